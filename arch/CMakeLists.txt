@@ -1,0 +1,2 @@
+add_library(p2p_plugin_header INTERFACE)
+target_include_directories(p2p_plugin_header INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})

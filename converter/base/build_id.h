@@ -1,0 +1,26 @@
+// The identity of a binary, as its linker stamped it.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cursor.h"
+
+enum {
+	BUILD_ID_RECORDED_SIZE = 20, // all that perf has room for
+	BUILD_ID_MAX_SIZE = 63,
+	BUILD_ID_TEXT_SIZE = 2 * BUILD_ID_MAX_SIZE + 1,
+};
+
+// Unused bytes are zero, so it can be part of a hash key. A size of 0 means unknown.
+struct build_id {
+	uint8_t size;
+	uint8_t bytes[BUILD_ID_MAX_SIZE];
+};
+
+struct build_id build_id_from(struct span bytes);
+// Whether a file's ID is the recorded one, which perf may have padded with zeros or cut to 20
+// bytes.
+bool build_id_matches(const struct build_id *recorded, const struct build_id *actual);
+// Lowercase hex; returns `text`.
+const char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);

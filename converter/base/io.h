@@ -1,0 +1,11 @@
+// Whole reads and writes on descriptors. Each returns 0 or an errno value.
+#pragma once
+
+#include <stddef.h>
+
+// Stops early only at the end of the input.
+int io_read(int fd, void *buffer, size_t size, size_t *got);
+int io_write(int fd, const void *data, size_t size);
+// A nameless file in io_temporary_folder(), which vanishes when it is closed.
+int io_open_temporary(int *fd);
+const char *io_temporary_folder(void);

@@ -1,0 +1,36 @@
+// Read-only files in memory, safe against FIFOs, devices and files that shrink.
+//
+// A mapped file holds no descriptor. Where the file has been cut, its bytes read as zeros instead
+// of raising SIGBUS; ask mapped_file_changed() before trusting what was made from them.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/cursor.h"
+
+struct mapped_file {
+	struct span bytes;
+	struct stat status;
+	char *path; // NULL if made from a descriptor
+	struct mapping_guard *guard;
+};
+
+// The functions below return 0 or an errno value, or this for a file of another kind.
+enum {
+	FILE_NOT_REGULAR = -1
+};
+
+// Opens a regular file without blocking; anything else is not even opened.
+int file_open_regular(const char *path, int *fd);
+// Says what a result of these functions means.
+const char *file_problem(int result);
+
+int mapped_file_open(const char *path, struct mapped_file *ret);
+int mapped_file_from_descriptor(int fd, struct mapped_file *ret);
+// Whether the file has been cut or rewritten in place. Growing and being replaced do no harm.
+bool mapped_file_changed(const struct mapped_file *file);
+// Takes a part out of resident memory; it stays readable.
+void mapped_file_evict(const struct mapped_file *file, struct span part);
+// Harmless on a zeroed struct.
+void mapped_file_close(struct mapped_file *file);

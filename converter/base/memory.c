@@ -1,0 +1,93 @@
+#include "base/memory.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Atomic uint64_t failure_count;
+
+void memory_note_failure(void)
+{
+	atomic_fetch_add(&failure_count, 1);
+}
+
+uint64_t memory_failure_count(void)
+{
+	return atomic_load(&failure_count);
+}
+
+static void *noted(void *block)
+{
+	if (!block)
+		memory_note_failure();
+	return block;
+}
+
+void *memory_new(size_t count, size_t item_size)
+{
+	return noted(calloc(MAX(count, 1), MAX(item_size, 1)));
+}
+
+void *memory_new_raw(size_t count, size_t item_size)
+{
+	size_t size;
+
+	if (__builtin_mul_overflow(count, item_size, &size))
+		return noted(NULL);
+	return noted(malloc(MAX(size, 1)));
+}
+
+char *memory_strdup(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	char *copy = memory_new_raw(size, 1);
+
+	return copy ? memcpy(copy, text, size) : NULL;
+}
+
+char *memory_vformat(const char *format, va_list arguments)
+{
+	va_list again;
+
+	va_copy(again, arguments);
+	int length = vsnprintf(NULL, 0, format, again);
+	va_end(again);
+
+	char *text = length < 0 ? noted(NULL) : memory_new_raw((size_t)length + 1, 1);
+	if (text)
+		vsnprintf(text, (size_t)length + 1, format, arguments);
+	return text;
+}
+
+char *memory_format(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = memory_vformat(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+bool memory_grow(void *items_at, size_t *capacity, size_t needed, size_t item_size)
+{
+	size_t grown = MAX(needed, *capacity + *capacity / 2 + 2), size;
+	void *items;
+
+	if (__builtin_mul_overflow(grown, item_size, &size))
+		return noted(NULL);
+	memcpy(&items, items_at, sizeof(items));
+	items = noted(realloc(items, size));
+	if (!items)
+		return false;
+	memcpy(items_at, &items, sizeof(items));
+	*capacity = grown;
+	return true;
+}
+
+void array_sort(void *items, size_t count, size_t item_size,
+		int (*compare)(const void *, const void *))
+{
+	if (count > 1)
+		qsort(items, count, item_size, compare);
+}

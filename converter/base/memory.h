@@ -1,0 +1,42 @@
+// Allocation. Release everything from here with free().
+//
+// Every failure is counted. Code for which "nothing found" is a normal answer may give that answer
+// when memory runs out: a conversion during which the count rose fails, so no gap goes unnoticed.
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+// Zeroed room for `count` items, even when there are none.
+MUST_USE void *memory_new(size_t count, size_t item_size);
+// The same, but not zeroed.
+MUST_USE void *memory_new_raw(size_t count, size_t item_size);
+MUST_USE char *memory_strdup(const char *text);
+MUST_USE char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
+MUST_USE char *memory_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+
+// For a failure that a library or the kernel reported.
+void memory_note_failure(void);
+uint64_t memory_failure_count(void);
+
+// Grows the array whose pointer is at `items_at`. New room is not zeroed.
+MUST_USE bool memory_grow(void *items_at, size_t *capacity, size_t needed, size_t item_size);
+
+// These two work on any struct with the members `items`, `count` and `capacity` (both size_t).
+#define ARRAY_RESERVE(array, needed)                                \
+	((needed) <= (array)->capacity ||                           \
+	 memory_grow(&(array)->items, &(array)->capacity, (needed), \
+		     sizeof(__typeof__(*(array)->items))))
+
+// Appends a value; false when memory ran out.
+#define ARRAY_PUSH(array, ...)                       \
+	(ARRAY_RESERVE(array, (array)->count + 1) && \
+	 ((array)->items[(array)->count++] = (__VA_ARGS__), true))
+
+// qsort, except that an empty array may be NULL.
+void array_sort(void *items, size_t count, size_t item_size,
+		int (*compare)(const void *, const void *));

@@ -1,0 +1,41 @@
+// The threads that do all parallel work.
+//
+// A thread that waits for a group runs that group's tasks, and those of groups begun inside them,
+// but no others. So waits may nest, may hold locks that those tasks do not take, and finish even
+// when the pool has no threads of its own.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct pool;
+
+struct task_group {
+	struct pool *pool;
+	struct task_group *parent;
+	size_t unfinished;
+};
+
+// Embed this in the work's own struct. The pool does not touch it once `run` has begun.
+struct task {
+	void (*run)(struct task *task);
+	struct task_group *group;
+	struct task *next;
+};
+
+// `threads` includes the caller's. If the system grants fewer, the pool makes do.
+MUST_USE struct error *pool_new(unsigned threads, struct pool **ret);
+void pool_free(struct pool *pool);
+DEFINE_AUTO(pool_free, struct pool)
+unsigned pool_threads(const struct pool *pool);
+
+// A group must be waited for before the task that began it returns.
+void task_group_begin(struct task_group *group, struct pool *pool);
+void task_group_submit(struct task_group *group, struct task *task);
+// Returns once no more than `allowed` of the group's tasks are unfinished.
+void task_group_wait(struct task_group *group, size_t allowed);
+
+// Calls `run` for each index below `count`, lowest first, in parallel; returns when all are done.
+void pool_for_each(struct pool *pool, size_t count, void (*run)(void *context, size_t index),
+		   void *context);

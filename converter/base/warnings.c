@@ -1,0 +1,96 @@
+#include "base/warnings.h"
+
+#include <string.h>
+
+#include "base/lock.h"
+#include "base/memory.h"
+
+enum {
+	DETAILS_SHOWN = 3
+};
+
+struct detail {
+	const struct warning_kind *kind;
+	const char *text;
+};
+
+void warnings_init(struct warnings *warnings)
+{
+	*warnings = (struct warnings){ .details.value_size = sizeof(struct detail) };
+	pthread_mutex_init(&warnings->mutex, NULL);
+}
+
+void warnings_release(struct warnings *warnings)
+{
+	interner_release(&warnings->details);
+	pthread_mutex_destroy(&warnings->mutex);
+}
+
+void warnings_add(struct warnings *warnings, const struct warning_kind *kind, const char *format,
+		  ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO(free) char *text = memory_vformat(format, arguments);
+	va_end(arguments);
+	AUTO(free) char *key = text ? memory_format("%s %s", kind->name, text) : NULL;
+	if (!key)
+		return;
+
+	LOCK_SCOPE(&warnings->mutex);
+	struct interned *entry = interner_add(&warnings->details, key, strlen(key), NULL);
+	struct detail *detail = interned_value(entry);
+	if (detail)
+		*detail = (struct detail){ kind, entry->key + strlen(kind->name) + 1 };
+}
+
+static int compare_details(const void *left, const void *right)
+{
+	const struct detail *a = left, *b = right;
+	int order = strcmp(a->kind->name, b->kind->name);
+
+	return order ? order : strcmp(a->text, b->text);
+}
+
+static const char *compose(struct arena *arena, const struct detail *details, size_t count)
+{
+	const struct warning_kind *kind = details->kind;
+	const char *text = details[0].text;
+
+	for (size_t i = 1; text && i < MIN(count, DETAILS_SHOWN); i++)
+		text = arena_format(arena, "%s, %s", text, details[i].text);
+	if (text && count > DETAILS_SHOWN)
+		text = arena_format(arena, "%s and %zu more", text, count - DETAILS_SHOWN);
+	if (text && kind->cause)
+		text = arena_format(arena, "%s: %s", kind->cause, text);
+	if (text && kind->remedy)
+		text = arena_format(arena, "%s: %s", text, kind->remedy);
+	return text;
+}
+
+struct warning *warnings_summarize(struct warnings *warnings, struct arena *arena, size_t *count)
+{
+	LOCK_SCOPE(&warnings->mutex);
+	size_t total = warnings->details.count;
+	AUTO(free) struct detail *details = memory_new(total, sizeof(*details));
+	struct warning *summary = arena_new(arena, total, sizeof(*summary));
+
+	*count = 0;
+	if (!details || !summary)
+		return NULL;
+	for (size_t i = 0; i < total; i++)
+		details[i] = *(struct detail *)interned_value(warnings->details.items[i]);
+	array_sort(details, total, sizeof(*details), compare_details);
+
+	for (size_t first = 0, end = 0; first < total; first = end) {
+		const struct warning_kind *kind = details[first].kind;
+		while (end < total && !strcmp(details[end].kind->name, kind->name))
+			end++;
+		const char *message = compose(arena, &details[first], end - first);
+		if (!message)
+			return NULL;
+		summary[(*count)++] = (struct warning){ kind, end - first, message };
+	}
+	return summary;
+}

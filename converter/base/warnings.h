@@ -1,0 +1,39 @@
+// What went wrong in a conversion without stopping it, gathered so that each kind is told once.
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/interner.h"
+
+// Define each kind as a static constant in the file that detects it. It is shown as
+// "CAUSE: DETAIL, DETAIL and 3 more: REMEDY"; either text may be NULL.
+struct warning_kind {
+	const char *name; // in reports, so part of the interface
+	const char *cause;
+	const char *remedy;
+	bool is_advice; // nothing was damaged, lost or missing, so --strict lets it pass
+};
+
+struct warnings {
+	pthread_mutex_t mutex;
+	struct interner details;
+};
+
+// One kind of warning, ready to show.
+struct warning {
+	const struct warning_kind *kind;
+	size_t count;	     // of distinct details
+	const char *message; // one line, not yet escaped
+};
+
+void warnings_init(struct warnings *warnings);
+void warnings_release(struct warnings *warnings);
+
+// Thread-safe. The same detail given twice counts once.
+void warnings_add(struct warnings *warnings, const struct warning_kind *kind, const char *format,
+		  ...) PRINTF_LIKE(3, 4);
+
+// One entry per kind, sorted by name, living in `arena`; NULL when memory ran out.
+struct warning *warnings_summarize(struct warnings *warnings, struct arena *arena, size_t *count);

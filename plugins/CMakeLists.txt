@@ -1,0 +1,1 @@
+# One folder and one shared object per family.

@@ -1,0 +1,13 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# unit/LAYER/NAME.c is a cmocka program that tests converter/LAYER.
+file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*/*.c)
+foreach(source ${unit_tests})
+	get_filename_component(layer ${source} DIRECTORY)
+	get_filename_component(name ${source} NAME_WE)
+	set(target unit_${layer}_${name})
+	add_executable(${target} unit/${source})
+	target_link_libraries(${target} p2p_${layer} PkgConfig::cmocka)
+	set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+	add_test(NAME unit/${layer}/${name} COMMAND ${target})
+endforeach()
