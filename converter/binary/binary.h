@@ -1,0 +1,57 @@
+// One program or library: its file, its detached debug file, and what is read from them on demand.
+// Everything here is thread-safe, and all results live as long as the binary.
+#pragma once
+
+#include <perf2pprof/plugin.h>
+
+#include "base/address.h"
+#include "base/build_id.h"
+
+struct binary;
+
+struct binary_info {
+	const char *path; // of the file that was opened
+	struct build_id build_id;
+	const struct p2p_arch *arch; // NULL without a plugin
+	unsigned elf_machine;
+	unsigned word_size;
+	bool big_endian;
+	bool is_program; // not a library
+};
+
+const struct binary_info *binary_info(const struct binary *bin);
+
+// Translates through the PT_LOAD segments, preferring an executable one.
+bool binary_locate(const struct binary *bin, struct file_off offset, struct elf_addr *ret);
+
+enum segment_kind {
+	SEGMENT_NONE,
+	SEGMENT_CODE,
+	SEGMENT_DATA, // .bss included
+};
+
+enum segment_kind binary_segment_kind(const struct binary *bin, struct elf_addr address);
+
+// What plugins may ask of it. With only a debug file, bytes_at() finds no code.
+const struct p2p_image *binary_image(const struct binary *bin);
+
+struct binary_section {
+	struct span bytes; // inflated, if it was compressed
+	struct elf_addr address;
+};
+
+// A section with contents, from the binary or, for ".debug_*", else from its debug file. Without
+// section headers, ".eh_frame_hdr" and ".eh_frame" are found through PT_GNU_EH_FRAME.
+bool binary_section(struct binary *bin, const char *name, struct binary_section *ret);
+
+// The value of a symbol, such as the kernel's "_text".
+bool binary_symbol_address(struct binary *bin, const char *name, struct elf_addr *ret);
+
+// What a higher layer derives from a binary and keeps with it. Define each as a static constant.
+struct binary_attachment {
+	void *(*create)(struct binary *bin);
+	void (*destroy)(void *attached);
+};
+
+// Calls `create` once, however many threads ask. NULL, for lack of memory, is not remembered.
+void *binary_attach(struct binary *bin, const struct binary_attachment *kind);

@@ -1,0 +1,25 @@
+// The binaries of a whole run. Each is read once, whatever the number of processes and recordings.
+#pragma once
+
+#include "base/error.h"
+#include "binary/binary.h"
+#include "loader/plugins.h"
+
+// Where files are sought. Strings are borrowed, and NULL where the user gave none.
+struct search_options {
+	const char *symfs;
+	const char *buildid_dir; // default: ~/.debug, unless there is a symfs
+	const char *const *debug_dirs;
+	size_t debug_dir_count;
+	bool debuginfod;
+};
+
+struct binary_store;
+
+// Binaries that no finder holds are dropped, least recently used first, beyond `memory_budget`.
+MUST_USE struct error *binary_store_new(const struct search_options *search,
+					const struct plugin_set *plugins, size_t memory_budget,
+					struct binary_store **ret);
+void binary_store_free(struct binary_store *store);
+DEFINE_AUTO(binary_store_free, struct binary_store)
+const struct search_options *binary_store_search(const struct binary_store *store);

@@ -1,0 +1,105 @@
+// A profile being built. Equal things are stored once, and the ids given out mean nothing outside:
+// writers number everything afresh by content, so the order of additions does not show.
+//
+// Running out of memory sticks, like a cursor's overrun: additions then return 0 and do nothing,
+// and `failed` is set. Not thread-safe.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/interner.h"
+
+// Members called "string" below are results of profile_add_string(); 0 is the empty string.
+// Mappings, functions and locations are numbered from 1, and 0 is none.
+
+struct profile_mapping {
+	uint64_t start, limit, offset;
+	uint64_t instance;	 // keeps apart run-time code at one address; 0 for a file
+	uint32_t file, build_id; // strings
+};
+
+// What is known of a mapping beyond its identity.
+struct profile_mapping_facts {
+	uint32_t main_rank; // the highest is the main program's
+	bool has_functions, has_filenames, has_line_numbers, has_inline_frames;
+};
+
+struct profile_function {
+	uint32_t name, system_name, file; // strings
+	uint32_t start_line;
+};
+
+struct profile_line {
+	uint32_t function;
+	uint32_t line;
+};
+
+// Locations are equal when mapping and address are. Without a mapping, the lines count as well.
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t line_count;
+	const struct profile_line *lines; // innermost first
+};
+
+struct profile_label {
+	uint32_t key;  // string
+	uint32_t text; // string; 0 for a number
+	int64_t number;
+};
+
+struct profile_column {
+	uint32_t name, unit; // strings
+};
+
+struct profile_sample {
+	const uint32_t *locations; // leaf first
+	uint32_t depth;
+	uint32_t labels; // from profile_add_labels(); 0 is the empty set
+	const int64_t *values;
+};
+
+struct profile {
+	struct profile_column *columns;
+	uint32_t column_count;
+	uint32_t default_column;
+	uint32_t period_column; // the column whose name and unit `period` has
+	int64_t period;
+	int64_t time_nanos, duration_nanos;
+	bool failed;
+
+	struct interner strings, mappings, functions, locations, label_sets, samples;
+	struct arena arena;
+};
+
+// Fill in `columns` afterwards. NULL when memory ran out.
+struct profile *profile_new(uint32_t column_count);
+void profile_free(struct profile *profile);
+DEFINE_AUTO(profile_free, struct profile)
+
+// Bad UTF-8 and control characters are spelled \xNN.
+uint32_t profile_add_string(struct profile *profile, const char *text);
+// The facts of equal mappings are combined.
+uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
+			     const struct profile_mapping_facts *facts);
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *function);
+// Of equal locations, the first with lines supplies them.
+uint32_t profile_add_location(struct profile *profile, const struct profile_location *location);
+// Give equal sets in one order.
+uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
+			    size_t count);
+// The values of samples with equal stacks and labels add up, stopping at the limits of int64_t.
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+
+// Reading back. Ids run up to the `count` of their table; samples are indexed from 0.
+const char *profile_string(const struct profile *profile, uint32_t id);
+const struct profile_mapping *profile_mapping(const struct profile *profile, uint32_t id);
+const struct profile_mapping_facts *profile_mapping_facts(const struct profile *profile,
+							  uint32_t id);
+const struct profile_function *profile_function(const struct profile *profile, uint32_t id);
+const struct profile_location *profile_location(const struct profile *profile, uint32_t id);
+const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
+					   size_t *count);
+struct profile_sample profile_sample(const struct profile *profile, size_t index);

@@ -1,0 +1,36 @@
+// The question that every source of symbols answers.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/pool.h"
+#include "base/warnings.h"
+#include "binary/finder.h"
+
+// Strings are never NULL but may be empty, and may hold any bytes.
+struct source_frame {
+	const char *name;	 // demangled and qualified
+	const char *system_name; // the linker's
+	const char *file;
+	uint32_t line;
+	uint32_t start_line; // of the function
+};
+
+// Queries come in arrays sorted by address, without repeats. A caller's address is already inside
+// its call. A source leaves alone what it cannot answer.
+struct symbol_query {
+	uint64_t address;
+	const struct source_frame *frames; // innermost first
+	uint32_t frame_count;
+};
+
+// What the sources work with for one recording. Answers live as long as `arena` and the finder.
+struct symbol_context {
+	struct pool *pool;
+	struct binary_store *store;
+	struct binary_finder *finder;
+	struct warnings *warnings;
+	struct arena *arena; // the caller's own: concurrent calls are given different ones
+};
