@@ -17,6 +17,14 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+// One step of a comparison by several keys.
+#define RETURN_IF_ORDERED(comparison)      \
+	do {                               \
+		int order_ = (comparison); \
+		if (order_)                \
+			return order_;     \
+	} while (0)
+
 // AUTO(thing_free) releases a pointer at the end of its scope, given DEFINE_AUTO(thing_free, type).
 #define AUTO(release) __attribute__((cleanup(release##_at_scope_end)))
 #define DEFINE_AUTO(release, type)                                 \

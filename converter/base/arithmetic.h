@@ -1,0 +1,23 @@
+// Sums of untrusted numbers, which stop at the limits instead of wrapping.
+#pragma once
+
+#include <stdint.h>
+
+static inline uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+	return b > UINT64_MAX - a ? UINT64_MAX : a + b;
+}
+
+static inline int64_t saturating_add_signed(int64_t a, int64_t b)
+{
+	int64_t sum;
+
+	if (__builtin_add_overflow(a, b, &sum))
+		return b > 0 ? INT64_MAX : INT64_MIN;
+	return sum;
+}
+
+static inline int64_t saturate_to_signed(uint64_t value)
+{
+	return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}

@@ -1,0 +1,27 @@
+// The ids that a written profile uses. They follow from content alone.
+#pragma once
+
+#include "profile/profile.h"
+
+// Both arrays are indexed by id, and id 0 keeps its meaning.
+struct renumbering {
+	uint32_t *written; // for each of the profile's ids; 0 if it is unused
+	uint32_t *original;
+	uint32_t last;
+};
+
+struct sample_order {
+	uint32_t *stack; // written location ids, leaf first
+	uint32_t depth;
+	uint32_t index; // in the profile
+};
+
+struct numbering {
+	struct renumbering strings, mappings, functions, locations, label_sets;
+	struct sample_order *samples;
+	struct arena arena;
+};
+
+// Fills a zeroed struct; false when memory ran out. Release it either way.
+MUST_USE bool numbering_build(struct numbering *numbering, const struct profile *profile);
+void numbering_release(struct numbering *numbering);

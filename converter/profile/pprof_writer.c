@@ -1,0 +1,339 @@
+#include "profile/pprof_writer.h"
+
+#include <libdeflate.h>
+#include <stdatomic.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+#include "profile.pb-c.h"
+#include "profile/numbering.h"
+
+// Protobuf readers refuse a message of 2 GiB or more.
+#define MAX_PROFILE_SIZE ((size_t)INT32_MAX)
+
+enum {
+	ENTRIES_PER_PIECE = 2048,
+	GZIP_LEVEL = 2,
+};
+
+typedef Perftools__Profiles__Profile ProfileMessage;
+typedef Perftools__Profiles__ValueType ValueTypeMessage;
+typedef Perftools__Profiles__Sample SampleMessage;
+typedef Perftools__Profiles__Label LabelMessage;
+typedef Perftools__Profiles__Mapping MappingMessage;
+typedef Perftools__Profiles__Location LocationMessage;
+typedef Perftools__Profiles__Line LineMessage;
+typedef Perftools__Profiles__Function FunctionMessage;
+
+struct writer;
+struct piece;
+
+// Puts a piece's entries into `message`, allocating from `arena`; false when memory ran out.
+typedef bool describe_piece(const struct writer *writer, const struct piece *piece,
+			    struct arena *arena, ProfileMessage *message);
+
+// A run of entries of one table, encoded as a Profile of its own. Messages that are written one
+// after another read as one, so pieces can be encoded in parallel.
+struct piece {
+	describe_piece *describe;
+	uint32_t first, count;
+	uint8_t *bytes;
+	size_t size;
+};
+
+struct writer {
+	const struct profile *profile;
+	struct numbering numbering;
+	struct {
+		struct piece *items;
+		size_t count, capacity;
+	} pieces;
+	_Atomic size_t size;
+};
+
+static int64_t string_id(const struct writer *writer, uint32_t string)
+{
+	return writer->numbering.strings.written[string];
+}
+
+// The array of pointers to initialized messages that protobuf-c wants for a repeated field.
+static void *new_messages(struct arena *arena, size_t count,
+			  const ProtobufCMessageDescriptor *descriptor)
+{
+	void **pointers = arena_new(arena, count, sizeof(void *));
+	char *messages = arena_new(arena, count, descriptor->sizeof_message);
+	if (!pointers || !messages)
+		return NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		pointers[i] = messages + i * descriptor->sizeof_message;
+		protobuf_c_message_init(descriptor, pointers[i]);
+	}
+	return pointers;
+}
+
+static bool describe_header(const struct writer *writer, const struct piece *piece,
+			    struct arena *arena, ProfileMessage *message)
+{
+	const struct profile *profile = writer->profile;
+	ValueTypeMessage **types = new_messages(arena, profile->column_count,
+						&perftools__profiles__value_type__descriptor);
+	if (!types)
+		return false;
+
+	(void)piece;
+	for (uint32_t i = 0; i < profile->column_count; i++) {
+		types[i]->type = string_id(writer, profile->columns[i].name);
+		types[i]->unit = string_id(writer, profile->columns[i].unit);
+	}
+	message->sample_type = types;
+	message->n_sample_type = profile->column_count;
+	message->time_nanos = profile->time_nanos;
+	message->duration_nanos = profile->duration_nanos;
+	message->period = profile->period;
+	if (profile->column_count) {
+		message->period_type = types[profile->period_column];
+		message->default_sample_type = types[profile->default_column]->type;
+	}
+	return true;
+}
+
+static bool describe_labels(const struct writer *writer, uint32_t label_set, struct arena *arena,
+			    SampleMessage *message)
+{
+	const struct profile_label *labels =
+		profile_labels(writer->profile, label_set, &message->n_label);
+
+	message->label =
+		new_messages(arena, message->n_label, &perftools__profiles__label__descriptor);
+	for (size_t i = 0; message->label && i < message->n_label; i++) {
+		LabelMessage *label = message->label[i];
+		label->key = string_id(writer, labels[i].key);
+		label->str = string_id(writer, labels[i].text);
+		label->num = labels[i].number;
+		// Without a unit pprof drops a zero. The key is the unit that it would assume.
+		label->num_unit = label->str ? 0 : label->key;
+	}
+	return message->label;
+}
+
+static bool describe_samples(const struct writer *writer, const struct piece *piece,
+			     struct arena *arena, ProfileMessage *message)
+{
+	uint32_t previous_labels = 0;
+
+	message->n_sample = piece->count;
+	message->sample =
+		new_messages(arena, piece->count, &perftools__profiles__sample__descriptor);
+	for (uint32_t i = 0; message->sample && i < piece->count; i++) {
+		const struct sample_order *order = &writer->numbering.samples[piece->first + i];
+		struct profile_sample sample = profile_sample(writer->profile, order->index);
+		SampleMessage *entry = message->sample[i];
+
+		entry->n_value = writer->profile->column_count;
+		entry->value = (int64_t *)sample.values;
+		entry->n_location_id = order->depth;
+		entry->location_id = arena_new(arena, order->depth, sizeof(uint64_t));
+		if (!entry->location_id)
+			return false;
+		for (uint32_t j = 0; j < order->depth; j++)
+			entry->location_id[j] = order->stack[j];
+		if (i && sample.labels == previous_labels) {
+			entry->label = message->sample[i - 1]->label;
+			entry->n_label = message->sample[i - 1]->n_label;
+		} else if (!describe_labels(writer, sample.labels, arena, entry)) {
+			return false;
+		}
+		previous_labels = sample.labels;
+	}
+	return message->sample;
+}
+
+static bool describe_mappings(const struct writer *writer, const struct piece *piece,
+			      struct arena *arena, ProfileMessage *message)
+{
+	message->n_mapping = piece->count;
+	message->mapping =
+		new_messages(arena, piece->count, &perftools__profiles__mapping__descriptor);
+	for (uint32_t i = 0; message->mapping && i < piece->count; i++) {
+		MappingMessage *entry = message->mapping[i];
+		entry->id = piece->first + i + 1;
+
+		uint32_t id = writer->numbering.mappings.original[entry->id];
+		const struct profile_mapping *mapping = profile_mapping(writer->profile, id);
+		const struct profile_mapping_facts *facts =
+			profile_mapping_facts(writer->profile, id);
+		entry->memory_start = mapping->start;
+		entry->memory_limit = mapping->limit;
+		entry->file_offset = mapping->offset;
+		entry->filename = string_id(writer, mapping->file);
+		entry->build_id = string_id(writer, mapping->build_id);
+		entry->has_functions = facts->has_functions;
+		entry->has_filenames = facts->has_filenames;
+		entry->has_line_numbers = facts->has_line_numbers;
+		entry->has_inline_frames = facts->has_inline_frames;
+	}
+	return message->mapping;
+}
+
+static bool describe_locations(const struct writer *writer, const struct piece *piece,
+			       struct arena *arena, ProfileMessage *message)
+{
+	const struct numbering *numbering = &writer->numbering;
+
+	message->n_location = piece->count;
+	message->location =
+		new_messages(arena, piece->count, &perftools__profiles__location__descriptor);
+	for (uint32_t i = 0; message->location && i < piece->count; i++) {
+		LocationMessage *entry = message->location[i];
+		entry->id = piece->first + i + 1;
+
+		const struct profile_location *location =
+			profile_location(writer->profile, numbering->locations.original[entry->id]);
+		entry->mapping_id = numbering->mappings.written[location->mapping];
+		entry->address = location->address;
+		entry->n_line = location->line_count;
+		entry->line =
+			new_messages(arena, entry->n_line, &perftools__profiles__line__descriptor);
+		if (!entry->line)
+			return false;
+		for (uint32_t j = 0; j < location->line_count; j++) {
+			LineMessage *line = entry->line[j];
+			line->function_id =
+				numbering->functions.written[location->lines[j].function];
+			line->line = location->lines[j].line;
+		}
+	}
+	return message->location;
+}
+
+static bool describe_functions(const struct writer *writer, const struct piece *piece,
+			       struct arena *arena, ProfileMessage *message)
+{
+	message->n_function = piece->count;
+	message->function =
+		new_messages(arena, piece->count, &perftools__profiles__function__descriptor);
+	for (uint32_t i = 0; message->function && i < piece->count; i++) {
+		FunctionMessage *entry = message->function[i];
+		entry->id = piece->first + i + 1;
+
+		const struct profile_function *function = profile_function(
+			writer->profile, writer->numbering.functions.original[entry->id]);
+		entry->name = string_id(writer, function->name);
+		entry->system_name = string_id(writer, function->system_name);
+		entry->filename = string_id(writer, function->file);
+		entry->start_line = function->start_line;
+	}
+	return message->function;
+}
+
+static bool describe_strings(const struct writer *writer, const struct piece *piece,
+			     struct arena *arena, ProfileMessage *message)
+{
+	message->n_string_table = piece->count;
+	message->string_table = arena_new(arena, piece->count, sizeof(char *));
+	for (uint32_t i = 0; message->string_table && i < piece->count; i++) {
+		uint32_t id = writer->numbering.strings.original[piece->first + i];
+		message->string_table[i] = (char *)profile_string(writer->profile, id);
+	}
+	return message->string_table;
+}
+
+static bool plan_table(struct writer *writer, describe_piece *describe, size_t count)
+{
+	for (size_t first = 0; first < count; first += ENTRIES_PER_PIECE) {
+		struct piece piece = {
+			.describe = describe,
+			.first = (uint32_t)first,
+			.count = (uint32_t)MIN(count - first, ENTRIES_PER_PIECE),
+		};
+		if (!ARRAY_PUSH(&writer->pieces, piece))
+			return false;
+	}
+	return true;
+}
+
+static bool plan_pieces(struct writer *writer)
+{
+	const struct numbering *numbering = &writer->numbering;
+
+	return plan_table(writer, describe_header, 1) &&
+	       plan_table(writer, describe_samples, writer->profile->samples.count) &&
+	       plan_table(writer, describe_mappings, numbering->mappings.last) &&
+	       plan_table(writer, describe_locations, numbering->locations.last) &&
+	       plan_table(writer, describe_functions, numbering->functions.last) &&
+	       plan_table(writer, describe_strings, (size_t)numbering->strings.last + 1);
+}
+
+static void encode_piece(void *context, size_t index)
+{
+	struct writer *writer = context;
+	struct piece *piece = &writer->pieces.items[index];
+	SCOPED(arena_release) struct arena arena = { 0 };
+	ProfileMessage message = PERFTOOLS__PROFILES__PROFILE__INIT;
+
+	if (writer->size > MAX_PROFILE_SIZE || !piece->describe(writer, piece, &arena, &message))
+		return;
+	piece->size = protobuf_c_message_get_packed_size(&message.base);
+	writer->size += piece->size;
+	piece->bytes = memory_new_raw(piece->size, 1);
+	if (piece->bytes)
+		protobuf_c_message_pack(&message.base, piece->bytes);
+}
+
+// NULL when memory ran out, here or for any piece.
+static uint8_t *join_pieces(struct writer *writer)
+{
+	AUTO(free) uint8_t *joined = memory_new_raw(writer->size, 1);
+	uint8_t *end = joined;
+
+	for (size_t i = 0; joined && i < writer->pieces.count; i++) {
+		struct piece *piece = &writer->pieces.items[i];
+		if (!piece->bytes)
+			return NULL;
+		end = mempcpy(end, piece->bytes, piece->size);
+		free(TAKE(piece->bytes));
+	}
+	return TAKE(joined);
+}
+
+DEFINE_AUTO(libdeflate_free_compressor, struct libdeflate_compressor)
+
+static struct error *write_gzipped(const uint8_t *data, size_t size, int fd)
+{
+	AUTO(libdeflate_free_compressor)
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+	size_t room = libdeflate_gzip_compress_bound(compressor, size);
+	AUTO(free) uint8_t *gzipped = memory_new_raw(room, 1);
+	if (!compressor || !gzipped)
+		return error_no_memory();
+
+	int problem = io_write(fd, gzipped,
+			       libdeflate_gzip_compress(compressor, data, size, gzipped, room));
+	return problem ? error_system(problem, "cannot write") : NULL;
+}
+
+static void writer_release(struct writer *writer)
+{
+	for (size_t i = 0; i < writer->pieces.count; i++)
+		free(writer->pieces.items[i].bytes);
+	free(writer->pieces.items);
+	numbering_release(&writer->numbering);
+}
+
+struct error *pprof_write(const struct profile *profile, struct pool *pool, int fd)
+{
+	SCOPED(writer_release) struct writer writer = { .profile = profile };
+
+	if (profile->failed || !numbering_build(&writer.numbering, profile) ||
+	    !plan_pieces(&writer))
+		return error_no_memory();
+	pool_for_each(pool, writer.pieces.count, encode_piece, &writer);
+	if (writer.size > MAX_PROFILE_SIZE)
+		return error_new("the profile would pass protobuf's limit of 2 GiB: shrink it with "
+				 "--fold-aslr, --labels, --max-stack or a filter such as --time");
+	numbering_release(&writer.numbering);
+
+	AUTO(free) uint8_t *encoded = join_pieces(&writer);
+	return encoded ? write_gzipped(encoded, writer.size, fd) : error_no_memory();
+}

@@ -1,0 +1,199 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+enum {
+	SHORT_KEY_WORDS = 256
+};
+
+struct profile *profile_new(uint32_t column_count)
+{
+	AUTO(profile_free) struct profile *profile = memory_new(1, sizeof(*profile));
+	if (!profile)
+		return NULL;
+
+	profile->column_count = column_count;
+	profile->columns = arena_new(&profile->arena, column_count, sizeof(*profile->columns));
+	profile->mappings.value_size = sizeof(struct profile_mapping_facts);
+	profile->locations.value_size = sizeof(struct profile_location);
+	profile->samples.value_size = column_count * sizeof(int64_t);
+	profile_add_string(profile, "");
+	profile_add_labels(profile, NULL, 0);
+	return profile->columns && !profile->failed ? TAKE(profile) : NULL;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	interner_release(&profile->strings);
+	interner_release(&profile->mappings);
+	interner_release(&profile->functions);
+	interner_release(&profile->locations);
+	interner_release(&profile->label_sets);
+	interner_release(&profile->samples);
+	arena_release(&profile->arena);
+	free(profile);
+}
+
+static struct interned *add(struct profile *profile, struct interner *table, const void *key,
+			    size_t key_size)
+{
+	struct interned *entry = profile->failed ? NULL : interner_add(table, key, key_size, NULL);
+
+	profile->failed = !entry;
+	return entry;
+}
+
+// Adds the key that is `head` followed by `tail`.
+static struct interned *add_joined(struct profile *profile, struct interner *table,
+				   const void *head, size_t head_size, const void *tail,
+				   size_t tail_size)
+{
+	uint64_t short_key[SHORT_KEY_WORDS];
+	size_t size = head_size + tail_size;
+	AUTO(free) char *long_key = size > sizeof(short_key) ? memory_new_raw(size, 1) : NULL;
+	char *key = size > sizeof(short_key) ? long_key : (char *)short_key;
+
+	if (!key) {
+		profile->failed = true;
+		return NULL;
+	}
+	memcpy(key, head, head_size);
+	if (tail_size)
+		memcpy(key + head_size, tail, tail_size);
+	return add(profile, table, key, size);
+}
+
+uint32_t profile_add_string(struct profile *profile, const char *text)
+{
+	AUTO(free) char *escaped = NULL;
+	struct interned *entry = interner_find(&profile->strings, text, strlen(text));
+
+	if (entry)
+		return entry->id;
+	if (!text_is_plain(text))
+		text = escaped = text_escape(text);
+	if (!text) {
+		profile->failed = true;
+		return 0;
+	}
+	entry = add(profile, &profile->strings, text, strlen(text));
+	return entry ? entry->id : 0;
+}
+
+uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
+			     const struct profile_mapping_facts *facts)
+{
+	struct interned *entry = add(profile, &profile->mappings, mapping, sizeof(*mapping));
+	if (!entry)
+		return 0;
+
+	struct profile_mapping_facts *known = interned_value(entry);
+	known->main_rank = MAX(known->main_rank, facts->main_rank);
+	known->has_functions |= facts->has_functions;
+	known->has_filenames |= facts->has_filenames;
+	known->has_line_numbers |= facts->has_line_numbers;
+	known->has_inline_frames |= facts->has_inline_frames;
+	return entry->id + 1;
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *function)
+{
+	struct interned *entry = add(profile, &profile->functions, function, sizeof(*function));
+
+	return entry ? entry->id + 1 : 0;
+}
+
+uint32_t profile_add_location(struct profile *profile, const struct profile_location *location)
+{
+	uint64_t place[] = { location->address, location->mapping };
+	size_t lines_size = location->line_count * sizeof(*location->lines);
+	struct interned *entry = add_joined(profile, &profile->locations, place, sizeof(place),
+					    location->lines, location->mapping ? 0 : lines_size);
+	if (!entry)
+		return 0;
+
+	struct profile_location *known = interned_value(entry);
+	if (!known->line_count) {
+		*known = *location;
+		known->lines = lines_size ? arena_copy(&profile->arena, location->lines, lines_size)
+					  : NULL;
+		if (lines_size && !known->lines) {
+			known->line_count = 0;
+			profile->failed = true;
+		}
+	}
+	return entry->id + 1;
+}
+
+uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
+			    size_t count)
+{
+	struct interned *entry =
+		add(profile, &profile->label_sets, labels, count * sizeof(*labels));
+
+	return entry ? entry->id : 0;
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	int64_t *totals = interned_value(add_joined(profile, &profile->samples, &sample->labels,
+						    sizeof(sample->labels), sample->locations,
+						    sample->depth * sizeof(*sample->locations)));
+
+	for (uint32_t i = 0; totals && i < profile->column_count; i++)
+		totals[i] = saturating_add_signed(totals[i], sample->values[i]);
+}
+
+const char *profile_string(const struct profile *profile, uint32_t id)
+{
+	return profile->strings.items[id]->key;
+}
+
+const struct profile_mapping *profile_mapping(const struct profile *profile, uint32_t id)
+{
+	return interned_key(profile->mappings.items[id - 1]);
+}
+
+const struct profile_mapping_facts *profile_mapping_facts(const struct profile *profile,
+							  uint32_t id)
+{
+	return interned_value(profile->mappings.items[id - 1]);
+}
+
+const struct profile_function *profile_function(const struct profile *profile, uint32_t id)
+{
+	return interned_key(profile->functions.items[id - 1]);
+}
+
+const struct profile_location *profile_location(const struct profile *profile, uint32_t id)
+{
+	return interned_value(profile->locations.items[id - 1]);
+}
+
+const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
+					   size_t *count)
+{
+	const struct interned *entry = profile->label_sets.items[id];
+
+	*count = entry->key_size / sizeof(struct profile_label);
+	return interned_key(entry);
+}
+
+struct profile_sample profile_sample(const struct profile *profile, size_t index)
+{
+	struct interned *entry = profile->samples.items[index];
+	const uint32_t *key = interned_key(entry);
+
+	return (struct profile_sample){
+		.labels = key[0],
+		.locations = key + 1,
+		.depth = entry->key_size / (uint32_t)sizeof(*key) - 1,
+		.values = interned_value(entry),
+	};
+}
