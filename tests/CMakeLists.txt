@@ -11,3 +11,15 @@ foreach(source ${unit_tests})
 	set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 	add_test(NAME unit/${layer}/${name} COMMAND ${target})
 endforeach()
+
+# Debian's interpreter, because it is the one that sees Debian's pytest.
+find_program(P2P_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# test_TOPIC.py runs the built program from the outside.
+file(GLOB end_to_end_tests CONFIGURE_DEPENDS test_*.py)
+foreach(source ${end_to_end_tests})
+	get_filename_component(name ${source} NAME_WE)
+	string(REGEX REPLACE "^test_" "end-to-end/" name ${name})
+	add_test(NAME ${name} COMMAND ${P2P_PYTHON} -B -m pytest -q -p no:cacheprovider ${source})
+	set_tests_properties(${name} PROPERTIES ENVIRONMENT P2P_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+endforeach()

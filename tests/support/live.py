@@ -1,0 +1,54 @@
+"""Real perf. Stack dumps copy the environment, so the recorded program gets next to none."""
+
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .tools import TIMEOUT, need_tool, run_tool, skip
+
+
+def _environment(home):
+    return {"PATH": "/usr/bin:/bin", "HOME": str(home)}
+
+
+def perf(*arguments, home, env=None, **options):
+    """Runs perf in the folder `home`, which gets its .debug cache, and returns its output."""
+    environment = _environment(home) | (env or {})
+    return run_tool(need_tool("perf"), *arguments, **{"cwd": home, "env": environment} | options)
+
+
+@functools.cache
+def _refusal(event):
+    with tempfile.TemporaryDirectory() as home:
+        flags = ["-B", "-N", "--no-bpf-event", "-o", "probe.data", "-e", event]
+        command = [need_tool("perf"), "record", *flags, "true"]
+        done = subprocess.run(
+            command,
+            cwd=home,
+            env=_environment(home),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+            check=False,
+        )
+    return " ".join(done.stderr.split())[:160] or "failed" if done.returncode else None
+
+
+def need_perf(event="cpu-clock:u"):
+    """Skips unless this user may record the event."""
+    if refusal := _refusal(event):
+        skip(f"perf cannot record {event} here: {refusal}")
+
+
+def record(output, command, *flags, event="cpu-clock:u", env=None, cache=False):
+    """`perf record -e EVENT FLAGS -- COMMAND`, run in the folder of `output`; skips if refused.
+
+    With `cache`, perf fills the build-ID cache .debug in that folder.
+    """
+    need_perf(event)
+    output = Path(output)
+    flags = ["--no-bpf-event", *([] if cache else ["-N"]), "-e", event, *flags]
+    perf("record", "-o", output, *flags, "--", *command, home=output.parent, env=env)
+    return output
