@@ -14,9 +14,21 @@ struct plugin_set;
 // plugin is no error: it is listed among the refusals, and the others still load.
 MUST_USE struct error *plugin_set_load(const char *const *folders, size_t folder_count,
 				       struct plugin_set **ret);
+// Loads one file and nothing else. If it is refused, that is an error.
+MUST_USE struct error *plugin_set_load_file(const char *path, struct plugin_set **ret);
 void plugin_set_free(struct plugin_set *plugins);
 DEFINE_AUTO(plugin_set_free, struct plugin_set)
 
+struct plugin_entry {
+	struct p2p_arch arch;
+	const char *path;
+	const char *replaced_by; // the earlier plugin for the same binaries, which is used instead
+};
+
+// Each architecture that was loaded, in order of search; NULL past the last.
+const struct plugin_entry *plugin_set_entry(const struct plugin_set *plugins, size_t index);
+// Each folder that was searched; NULL past the last.
+const char *plugin_set_folder(const struct plugin_set *plugins, size_t index);
 // "PATH: reason" for each plugin that was refused; NULL past the last.
 const char *plugin_set_refusal(const struct plugin_set *plugins, size_t index);
 

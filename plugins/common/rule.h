@@ -1,0 +1,28 @@
+// Building the rules that most machines have in common. Each function returns true, for a hook
+// to pass on.
+#pragma once
+
+#include "common/code.h"
+
+static inline struct p2p_value value_is(unsigned base, int32_t offset)
+{
+	return (struct p2p_value){ P2P_IS, (uint16_t)base, offset };
+}
+
+static inline struct p2p_value value_at(unsigned base, int32_t offset)
+{
+	return (struct p2p_value){ P2P_AT, (uint16_t)base, offset };
+}
+
+static inline bool value_equals(struct p2p_value a, struct p2p_value b)
+{
+	return a.how == b.how && a.base == b.base && a.offset == b.offset;
+}
+
+void rule_save(struct p2p_rule *rule, unsigned dwarf, struct p2p_value value);
+
+// For code that has pushed `pushed` bytes since the call, and has left the return address alone.
+bool rule_for_stub(const struct p2p_arch *arch, int32_t pushed, struct p2p_rule *ret);
+// For a frame record: the caller's frame pointer at `fp` + `offset`, then the return address.
+bool rule_for_frame_record(const struct p2p_arch *arch, unsigned fp, int32_t offset,
+			   struct p2p_rule *ret);

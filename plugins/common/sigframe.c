@@ -1,0 +1,61 @@
+#include "common/sigframe.h"
+
+#include "common/rule.h"
+
+static bool is_at(const struct sigframe_trampoline *trampoline, const struct code *code,
+		  uint64_t address)
+{
+	for (const struct sigframe_instruction *it = trampoline->instructions; it->size; it++) {
+		if (code_number(code, address, it->size) != it->value)
+			return false;
+		address += it->size;
+	}
+	return true;
+}
+
+// The instruction of `trampoline` that the site stands on, or NULL.
+static const struct sigframe_instruction *locate(const struct sigframe_trampoline *trampoline,
+						 const struct code *code,
+						 const struct p2p_site *site)
+{
+	const struct sigframe_instruction *it = trampoline->instructions;
+	uint64_t start = site->address;
+
+	if (!(site->flags & P2P_SITE_INTERRUPTED))
+		return is_at(trampoline, code, start) ? it : NULL;
+	for (; it->size; start -= it->size, it++)
+		if (is_at(trampoline, code, start))
+			return it;
+	// During the system call the pc is past the end, which may also be another function's
+	// start.
+	if (!is_at(trampoline, code, start))
+		return NULL;
+	return site->flags & P2P_SITE_HAS_CFI ? NULL : it - 1;
+}
+
+bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
+		   const struct code *code, const struct sigframe_trampoline *trampolines,
+		   struct sigframe_context context, struct p2p_rule *ret)
+{
+	const struct sigframe_instruction *found = NULL;
+
+	for (; !found && trampolines->instructions[0].size; trampolines++)
+		found = locate(trampolines, code, site);
+	if (!found)
+		return false;
+
+	ret->flags = P2P_RULE_SIGNAL;
+	for (size_t i = 0; i < context.word_count; i++) {
+		unsigned dwarf = context.words[i];
+		struct p2p_value slot = value_at(
+			arch->dwarf_sp, found->context_offset + (int32_t)i * arch->word_size);
+
+		if (dwarf == SIGFRAME_PC)
+			ret->return_address = slot;
+		else if (dwarf != P2P_NONE)
+			rule_save(ret, dwarf, slot);
+		if (dwarf == arch->dwarf_sp)
+			ret->cfa = slot;
+	}
+	return true;
+}

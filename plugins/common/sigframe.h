@@ -1,0 +1,28 @@
+// Signal frames, known by the code of the trampoline that a handler returns to.
+#pragma once
+
+#include "common/code.h"
+
+// Marks the program counter's word in a context.
+#define SIGFRAME_PC P2P_CFA
+
+// Where the kernel saves registers: a DWARF number, SIGFRAME_PC or P2P_NONE for each word.
+struct sigframe_context {
+	const uint16_t *words;
+	size_t word_count;
+};
+
+struct sigframe_instruction {
+	uint64_t value;		// as code_number() reads it
+	uint8_t size;		// 0 after the last
+	int16_t context_offset; // from the stack pointer, when this instruction is about to run
+};
+
+struct sigframe_trampoline {
+	struct sigframe_instruction instructions[4];
+};
+
+// The rule for a site in one of `trampolines`, which end with an empty one.
+bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
+		   const struct code *code, const struct sigframe_trampoline *trampolines,
+		   struct sigframe_context context, struct p2p_rule *ret);

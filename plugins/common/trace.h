@@ -1,0 +1,70 @@
+// Finding a frame's rule from its code alone, by following that code to a return.
+//
+// Each register is tracked in terms of the registers at the site. At a return, the stack pointer,
+// the return address and the preserved registers are the caller's, so their terms are the rule.
+// That holds in prologues and epilogues too, and needs neither a symbol nor the function's start.
+//
+// A machine's step function reports only what moves the stack pointer, saves and restores
+// registers, or changes the flow. Other writes can be ignored: the calling convention makes the
+// function undo them before it returns.
+#pragma once
+
+#include "common/code.h"
+
+enum {
+	TRACE_REGISTERS = 66, // DWARF numbers that can be tracked
+	TRACE_SCRATCH = 64,   // no machine's register: for values on their way to the pc
+};
+
+struct trace;
+
+enum trace_flow {
+	TRACE_NEXT,
+	TRACE_CALL,
+	TRACE_JUMP,	// to `target`
+	TRACE_BRANCH,	// to `target`, or on
+	TRACE_RETURN,	// or a tail call: the return address is in the register `target`
+	TRACE_INDIRECT, // a switch or a tail call
+	TRACE_STOP,	// a trap, or not an instruction
+};
+
+struct trace_step {
+	enum trace_flow flow;
+	unsigned size;
+	uint64_t target;
+};
+
+struct trace_machine {
+	const struct p2p_arch *arch;
+	uint64_t preserved; // a bit for each DWARF register that a call keeps
+	// Applies the instruction at `address` to `trace`.
+	struct trace_step (*step)(struct trace *trace, const struct code *code, uint64_t address);
+	// Optional: whether the code at a return address shows that the call never returns.
+	bool (*is_dead_end)(const struct code *code, uint64_t address);
+};
+
+// `ret` must be zeroed, and stays so on failure.
+bool trace_rule(const struct trace_machine *machine, const struct p2p_site *site,
+		const struct code *code, struct p2p_rule *ret);
+
+// For step functions. Loads and stores move one word.
+void trace_add(struct trace *trace, unsigned to, unsigned from, int64_t amount);
+void trace_constant(struct trace *trace, unsigned to, int64_t value);
+// to = from + sign * amount, where the register `amount` was set by trace_constant()
+void trace_add_register(struct trace *trace, unsigned to, unsigned from, int sign, unsigned amount);
+void trace_load(struct trace *trace, unsigned to, unsigned base, int64_t offset);
+void trace_store(struct trace *trace, unsigned from, unsigned base, int64_t offset);
+void trace_forget(struct trace *trace, unsigned reg);
+// Execution may also go on at `address`, with the registers as they are now.
+void trace_fork(struct trace *trace, uint64_t address);
+
+static inline void trace_transfer(struct trace *trace, bool is_load, unsigned reg, unsigned base,
+				  int64_t offset)
+{
+	(is_load ? trace_load : trace_store)(trace, reg, base, offset);
+}
+
+static inline struct trace_step trace_flow(enum trace_flow flow, unsigned size, uint64_t target)
+{
+	return (struct trace_step){ flow, size, target };
+}

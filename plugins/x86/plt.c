@@ -1,0 +1,89 @@
+// Linkage stubs, as GNU ld, gold, lld and mold lay them out, with and without IBT.
+#include "x86/x86.h"
+
+enum {
+	ENTRY_SIZE = 16,
+	SHORT_ENTRY_SIZE = 8, // a jump and padding
+	REL_SIZE = 8,	      // of Elf32_Rel, by whose offset a 32-bit stub names its target
+};
+
+static uint64_t entry_start(const struct code *plt, uint64_t address, unsigned size)
+{
+	return address - (address - plt->span.address) % size;
+}
+
+static bool is_short_entry(const struct code *plt, uint64_t start)
+{
+	uint32_t opcode = code_u16(plt, start), padding = code_u16(plt, start + 6);
+
+	return (opcode == 0x25ff || opcode == 0xa3ff) && (padding == 0x9066 || padding == 0xcccc);
+}
+
+static bool find_slot(const struct p2p_image *image, const ZydisDecodedOperand *operand,
+		      uint64_t next, uint64_t *ret)
+{
+	struct p2p_span got;
+
+	switch (operand->mem.base) {
+	case ZYDIS_REGISTER_RIP:
+		*ret = displace(next, operand->mem.disp.value);
+		return true;
+	case ZYDIS_REGISTER_NONE:
+		*ret = (uint32_t)operand->mem.disp.value;
+		return true;
+	case ZYDIS_REGISTER_EBX:
+		if (!image->section(image, ".got.plt", &got) &&
+		    !image->section(image, ".got", &got))
+			return false;
+		*ret = (uint32_t)displace(got.address, operand->mem.disp.value);
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool x86_find_stub(const struct p2p_arch *arch, const struct p2p_image *image, uint64_t address,
+		   struct x86_stub *ret)
+{
+	struct code plt;
+
+	if (!code_open_plt(image, address, &plt) &&
+	    !code_open_section(image, ".plt.sec", address, &plt) &&
+	    !code_open_section(image, ".plt.got", address, &plt))
+		return false;
+
+	uint64_t start = entry_start(&plt, address, SHORT_ENTRY_SIZE);
+	unsigned size = SHORT_ENTRY_SIZE;
+	if (!is_short_entry(&plt, start)) {
+		size = ENTRY_SIZE;
+		start = entry_start(&plt, address, size);
+	}
+
+	struct x86_instruction insn;
+	bool is_header = false;
+	*ret = (struct x86_stub){ 0 };
+	for (uint64_t at = start; at - start < size && x86_decode(arch, &plt, at, &insn);
+	     at += insn.info.length) {
+		const ZydisDecodedOperand *operand = &insn.operands[0];
+
+		if (insn.info.mnemonic == ZYDIS_MNEMONIC_PUSH) {
+			ret->pushed += at < address ? arch->word_size : 0;
+			if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+				// The entry that jumped here has pushed its index, unless this
+				// does.
+				if (!is_header && operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+					ret->pushed += arch->word_size;
+				is_header = true;
+			} else if (!ret->stub.kind) {
+				ret->stub.kind = P2P_STUB_INDEX;
+				ret->stub.target = operand->imm.value.u /
+						   (arch->word_size == 4 ? REL_SIZE : 1);
+			}
+		} else if (insn.info.mnemonic == ZYDIS_MNEMONIC_JMP && !is_header &&
+			   operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			   find_slot(image, operand, at + insn.info.length, &ret->stub.target)) {
+			ret->stub.kind = P2P_STUB_SLOT;
+		}
+	}
+	return true;
+}

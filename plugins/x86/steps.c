@@ -1,0 +1,199 @@
+// What each instruction does to the stack and the flow, for common/trace.h.
+#include "common/trace.h"
+#include "x86/x86.h"
+
+// The DWARF number of a whole general register, or P2P_NONE.
+static unsigned dwarf_number(const struct p2p_arch *arch, ZydisRegister reg)
+{
+	static const uint8_t by_encoding[] = {
+		0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
+	};
+
+	if (arch->word_size == 4)
+		return reg >= ZYDIS_REGISTER_EAX && reg <= ZYDIS_REGISTER_EDI
+			       ? (unsigned)(reg - ZYDIS_REGISTER_EAX)
+			       : P2P_NONE;
+	return reg >= ZYDIS_REGISTER_RAX && reg <= ZYDIS_REGISTER_R15
+		       ? by_encoding[reg - ZYDIS_REGISTER_RAX]
+		       : P2P_NONE;
+}
+
+static unsigned register_of(const struct p2p_arch *arch, const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? dwarf_number(arch, operand->reg.value)
+							    : P2P_NONE;
+}
+
+// The base of an operand of the form [register + displacement], or P2P_NONE.
+static unsigned base_of(const struct p2p_arch *arch, const ZydisDecodedOperand *operand)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE)
+		return P2P_NONE;
+	return dwarf_number(arch, operand->mem.base);
+}
+
+static void push(const struct p2p_arch *arch, struct trace *trace, unsigned reg)
+{
+	trace_forget(trace, TRACE_SCRATCH);
+	trace_store(trace, reg == P2P_NONE ? TRACE_SCRATCH : reg, arch->dwarf_sp, -arch->word_size);
+	trace_add(trace, arch->dwarf_sp, arch->dwarf_sp, -arch->word_size);
+}
+
+static void pop(const struct p2p_arch *arch, struct trace *trace, unsigned reg)
+{
+	trace_load(trace, reg == P2P_NONE ? TRACE_SCRATCH : reg, arch->dwarf_sp, 0);
+	trace_add(trace, arch->dwarf_sp, arch->dwarf_sp, arch->word_size);
+}
+
+// False if the instruction is none of those that frames are made with.
+static bool move_data(const struct p2p_arch *arch, struct trace *trace,
+		      const struct x86_instruction *insn)
+{
+	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
+	unsigned to = register_of(arch, target), from = register_of(arch, source);
+
+	switch (insn->info.mnemonic) {
+	case ZYDIS_MNEMONIC_PUSH:
+	case ZYDIS_MNEMONIC_PUSHFD:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		push(arch, trace, insn->info.operand_count_visible ? to : P2P_NONE);
+		return true;
+	case ZYDIS_MNEMONIC_POP:
+	case ZYDIS_MNEMONIC_POPFD:
+	case ZYDIS_MNEMONIC_POPFQ:
+		pop(arch, trace, insn->info.operand_count_visible ? to : P2P_NONE);
+		return true;
+	case ZYDIS_MNEMONIC_LEAVE:
+		trace_add(trace, arch->dwarf_sp, arch->dwarf_fp, 0);
+		pop(arch, trace, arch->dwarf_fp);
+		return true;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+		if (to == P2P_NONE || source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+			return false;
+		trace_add(trace, to, to,
+			  insn->info.mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.s
+								    : -source->imm.value.s);
+		return true;
+	case ZYDIS_MNEMONIC_LEA:
+		if (to == P2P_NONE || base_of(arch, source) == P2P_NONE)
+			return false;
+		trace_add(trace, to, base_of(arch, source), source->mem.disp.value);
+		return true;
+	case ZYDIS_MNEMONIC_MOV:
+		if (to != P2P_NONE && from != P2P_NONE)
+			trace_add(trace, to, from, 0);
+		else if (to != P2P_NONE && base_of(arch, source) != P2P_NONE)
+			trace_load(trace, to, base_of(arch, source), source->mem.disp.value);
+		else if (from != P2P_NONE && base_of(arch, target) != P2P_NONE)
+			trace_store(trace, from, base_of(arch, target), target->mem.disp.value);
+		else
+			return false;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void forget_written(const struct p2p_arch *arch, struct trace *trace,
+			   const struct x86_instruction *insn)
+{
+	for (unsigned i = 0; i < insn->info.operand_count; i++) {
+		unsigned reg = register_of(arch, &insn->operands[i]);
+
+		if (reg != P2P_NONE &&
+		    (insn->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			trace_forget(trace, reg);
+	}
+}
+
+static bool is_trap(ZydisMnemonic mnemonic)
+{
+	return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_INT3 ||
+	       mnemonic == ZYDIS_MNEMONIC_HLT;
+}
+
+static struct trace_step step(const struct p2p_arch *arch, struct trace *trace,
+			      const struct code *code, uint64_t address)
+{
+	struct x86_instruction insn = { 0 };
+
+	if (!x86_decode(arch, code, address, &insn) || is_trap(insn.info.mnemonic))
+		return trace_flow(TRACE_STOP, 0, 0);
+
+	const ZydisDecodedOperand *operand = &insn.operands[0];
+	unsigned size = insn.info.length;
+	bool is_direct = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	uint64_t target = is_direct ? displace(address + size, operand->imm.value.s) : 0;
+
+	switch (insn.info.meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		if (target != address + size)
+			return trace_flow(TRACE_CALL, size, 0);
+		push(arch, trace, P2P_NONE); // it only reads the pc
+		break;
+	case ZYDIS_CATEGORY_COND_BR:
+		return trace_flow(is_direct ? TRACE_BRANCH : TRACE_NEXT, size, target);
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		if (is_direct)
+			return trace_flow(TRACE_JUMP, size, target);
+		// A jump through one fixed word is a tail call; any other may be a switch.
+		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+		    operand->mem.index != ZYDIS_REGISTER_NONE)
+			return trace_flow(TRACE_INDIRECT, size, 0);
+		__attribute__((fallthrough));
+	case ZYDIS_CATEGORY_RET:
+		pop(arch, trace, TRACE_SCRATCH);
+		return trace_flow(TRACE_RETURN, size, TRACE_SCRATCH);
+	case ZYDIS_CATEGORY_SYSCALL:
+	case ZYDIS_CATEGORY_INTERRUPT:
+		break;
+	default:
+		if (!move_data(arch, trace, &insn))
+			forget_written(arch, trace, &insn);
+	}
+	return trace_flow(TRACE_NEXT, size, 0);
+}
+
+static struct trace_step step_64(struct trace *trace, const struct code *code, uint64_t address)
+{
+	return step(&x86_64_arch, trace, code, address);
+}
+
+static struct trace_step step_32(struct trace *trace, const struct code *code, uint64_t address)
+{
+	return step(&i386_arch, trace, code, address);
+}
+
+// Padding, or the start of a function.
+static bool is_dead_end(const struct code *code, uint64_t address)
+{
+	static const struct {
+		uint32_t value;
+		unsigned size;
+	} signs[] = {
+		{ 0x90, 1 },	   { 0x9066, 2 },     { 0x1f0f, 2 },
+		{ 0x1f0f66, 3 },   { 0x2e66, 2 },     { 0x6666, 2 }, // nop
+		{ 0x00768d, 3 },   { 0x26748d, 3 },   { 0x26b48d, 3 },
+		{ 0x0000b68d, 4 },		      // lea as nop
+		{ 0xfa1e0ff3, 4 }, { 0xfb1e0ff3, 4 }, // endbr
+		{ 0xe5894855, 4 }, { 0xe58955, 3 },   // push and set the frame pointer
+	};
+
+	for (size_t i = 0; i < LENGTH(signs); i++)
+		if (code_number(code, address, signs[i].size) == signs[i].value)
+			return true;
+	return false;
+}
+
+bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// rbx, rbp, r12 to r15; ebx, ebp, esi, edi
+	static const struct trace_machine machine_64 = { &x86_64_arch, 0xf048, step_64,
+							 is_dead_end };
+	static const struct trace_machine machine_32 = { &i386_arch, 0xe8, step_32, is_dead_end };
+	struct code code;
+
+	return code_open(site->image, site_inside(site), &code) &&
+	       trace_rule(arch->word_size == 8 ? &machine_64 : &machine_32, site, &code, ret);
+}

@@ -1,0 +1,140 @@
+// x86_64 and i386. Register numbers: the psABIs, and Linux's arch/x86/include/uapi/asm/perf_regs.h.
+#include "x86/x86.h"
+
+#include <elf.h>
+
+#include "common/rule.h"
+#include "common/sigframe.h"
+
+// Linux's struct sigcontext, from the first general register.
+static const uint16_t context_64[] = { 8, 9, 10, 11, 12, 13, 14, 15,	     5,
+				       4, 6, 3,	 1,  0,	 2,  7,	 SIGFRAME_PC };
+static const uint16_t context_32[] = { 7, 6, 5, 4, 3, 2, 1, 0, P2P_NONE, P2P_NONE, SIGFRAME_PC };
+
+static const struct sigframe_trampoline trampolines_64[] = {
+	{ { { 0x0fc0c748, 7, 40 }, { 0x050f, 2, 40 } } }, // mov $15,%rax; syscall
+	{ { { 0x0fb8, 5, 40 }, { 0x050f, 2, 40 } } },	  // mov $15,%eax; syscall
+	{ { { 0 } } },
+};
+
+static const struct sigframe_trampoline trampolines_32[] = {
+	{ { { 0xadb8, 5, 176 }, { 0x80cd, 2, 176 } } },		       // mov $173,%eax; int $0x80
+	{ { { 0x58, 1, 20 }, { 0x77b8, 5, 16 }, { 0x80cd, 2, 16 } } }, // pop; mov $119,%eax; int
+	{ { { 0 } } },
+};
+
+static bool override_rule_64(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	struct sigframe_context context = { context_64, LENGTH(context_64) };
+	struct code code;
+
+	return code_open(site->image, site->address, &code) &&
+	       sigframe_rule(&x86_64_arch, site, &code, trampolines_64, context, ret);
+}
+
+static bool override_rule_32(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	struct sigframe_context context = { context_32, LENGTH(context_32) };
+	struct code code;
+
+	return code_open(site->image, site->address, &code) &&
+	       sigframe_rule(&i386_arch, site, &code, trampolines_32, context, ret);
+}
+
+static bool fallback_rule(const struct p2p_arch *arch, const struct p2p_site *site,
+			  struct p2p_rule *ret)
+{
+	struct x86_stub stub;
+
+	if (x86_find_stub(arch, site->image, site_inside(site), &stub))
+		return rule_for_stub(arch, stub.pushed, ret);
+	return x86_trace_rule(arch, site, ret) ||
+	       rule_for_frame_record(arch, arch->dwarf_fp, 0, ret);
+}
+
+static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image, uint64_t address,
+		      struct p2p_stub *ret)
+{
+	struct x86_stub found;
+
+	if (!x86_find_stub(arch, image, address, &found))
+		return false;
+	*ret = found.stub;
+	return true;
+}
+
+// Hooks are not told their descriptor, so each width gets its own.
+#define DEFINE_HOOKS(width, arch)                                                            \
+	static uint32_t call_size_##width(const struct p2p_site *site)                       \
+	{                                                                                    \
+		return x86_call_size(arch, site);                                            \
+	}                                                                                    \
+	static bool fallback_rule_##width(const struct p2p_site *site, struct p2p_rule *ret) \
+	{                                                                                    \
+		return fallback_rule(arch, site, ret);                                       \
+	}                                                                                    \
+	static bool find_stub_##width(const struct p2p_image *image, uint64_t address,       \
+				      struct p2p_stub *ret)                                  \
+	{                                                                                    \
+		return find_stub(arch, image, address, ret);                                 \
+	}
+
+DEFINE_HOOKS(64, &x86_64_arch)
+DEFINE_HOOKS(32, &i386_arch)
+
+static const struct p2p_register registers_64[] = {
+	{ 0, 0 },   { 1, 3 },	{ 2, 2 },   { 3, 1 },	{ 4, 4 },   { 5, 5 },
+	{ 6, 6 },   { 7, 7 },	{ 16, 8 },  { 17, 9 },	{ 18, 10 }, { 19, 11 },
+	{ 20, 12 }, { 21, 13 }, { 22, 14 }, { 23, 15 }, { 8, 16 }, // the pc, which the CFI of a PLT
+								   // reads
+};
+
+static const struct p2p_register registers_32[] = {
+	{ 0, 0 }, { 1, 3 }, { 2, 1 }, { 3, 2 }, { 4, 6 }, { 5, 7 }, { 6, 5 }, { 7, 4 }, { 8, 8 },
+};
+
+const struct p2p_arch x86_64_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "x86_64",
+	.recorded_on = (const char *const[]){ "x86_64", "x86", "amd64", NULL },
+	.elf_machine = EM_X86_64,
+	.word_size = 8,
+	.insn_align = 1,
+	.register_count = LENGTH(registers_64),
+	.registers = registers_64,
+	.perf_pc = 8,
+	.dwarf_sp = 7,
+	.dwarf_fp = 6,
+	.dwarf_ra = P2P_NONE,
+	.call_size = call_size_64,
+	.override_rule = override_rule_64,
+	.fallback_rule = fallback_rule_64,
+	.find_stub = find_stub_64,
+};
+
+const struct p2p_arch i386_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "i386",
+	.recorded_on = (const char *const[]){ "i386", "i486", "i586", "i686", "x86_64", "x86",
+					      "amd64", NULL },
+	.elf_machine = EM_386,
+	.word_size = 4,
+	.insn_align = 1,
+	.register_count = LENGTH(registers_32),
+	.registers = registers_32,
+	.perf_pc = 8,
+	.dwarf_sp = 4,
+	.dwarf_fp = 5,
+	.dwarf_ra = P2P_NONE,
+	.call_size = call_size_32,
+	.override_rule = override_rule_32,
+	.fallback_rule = fallback_rule_32,
+	.find_stub = find_stub_32,
+};
+
+const struct p2p_arch *p2p_plugin_v1(uint32_t index)
+{
+	return index == 0 ? &x86_64_arch : index == 1 ? &i386_arch : NULL;
+}

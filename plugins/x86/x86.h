@@ -1,0 +1,27 @@
+// What the files of the x86 plugin share. Each function serves both widths.
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "common/code.h"
+
+extern const struct p2p_arch x86_64_arch, i386_arch;
+
+struct x86_instruction {
+	ZydisDecodedInstruction info;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+bool x86_decode(const struct p2p_arch *arch, const struct code *code, uint64_t address,
+		struct x86_instruction *ret);
+
+uint32_t x86_call_size(const struct p2p_arch *arch, const struct p2p_site *site);
+bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret);
+
+struct x86_stub {
+	struct p2p_stub stub;
+	int32_t pushed; // bytes, between the call and the address that was asked about
+};
+
+bool x86_find_stub(const struct p2p_arch *arch, const struct p2p_image *image, uint64_t address,
+		   struct x86_stub *ret);
