@@ -32,6 +32,12 @@ enum segment_kind {
 
 enum segment_kind binary_segment_kind(const struct binary *bin, struct elf_addr address);
 
+// What the file holds from `address` to the end of its segment; empty if nothing.
+struct span binary_bytes_from(const struct binary *bin, struct elf_addr address);
+
+// The value of the first entry of the dynamic section with this tag, such as DT_SONAME.
+bool binary_dynamic_entry(const struct binary *bin, uint64_t tag, uint64_t *value);
+
 // What plugins may ask of it. With only a debug file, bytes_at() finds no code.
 const struct p2p_image *binary_image(const struct binary *bin);
 

@@ -36,6 +36,7 @@ struct binary_match {
 };
 
 struct binary_finder;
+struct elf_file;
 
 // `machine` is copied.
 MUST_USE struct error *binary_finder_new(struct binary_store *store,
@@ -53,3 +54,13 @@ const char *binary_match_attempt(const struct binary_match *match, size_t index)
 
 // An error if a file in use was cut or rewritten, or could not be opened for lack of descriptors.
 MUST_USE struct error *binary_finder_check(struct binary_finder *finder);
+
+// Opens the .dwo file that a unit of `bin` names, trying each likely place until `accept` likes
+// one; `folder` is where the unit was compiled. Warns if there is none. The caller frees the file.
+struct elf_file *binary_finder_open_split(struct binary_finder *finder, const struct binary *bin,
+					  const char *folder, const char *name,
+					  bool (*accept)(struct elf_file *file, void *context),
+					  void *context);
+
+// Warns that a file in use is damaged.
+void binary_finder_warn_damaged(struct binary_finder *finder, const char *path, const char *fault);

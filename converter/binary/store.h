@@ -22,4 +22,16 @@ MUST_USE struct error *binary_store_new(const struct search_options *search,
 					struct binary_store **ret);
 void binary_store_free(struct binary_store *store);
 DEFINE_AUTO(binary_store_free, struct binary_store)
+// Its `buildid_dir` has the default filled in, and is NULL if there is no cache.
 const struct search_options *binary_store_search(const struct binary_store *store);
+
+// The folder in perf's build-ID cache for a recorded ID, which holds "elf", "kallsyms" and so on;
+// in an old cache, the file itself. NULL if there is none. Release it with free().
+char *binary_store_cache_entry(const struct binary_store *store, const struct build_id *id);
+
+// For the finder. Returns the binary made of these very files, which is held until it is released.
+// `files` is left empty or untouched. NULL when memory ran out.
+struct binary_files;
+struct stored_binary *binary_store_hold(struct binary_store *store, struct binary_files *files,
+					struct binary **ret);
+void binary_store_release(struct binary_store *store, struct stored_binary *held);

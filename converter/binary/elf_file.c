@@ -1,0 +1,335 @@
+#include "binary/elf_file.h"
+
+#include <errno.h>
+#include <gelf.h>
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "binary/inflate.h"
+
+DEFINE_AUTO(elf_end, Elf)
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+static struct span part_of(struct span bytes, uint64_t offset, uint64_t size)
+{
+	struct cursor in = cursor_at(bytes, offset, false);
+
+	return cursor_span(&in, size);
+}
+
+// libelf keeps its error numbers private, but its allocator leaves a trace.
+static int libelf_failure(void)
+{
+	if (errno != ENOMEM)
+		return FILE_DAMAGED_ELF;
+	memory_note_failure();
+	return ENOMEM;
+}
+
+static int read_segments(struct elf_file *file, Elf *elf)
+{
+	size_t count;
+
+	if (elf_getphdrnum(elf, &count) || count > UINT16_MAX)
+		return libelf_failure();
+	file->segments = memory_new(count, sizeof(*file->segments));
+	if (!file->segments)
+		return ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		GElf_Phdr header;
+		if (!gelf_getphdr(elf, (int)i, &header))
+			return libelf_failure();
+		file->segments[file->segment_count++] = (struct elf_segment){
+			.type = header.p_type,
+			.flags = header.p_flags,
+			.offset = { header.p_offset },
+			.address = { header.p_vaddr },
+			.file_size = header.p_filesz,
+			.memory_size = header.p_memsz,
+			.alignment = header.p_align,
+		};
+	}
+	return 0;
+}
+
+static int read_sections(struct elf_file *file, Elf *elf)
+{
+	size_t count, names_index;
+	GElf_Shdr header;
+
+	if (elf_getshdrnum(elf, &count) || !count || elf_getshdrstrndx(elf, &names_index) ||
+	    !gelf_getshdr(elf_getscn(elf, names_index), &header))
+		return libelf_failure();
+
+	struct span names = part_of(file->bytes, header.sh_offset, header.sh_size);
+	file->sections = memory_new(count, sizeof(*file->sections));
+	if (!file->sections)
+		return ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		if (!gelf_getshdr(elf_getscn(elf, i), &header))
+			return libelf_failure();
+
+		struct cursor name = cursor_at(names, header.sh_name, false);
+		bool is_stored = header.sh_type != SHT_NOBITS && header.sh_type != SHT_NULL;
+		struct elf_section *section = &file->sections[file->section_count++];
+		*section = (struct elf_section){
+			.name = cursor_string(&name),
+			.type = header.sh_type,
+			.link = header.sh_link,
+			.flags = header.sh_flags,
+			.size = header.sh_size,
+			.address = { header.sh_addr },
+			.stored = part_of(file->bytes, header.sh_offset,
+					  is_stored ? header.sh_size : 0),
+			.mutex = PTHREAD_MUTEX_INITIALIZER,
+		};
+		if (name.overrun || (is_stored && section->stored.size != header.sh_size))
+			file->damage = "a section lies outside the file";
+	}
+	return 0;
+}
+
+struct build_id elf_notes_build_id(struct span notes, bool big_endian)
+{
+	struct cursor in = cursor_over(notes, big_endian);
+
+	while (in.left) {
+		uint32_t name_size = cursor_u32(&in), size = cursor_u32(&in);
+		uint32_t type = cursor_u32(&in);
+		struct span name = cursor_span(&in, name_size);
+
+		cursor_skip(&in, -name_size % 4);
+		struct span contents = cursor_span(&in, size);
+		if (type == NT_GNU_BUILD_ID && name.size == sizeof(ELF_NOTE_GNU) &&
+		    !memcmp(name.data, ELF_NOTE_GNU, name.size))
+			return build_id_from(contents);
+		cursor_skip(&in, -size % 4);
+	}
+	return (struct build_id){ 0 };
+}
+
+static void read_build_id(struct elf_file *file, struct span notes)
+{
+	if (!file->build_id.size)
+		file->build_id = elf_notes_build_id(notes, file->big_endian);
+}
+
+// Sections come first: a debug file's segments may point anywhere.
+static void find_build_id(struct elf_file *file)
+{
+	for (size_t i = 0; i < file->section_count; i++)
+		if (file->sections[i].type == SHT_NOTE)
+			read_build_id(file, file->sections[i].stored);
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].type == PT_NOTE)
+			read_build_id(file, elf_segment_bytes(file, &file->segments[i]));
+}
+
+static bool lacks_its_code(const struct elf_file *file)
+{
+	bool has_placeholder = false;
+
+	for (size_t i = 0; i < file->section_count; i++) {
+		const struct elf_section *section = &file->sections[i];
+		if (!(section->flags & SHF_EXECINSTR))
+			continue;
+		if (section->type != SHT_NOBITS)
+			return false;
+		has_placeholder = true;
+	}
+	return has_placeholder;
+}
+
+static int read_headers(struct elf_file *file)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	GElf_Ehdr header;
+
+	if (file->bytes.size < SELFMAG || memcmp(file->bytes.data, ELFMAG, SELFMAG) != 0)
+		return FILE_NOT_ELF;
+	pthread_once(&once, start_libelf);
+	errno = 0;
+	AUTO(elf_end) Elf *elf = elf_memory((char *)file->bytes.data, file->bytes.size);
+	if (!elf || !gelf_getehdr(elf, &header))
+		return libelf_failure();
+
+	file->type = header.e_type;
+	file->machine = header.e_machine;
+	file->flags = header.e_flags;
+	file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	file->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+	int result = read_segments(file, elf);
+	if (result)
+		return result;
+
+	// Code and unwind tables can be had without sections.
+	result = header.e_shoff ? read_sections(file, elf) : 0;
+	if (result == ENOMEM)
+		return result;
+	if (result)
+		file->damage = "its section headers are cut off or unreadable";
+	find_build_id(file);
+	file->is_debug_only = lacks_its_code(file);
+	return 0;
+}
+
+static struct elf_file *elf_file_new(const char *path)
+{
+	AUTO(free) struct elf_file *file = memory_new(1, sizeof(*file));
+
+	if (file)
+		file->path = memory_strdup(path);
+	return file && file->path ? TAKE(file) : NULL;
+}
+
+int elf_file_open(const char *path, struct elf_file **ret)
+{
+	AUTO(elf_file_free) struct elf_file *file = elf_file_new(path);
+	int result = file ? mapped_file_open(path, &file->mapping) : ENOMEM;
+	if (result)
+		return result;
+
+	file->bytes = file->mapping.bytes;
+	result = read_headers(file);
+	if (!result)
+		*ret = TAKE(file);
+	return result;
+}
+
+int elf_file_adopt(const char *path, void *bytes, size_t size, struct elf_file **ret)
+{
+	AUTO(elf_file_free) struct elf_file *file = elf_file_new(path);
+	if (!file) {
+		free(bytes);
+		return ENOMEM;
+	}
+
+	file->owned_bytes = bytes;
+	file->bytes = (struct span){ bytes, size };
+	int result = read_headers(file);
+	if (!result)
+		*ret = TAKE(file);
+	return result;
+}
+
+const char *elf_file_problem(int result)
+{
+	switch (result) {
+	case ENOENT:
+	case ENOTDIR:
+		return "not found";
+	case FILE_NOT_ELF:
+		return "not an ELF file";
+	case FILE_DAMAGED_ELF:
+		return "its ELF headers are damaged";
+	default:
+		return file_problem(result);
+	}
+}
+
+void elf_file_free(struct elf_file *file)
+{
+	if (!file)
+		return;
+	for (size_t i = 0; i < file->section_count; i++)
+		inflated_free(file->sections[i].inflated);
+	free(file->sections);
+	free(file->segments);
+	free(file->owned_bytes);
+	free(file->path);
+	mapped_file_close(&file->mapping);
+	free(file);
+}
+
+const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].type == type)
+			return &file->segments[i];
+	return NULL;
+}
+
+struct span elf_segment_bytes(const struct elf_file *file, const struct elf_segment *segment)
+{
+	return part_of(file->bytes, segment->offset.value, segment->file_size);
+}
+
+static bool has_gnu_compression(const struct elf_section *section)
+{
+	return text_starts_with(section->name, ".zdebug_");
+}
+
+struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
+{
+	for (size_t i = 0; file && i < file->section_count; i++) {
+		struct elf_section *section = &file->sections[i];
+		if (!section->stored.size)
+			continue;
+		if (!strcmp(section->name, name) || (*name == '.' && has_gnu_compression(section) &&
+						     !strcmp(section->name + 2, name + 1)))
+			return section;
+	}
+	return NULL;
+}
+
+struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
+{
+	for (size_t i = 0; file && i < file->section_count; i++)
+		if (file->sections[i].type == type && file->sections[i].stored.size)
+			return &file->sections[i];
+	return NULL;
+}
+
+static const char *inflate_section(const struct elf_file *file, struct elf_section *section)
+{
+	if (!(section->flags & SHF_COMPRESSED)) {
+		struct cursor in = cursor_at(section->stored, strlen("ZLIB"), true);
+		uint64_t size = cursor_u64(&in);
+		return inflate_exactly(INFLATE_ZLIB, cursor_span(&in, in.left), size,
+				       &section->inflated);
+	}
+
+	struct cursor in = cursor_over(section->stored, file->big_endian);
+	uint32_t format = cursor_u32(&in);
+	cursor_skip(&in, file->word_size - sizeof(format));
+	uint64_t size = cursor_unsigned(&in, file->word_size);
+	cursor_skip(&in, file->word_size); // alignment
+	return inflate_exactly(format, cursor_span(&in, in.left), size, &section->inflated);
+}
+
+struct span elf_section_bytes(struct elf_file *file, struct elf_section *section)
+{
+	if (!section)
+		return (struct span){ 0 };
+	if (!(section->flags & SHF_COMPRESSED) && !has_gnu_compression(section))
+		return section->stored;
+
+	LOCK_SCOPE(&section->mutex);
+	if (!section->is_settled) {
+		const char *damage = inflate_section(file, section);
+		if (damage)
+			file->damage = damage;
+		section->is_settled = damage || section->inflated.size;
+		file->inflated_size += section->inflated.size;
+		elf_file_evict(file, section->stored);
+	}
+	return section->inflated;
+}
+
+struct span elf_file_bytes(struct elf_file *file, const char *section_name)
+{
+	return elf_section_bytes(file, elf_file_section(file, section_name));
+}
+
+void elf_file_evict(const struct elf_file *file, struct span part)
+{
+	struct span mapped = file->mapping.bytes;
+
+	if (span_holds(mapped, (uintptr_t)part.data - (uintptr_t)mapped.data, part.size))
+		mapped_file_evict(&file->mapping, part);
+}

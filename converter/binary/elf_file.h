@@ -1,0 +1,81 @@
+// One ELF file: its headers, and the contents of its sections on demand. Thread-safe once open.
+#pragma once
+
+#include <elf.h>
+#include <pthread.h>
+
+#include "base/address.h"
+#include "base/build_id.h"
+#include "base/mapped_file.h"
+
+struct elf_segment {
+	uint32_t type, flags;
+	struct file_off offset;
+	struct elf_addr address;
+	uint64_t file_size, memory_size, alignment;
+};
+
+struct elf_section {
+	const char *name;
+	uint32_t type, link;
+	uint64_t flags, size;
+	struct elf_addr address;
+	struct span stored; // as it is in the file; empty if it is not there
+
+	pthread_mutex_t mutex; // guards the rest
+	bool is_settled;
+	struct span inflated;
+};
+
+struct elf_file {
+	struct mapped_file mapping;
+	char *path;
+	struct span bytes;
+	void *owned_bytes;
+
+	unsigned type, machine, word_size;
+	uint32_t flags;
+	bool big_endian;
+	bool is_debug_only; // its code has been taken out
+	struct build_id build_id;
+	struct elf_segment *segments;
+	size_t segment_count;
+	struct elf_section *sections;
+	size_t section_count;
+
+	const char *_Atomic damage; // a fault that has been met in it, or NULL
+	_Atomic size_t inflated_size;
+};
+
+// Besides the results of mapped_file_open().
+enum {
+	FILE_NOT_ELF = -2,
+	FILE_DAMAGED_ELF = -3,
+};
+
+// These return 0, or what elf_file_problem() can explain.
+int elf_file_open(const char *path, struct elf_file **ret);
+// Takes over `bytes`, which came from base/memory.h, even on failure.
+int elf_file_adopt(const char *path, void *bytes, size_t size, struct elf_file **ret);
+const char *elf_file_problem(int result);
+void elf_file_free(struct elf_file *file);
+DEFINE_AUTO(elf_file_free, struct elf_file)
+
+const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type);
+// What the file holds of a segment.
+struct span elf_segment_bytes(const struct elf_file *file, const struct elf_segment *segment);
+
+// The first section of this name that has contents, or NULL, as it is for no file.
+// ".debug_x" also finds ".zdebug_x".
+struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type);
+// Inflated on first use. Empty for no section, and for one that is damaged.
+struct span elf_section_bytes(struct elf_file *file, struct elf_section *section);
+// The two steps in one.
+struct span elf_file_bytes(struct elf_file *file, const char *section_name);
+
+// Takes a part out of resident memory, if it is of the mapped file; it stays readable.
+void elf_file_evict(const struct elf_file *file, struct span part);
+
+// The build ID among a run of ELF notes; its size is 0 if there is none.
+struct build_id elf_notes_build_id(struct span notes, bool big_endian);

@@ -1,0 +1,213 @@
+#include "binary/finder.h"
+
+#include <errno.h>
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "binary/search.h"
+
+static const struct warning_kind missing_split_file = {
+	.name = "missing_dwo_file",
+	.cause = "inline frames are missing for lack of split DWARF",
+	.remedy = "put the .dwo files, or a .dwp, beside the binary or in a --debug-dir",
+};
+
+struct found {
+	struct binary_match match;
+	pthread_mutex_t mutex; // held during the search
+	bool is_done;
+	struct stored_binary *held;
+	struct attempts attempts;
+};
+
+struct binary_finder {
+	struct binary_store *store;
+	struct warnings *warnings;
+	bool is_host;
+	_Atomic int shortage;
+
+	pthread_mutex_t mutex;
+	struct interner requests; // what describe() returns -> struct found
+};
+
+struct error *binary_finder_new(struct binary_store *store, const struct recorded_machine *machine,
+				struct warnings *warnings, struct binary_finder **ret)
+{
+	struct binary_finder *finder = memory_new(1, sizeof(*finder));
+	if (!finder)
+		return error_no_memory();
+
+	finder->store = store;
+	finder->warnings = warnings;
+	finder->is_host = !binary_store_search(store)->symfs && recorded_machine_is_host(machine);
+	finder->requests.value_size = sizeof(struct found);
+	pthread_mutex_init(&finder->mutex, NULL);
+	*ret = finder;
+	return NULL;
+}
+
+void binary_finder_free(struct binary_finder *finder)
+{
+	if (!finder)
+		return;
+	for (size_t i = 0; i < finder->requests.count; i++) {
+		struct found *found = interned_value(finder->requests.items[i]);
+		if (found->held)
+			binary_store_release(finder->store, found->held);
+		attempts_release(&found->attempts);
+		pthread_mutex_destroy(&found->mutex);
+	}
+	interner_release(&finder->requests);
+	pthread_mutex_destroy(&finder->mutex);
+	free(finder);
+}
+
+static struct search search_begin(const struct binary_finder *finder, struct attempts *attempts)
+{
+	const struct search_options *options = binary_store_search(finder->store);
+
+	return (struct search){
+		.options = options,
+		.warnings = finder->warnings,
+		.attempts = attempts,
+		.is_host = finder->is_host,
+		.root = options->symfs ? options->symfs : "",
+	};
+}
+
+static void search_end(struct binary_finder *finder, struct search *search)
+{
+	if (search->shortage)
+		finder->shortage = search->shortage;
+	binary_files_release(&search->files);
+}
+
+static void search_for(struct binary_finder *finder, const struct binary_request *request,
+		       struct found *found)
+{
+	struct search search = search_begin(finder, &found->attempts);
+
+	search.id = request->build_id;
+	search_for_code(&search, request);
+	if (search.saw_mismatch)
+		found->match.status = BINARY_MISMATCH;
+	else
+		found->match.status = search.damage ? BINARY_DAMAGED : BINARY_MISSING;
+	if (search.files.in_role[ROLE_CODE] || !request->is_explicit)
+		search_for_debug_files(&search);
+	if (search.files.in_role[ROLE_CODE])
+		found->held = binary_store_hold(finder->store, &search.files, &found->match.binary);
+	if (found->held)
+		found->match.status = request->build_id.size ? BINARY_VERIFIED : BINARY_UNVERIFIED;
+	search_end(finder, &search);
+}
+
+static char *describe(const struct binary_request *request)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	return memory_format("%d%d%s %s", request->is_32_bit, request->is_explicit,
+			     build_id_format(&request->build_id, id), request->path);
+}
+
+static struct found *entry_for(struct binary_finder *finder, const char *key)
+{
+	LOCK_SCOPE(&finder->mutex);
+	bool added;
+	struct found *found =
+		interned_value(interner_add(&finder->requests, key, strlen(key), &added));
+
+	if (found && added)
+		pthread_mutex_init(&found->mutex, NULL);
+	return found;
+}
+
+const struct binary_match *binary_finder_find(struct binary_finder *finder,
+					      const struct binary_request *request)
+{
+	AUTO(free) char *key = describe(request);
+	struct found *found = key ? entry_for(finder, key) : NULL;
+	if (!found)
+		return NULL;
+
+	LOCK_SCOPE(&found->mutex);
+	if (!found->is_done)
+		search_for(finder, request, found);
+	found->is_done = true;
+	return &found->match;
+}
+
+const char *binary_match_attempt(const struct binary_match *match, size_t index)
+{
+	const struct attempts *attempts = &CONTAINER_OF(match, struct found, match)->attempts;
+
+	return index < attempts->count ? attempts->items[index] : NULL;
+}
+
+struct error *binary_finder_check(struct binary_finder *finder)
+{
+	LOCK_SCOPE(&finder->mutex);
+
+	if (finder->shortage)
+		return error_system(finder->shortage, "cannot open its binaries");
+	for (size_t i = 0; i < finder->requests.count; i++) {
+		const struct found *found = interned_value(finder->requests.items[i]);
+		const char *path = found->held ? binary_changed_file(found->match.binary) : NULL;
+		if (path)
+			return error_new("%s changed while it was being read", path);
+	}
+	return NULL;
+}
+
+// Where the compiler wrote it, then beside the binary, then in the user's folders.
+static bool split_path(struct search *search, const struct binary *bin, const char *written,
+		       const char *name, size_t index, const char **ret)
+{
+	const char *folder = search_folder(search, binary_info(bin)->path);
+	size_t place = (index - 1) / 2;
+
+	if (index == 0) {
+		*ret = *written == '/' ? SEARCH_PATH(search, "%s%s", search->root, written) : NULL;
+		return true;
+	}
+	if (place > search->options->debug_dir_count)
+		return false;
+	if (place)
+		folder = search->options->debug_dirs[place - 1];
+	*ret = folder ? SEARCH_PATH(search, "%s/%s", folder, index % 2 ? name : text_basename(name))
+		      : NULL;
+	return true;
+}
+
+struct elf_file *binary_finder_open_split(struct binary_finder *finder, const struct binary *bin,
+					  const char *folder, const char *name,
+					  bool (*accept)(struct elf_file *file, void *context),
+					  void *context)
+{
+	static const struct build_id no_id;
+	SCOPED(attempts_release) struct attempts attempts = { 0 };
+	struct search search = search_begin(finder, &attempts);
+	const char *written = *name == '/' ? name : SEARCH_PATH(&search, "%s/%s", folder, name);
+	struct elf_file *file = NULL;
+	const char *path, *problem = "not found";
+
+	for (size_t i = 0; written && !file && split_path(&search, bin, written, name, i, &path);
+	     i++) {
+		file = search_open(&search, path, &no_id);
+		if (file && !accept(file, context)) {
+			problem = "from another build, or damaged";
+			elf_file_free(TAKE(file));
+		}
+	}
+	if (written && !file)
+		warnings_add(finder->warnings, &missing_split_file, "%s (%s)", written,
+			     search.damage ? search.damage : problem);
+	search_end(finder, &search);
+	return file;
+}
+
+void binary_finder_warn_damaged(struct binary_finder *finder, const char *path, const char *fault)
+{
+	search_warn_damaged(finder->warnings, path, fault);
+}

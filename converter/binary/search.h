@@ -1,0 +1,58 @@
+// One search for the files of a binary, and the record of where it looked. Not thread-safe.
+#pragma once
+
+#include "binary/debuginfod.h"
+#include "binary/files.h"
+#include "binary/finder.h"
+
+struct attempts {
+	const char **items; // "PATH: outcome"
+	size_t count, capacity;
+	struct arena arena; // also holds the search's paths
+};
+
+struct search {
+	const struct search_options *options;
+	struct warnings *warnings;
+	struct attempts *attempts;
+	bool is_host; // the recording is of this machine, and there is no symfs
+
+	const char
+		*root; // what recorded paths are taken to be under: "" or the symfs or a container
+	const char *path; // the binary's, below the root; NULL if it never had one
+	struct build_id id;
+	struct binary_files files;
+
+	bool saw_mismatch;
+	const char *damaged_path, *damage; // of the last candidate that was not a sound ELF file
+	int shortage; // EMFILE or ENFILE, if a file could not be opened because of it
+};
+
+void attempts_release(struct attempts *attempts);
+
+// The path, which lives as long as the attempts; NULL when memory ran out.
+#define SEARCH_PATH(search, ...) arena_format(&(search)->attempts->arena, __VA_ARGS__)
+// The same for id_tree_path().
+const char *search_id_path(struct search *search, const char *root, const struct build_id *id,
+			   const char *suffix);
+// What precedes the last slash.
+const char *search_folder(struct search *search, const char *path);
+// The user's debug folders, then the system's; NULL past the last.
+const char *search_debug_dir(struct search *search, size_t index);
+
+void search_note(struct search *search, const char *path, const char *outcome);
+// Opens a candidate that must have the build ID `id`, unless that is empty. If it will not do,
+// notes why and returns NULL, as it does for a path that is NULL.
+struct elf_file *search_open(struct search *search, const char *path, const struct build_id *id);
+// The same for a file that has been opened, with `result`, in some other way.
+struct elf_file *search_check(struct search *search, const char *path, int result,
+			      struct elf_file *file, const struct build_id *id);
+// The path of a copy from a debuginfod server, if the user asked for that and one has it.
+const char *search_download(struct search *search, enum debuginfod_kind kind,
+			    const struct build_id *id);
+
+void search_warn_damaged(struct warnings *warnings, const char *path, const char *fault);
+
+// The steps, in order. Each fills in `files`.
+void search_for_code(struct search *search, const struct binary_request *request);
+void search_for_debug_files(struct search *search);

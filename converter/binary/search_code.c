@@ -1,0 +1,154 @@
+// Where a binary itself is sought.
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "binary/host.h"
+#include "binary/search.h"
+
+static const char deleted_suffix[] = " (deleted)";
+
+// Keeps the better of the candidate and the file that we have. Returns whether to stop searching.
+static bool offer(struct search *search, struct elf_file *candidate)
+{
+	struct elf_file **best = &search->files.in_role[ROLE_CODE];
+	if (!candidate)
+		return false;
+
+	bool is_whole = !candidate->is_debug_only && !candidate->damage;
+	const char *outcome = search->id.size ? "build ID matches" : "no build ID was recorded";
+	if (!is_whole)
+		outcome =
+			candidate->is_debug_only ? "a debug file, without code" : candidate->damage;
+	search_note(search, candidate->path, outcome);
+	if (is_whole || !*best || ((*best)->is_debug_only && !candidate->is_debug_only)) {
+		elf_file_free(*best);
+		*best = candidate;
+	} else {
+		elf_file_free(candidate);
+	}
+	return is_whole;
+}
+
+static bool try_path(struct search *search, const char *path)
+{
+	return offer(search, search_open(search, path, &search->id));
+}
+
+static bool offer_vdso(struct search *search, struct elf_file *candidate, bool is_32_bit)
+{
+	if (candidate && !search->id.size && (candidate->word_size == 4) != is_32_bit) {
+		search_note(search, candidate->path, "is for tasks of another word size");
+		elf_file_free(candidate);
+		return false;
+	}
+	return offer(search, candidate);
+}
+
+static bool try_vdso(struct search *search, bool is_32_bit)
+{
+	static const char *const names[] = { "[vdso32]", "[vdso]" };
+	const char *symfs = search->options->symfs;
+	struct elf_file *file = NULL;
+
+	for (size_t i = is_32_bit ? 0 : 1; symfs && i < COUNT_OF(names); i++) {
+		const char *path = SEARCH_PATH(search, "%s/%s", symfs, names[i]);
+		if (offer_vdso(search, search_open(search, path, &search->id), is_32_bit))
+			return true;
+	}
+	if (!search->is_host)
+		return false;
+
+	int result = host_open_vdso(&file);
+	return offer_vdso(search, search_check(search, "[vdso]", result, file, &search->id),
+			  is_32_bit);
+}
+
+static bool try_container(struct search *search, const struct binary_request *request)
+{
+	if (!search->is_host || !request->pid ||
+	    !host_process_sees_other_file(request->pid, search->path) ||
+	    (!search->id.size && !host_process_maps(request->pid, request->path)))
+		return false;
+
+	const char *root = SEARCH_PATH(search, "/proc/%" PRIu32 "/root", request->pid);
+	if (!root || !try_path(search, SEARCH_PATH(search, "%s%s", root, search->path)))
+		return false;
+	search->root = root;
+	return true;
+}
+
+// A process keeps its program after the file has been deleted or replaced.
+static bool try_running_program(struct search *search, const struct binary_request *request)
+{
+	if (!search->is_host || !request->pid || !search->id.size)
+		return false;
+
+	bool saw_mismatch = search->saw_mismatch; // it means nothing that this is another file
+	bool found = try_path(search, SEARCH_PATH(search, "/proc/%" PRIu32 "/exe", request->pid));
+	search->saw_mismatch = saw_mismatch;
+	return found;
+}
+
+static bool try_recorded_path(struct search *search, const struct binary_request *request)
+{
+	size_t length = strlen(request->path);
+	bool is_deleted = text_ends_with(request->path, deleted_suffix);
+
+	if (is_deleted)
+		length -= strlen(deleted_suffix);
+	search->path = arena_copy(&search->attempts->arena, request->path, length);
+	if (!search->path)
+		return false;
+	return try_container(search, request) ||
+	       try_path(search, SEARCH_PATH(search, "%s%s", search->root, request->path)) ||
+	       (is_deleted &&
+		try_path(search, SEARCH_PATH(search, "%s%s", search->root, search->path)));
+}
+
+static bool try_cache(struct search *search)
+{
+	const char *entry = search_id_path(search, search->options->buildid_dir, &search->id, "");
+	struct stat status;
+
+	if (!entry)
+		return false;
+	if (stat(entry, &status) || !S_ISDIR(status.st_mode)) // an old cache links to the file
+		return try_path(search, entry);
+	return try_path(search, SEARCH_PATH(search, "%s/%s", entry,
+					    search->files.is_vdso ? "vdso" : "elf"));
+}
+
+static bool try_debug_dirs(struct search *search)
+{
+	const char *folder;
+
+	for (size_t i = 0; (folder = search_debug_dir(search, i)); i++) {
+		if (try_path(search, search_id_path(search, folder, &search->id, "")))
+			return true;
+		if (search->path && i < search->options->debug_dir_count &&
+		    try_path(search,
+			     SEARCH_PATH(search, "%s/%s", folder, text_basename(search->path))))
+			return true;
+	}
+	return false;
+}
+
+static bool try_by_name(struct search *search, const struct binary_request *request)
+{
+	if (request->is_explicit) {
+		search->path = request->path;
+		return try_path(search, request->path);
+	}
+	if (search->files.is_vdso)
+		return try_vdso(search, request->is_32_bit);
+	return *request->path == '/' && try_recorded_path(search, request);
+}
+
+void search_for_code(struct search *search, const struct binary_request *request)
+{
+	search->files.is_vdso = text_starts_with(request->path, "[vdso");
+	if (try_by_name(search, request) || !search->id.size || request->is_explicit)
+		return;
+	if (!try_cache(search) && !try_debug_dirs(search) && !try_running_program(search, request))
+		try_path(search, search_download(search, DEBUGINFOD_EXECUTABLE, &search->id));
+}

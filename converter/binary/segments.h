@@ -1,0 +1,16 @@
+// Where a binary's PT_LOAD segments lie in the file that was mapped.
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct load_segment {
+	struct elf_addr address;
+	struct file_off offset;
+	uint64_t memory_size;
+	uint64_t file_size; // 0 if its place in the file is unknown
+	struct span bytes;  // empty if the file lacks them
+	bool is_code;
+};
+
+// Sets `count`; NULL when memory ran out. Release the array with free().
+struct load_segment *load_segments_read(const struct elf_file *file, size_t *count);
