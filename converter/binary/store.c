@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/interner.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "binary/files.h"

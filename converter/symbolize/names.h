@@ -1,0 +1,13 @@
+// The two names of a function in a profile. Each function leaves them empty when memory runs out.
+#pragma once
+
+#include "symbolize/query.h"
+
+// Sets both, except that it drops a `system_name` that would make pprof rewrite `name`.
+void frame_set_names(struct source_frame *frame, const char *name, const char *system_name);
+
+// From a linker's symbol. A function's clones and cold parts get its name.
+void frame_name_from_symbol(struct source_frame *frame, const char *symbol, struct arena *arena);
+
+// What precedes the "@" of a versioned symbol; NULL when memory ran out.
+const char *symbol_without_version(const char *symbol, struct arena *arena);

@@ -1,0 +1,8 @@
+// Names for procedure linkage stubs, which have no symbols of their own. Thread-safe.
+#pragma once
+
+#include "symbolize/query.h"
+
+// Names `frame` "f@plt" if the binary's plugin finds a stub at `address`.
+bool stub_name(struct binary *bin, struct elf_addr address, struct arena *arena,
+	       struct source_frame *frame);
