@@ -153,6 +153,7 @@ static void number_strings_by_first_use(struct numbering *numbering, const struc
 {
 	struct renumbering *strings = &numbering->strings;
 
+	renumbering_use(strings, profile->number_unit);
 	for (uint32_t i = 0; i < profile->column_count; i++) {
 		renumbering_use(strings, profile->columns[i].name);
 		renumbering_use(strings, profile->columns[i].unit);

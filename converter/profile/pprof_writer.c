@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/io.h"
 #include "base/memory.h"
@@ -111,8 +112,7 @@ static bool describe_labels(const struct writer *writer, uint32_t label_set, str
 		label->key = string_id(writer, labels[i].key);
 		label->str = string_id(writer, labels[i].text);
 		label->num = labels[i].number;
-		// Without a unit pprof drops a zero. The key is the unit that it would assume.
-		label->num_unit = label->str ? 0 : label->key;
+		label->num_unit = label->str ? 0 : string_id(writer, writer->profile->number_unit);
 	}
 	return message->label;
 }

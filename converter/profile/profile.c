@@ -22,6 +22,7 @@ struct profile *profile_new(uint32_t column_count)
 	profile->locations.value_size = sizeof(struct profile_location);
 	profile->samples.value_size = column_count * sizeof(int64_t);
 	profile_add_string(profile, "");
+	profile->number_unit = profile_add_string(profile, "count");
 	profile_add_labels(profile, NULL, 0);
 	return profile->columns && !profile->failed ? TAKE(profile) : NULL;
 }

@@ -68,6 +68,7 @@ struct profile {
 	uint32_t period_column; // the column whose name and unit `period` has
 	int64_t period;
 	int64_t time_nanos, duration_nanos;
+	uint32_t number_unit; // string; without a unit, pprof drops a numeric label that is 0
 	bool failed;
 
 	struct interner strings, mappings, functions, locations, label_sets, samples;
