@@ -24,7 +24,11 @@ bool jitdump_is_path(const char *recorded_path);
 // Reads the dump that process `pid` mapped. Warns, and returns NULL, if it cannot be used at all.
 struct jitdump *jitdump_open(const struct symbol_context *context, const char *recorded_path,
 			     uint32_t pid, const struct jit_clock *clock);
+// The same for a dump's bytes, which it borrows. `path` is for warnings.
+struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct jit_clock *clock,
+			      struct warnings *warnings);
 void jitdump_free(struct jitdump *dump);
+DEFINE_AUTO(jitdump_free, struct jitdump)
 
 // The rest is thread-safe.
 

@@ -26,6 +26,7 @@ MUST_USE struct error *kernel_symbols_new(const struct symbol_context *context,
 					  const struct kernel_description *description,
 					  struct kernel_symbols **ret);
 void kernel_symbols_free(struct kernel_symbols *kernel);
+DEFINE_AUTO(kernel_symbols_free, struct kernel_symbols)
 
 // The rest is thread-safe.
 

@@ -1,0 +1,305 @@
+#include "symbolize/go_table.h"
+
+#include "base/memory.h"
+
+#define MAGIC_GO_1_18 0xfffffff0U
+#define MAGIC_GO_1_20 0xfffffff1U
+
+enum {
+	INDEX_ENTRY_SIZE = 8, // a function's offset in the text, and its record's in the table
+	PCDATA_INLINE_INDEX = 2,
+	FUNCDATA_INLINE_TREE = 3,
+	MAX_NAME_SIZE = 1 << 20,
+};
+
+// A value holds from the end of the run before, as offsets in the function.
+struct run {
+	uint32_t end;
+	int32_t value;
+};
+
+struct runs {
+	struct run *items;
+	size_t count, capacity;
+};
+
+// The function at hand, decoded once for all the addresses in it.
+struct function {
+	const struct go_table *table;
+	uint32_t start, size;
+	uint32_t name, unit, start_line;
+	struct span inline_tree;
+	struct runs files, lines, inline_indexes;
+	bool is_damaged;
+
+	struct arena *arena;
+	struct interner strings; // place in the table -> copy in the arena
+};
+
+struct inlined_call {
+	uint32_t name, start_line;
+	uint32_t call_offset; // of an instruction that has the file and line of the call
+};
+
+static struct span read_part(struct cursor *in, struct span bytes, unsigned word_size)
+{
+	struct cursor part = cursor_at(bytes, cursor_unsigned(in, word_size), false);
+
+	if (part.overrun)
+		cursor_fail(in);
+	return cursor_span(&part, part.left);
+}
+
+bool go_table_parse(struct span bytes, bool big_endian, struct go_table *ret)
+{
+	struct cursor in = cursor_over(bytes, big_endian);
+	uint32_t magic = cursor_u32(&in);
+	uint16_t padding = cursor_u16(&in);
+
+	*ret = (struct go_table){ .big_endian = big_endian,
+				  .has_start_lines = magic == MAGIC_GO_1_20 };
+	ret->pc_unit = cursor_u8(&in);
+	ret->word_size = cursor_u8(&in);
+	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || padding || !ret->pc_unit ||
+	    (ret->word_size != 4 && ret->word_size != 8))
+		return false;
+
+	uint64_t count = cursor_unsigned(&in, ret->word_size);
+	cursor_skip(&in, ret->word_size); // number of files
+	ret->function_count = (uint32_t)count;
+	ret->text_start = cursor_unsigned(&in, ret->word_size);
+	ret->names = read_part(&in, bytes, ret->word_size);
+	ret->unit_files = read_part(&in, bytes, ret->word_size);
+	ret->files = read_part(&in, bytes, ret->word_size);
+	ret->values = read_part(&in, bytes, ret->word_size);
+	ret->functions = read_part(&in, bytes, ret->word_size);
+	// The index ends with the end of the last function.
+	return !in.overrun && count && count < UINT32_MAX &&
+	       span_holds(ret->functions, count * INDEX_ENTRY_SIZE, 4);
+}
+
+static uint32_t function_start(const struct go_table *table, size_t index)
+{
+	return load_u32(table->functions.data + index * INDEX_ENTRY_SIZE, table->big_endian);
+}
+
+uint32_t go_table_first_offset(const struct go_table *table)
+{
+	return function_start(table, 0);
+}
+
+static bool find_function(const struct go_table *table, uint64_t offset, size_t *ret)
+{
+	size_t low = 0, high = (size_t)table->function_count + 1;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (function_start(table, middle) <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*ret = low - 1;
+	return low && low <= table->function_count;
+}
+
+// Pairs of varints: a zigzag change of the value, which starts at -1, and a number of pc units.
+static void decode_runs(struct function *function, uint32_t table_offset, struct runs *runs)
+{
+	struct cursor in = cursor_at(function->table->values, table_offset, false);
+	uint32_t value = UINT32_MAX;
+	uint64_t end = 0;
+
+	runs->count = 0;
+	while (table_offset && end < function->size && runs->count <= function->size) {
+		uint32_t change = (uint32_t)cursor_uleb128(&in);
+		if (!change && runs->count)
+			break;
+
+		value += -(change & 1) ^ change >> 1;
+		end += (uint64_t)(uint32_t)cursor_uleb128(&in) * function->table->pc_unit;
+		struct run run = { (uint32_t)MIN(end, function->size), (int32_t)value };
+		if (in.overrun || !ARRAY_PUSH(runs, run))
+			break;
+	}
+	function->is_damaged |= in.overrun;
+}
+
+// Negative where there is none.
+static int32_t value_at(const struct runs *runs, uint32_t offset)
+{
+	size_t low = 0, high = runs->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (runs->items[middle].end <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < runs->count ? runs->items[low].value : -1;
+}
+
+static uint32_t item_or(struct span array, size_t index, bool big_endian, uint32_t absent)
+{
+	return index < array.size / 4 ? load_u32(array.data + 4 * index, big_endian) : absent;
+}
+
+static bool decode_function(struct function *function, size_t index)
+{
+	const struct go_table *table = function->table;
+	bool big_endian = table->big_endian;
+	uint32_t record = item_or(table->functions, 2 * index + 1, big_endian, 0);
+	struct cursor in = cursor_at(table->functions, record, big_endian);
+
+	function->start = function_start(table, index);
+	function->size = function_start(table, index + 1) - function->start;
+	uint32_t start = cursor_u32(&in);
+	function->name = cursor_u32(&in);
+	cursor_skip(&in, 12); // argument size, deferreturn, stack pointer table
+	uint32_t files = cursor_u32(&in), lines = cursor_u32(&in), pcdata_count = cursor_u32(&in);
+	function->unit = cursor_u32(&in);
+	function->start_line = table->has_start_lines ? cursor_u32(&in) : 0;
+	cursor_skip(&in, 3); // id, flags, padding
+	uint8_t funcdata_count = cursor_u8(&in);
+	struct span pcdata = cursor_array(&in, pcdata_count, 4);
+	struct span funcdata = cursor_array(&in, funcdata_count, 4);
+	if (in.overrun || start != function->start) {
+		function->is_damaged = true;
+		return false;
+	}
+
+	struct cursor tree = cursor_at(
+		table->function_data, item_or(funcdata, FUNCDATA_INLINE_TREE, big_endian, UINT32_MAX),
+		big_endian);
+	function->inline_tree = cursor_span(&tree, tree.left);
+	decode_runs(function, files, &function->files);
+	decode_runs(function, lines, &function->lines);
+	decode_runs(function, item_or(pcdata, PCDATA_INLINE_INDEX, big_endian, 0),
+		    &function->inline_indexes);
+	return true;
+}
+
+// A copy, because the table is a file that may change. NULL if there is no string there.
+static const char *string_at(struct function *function, struct span strings, uint32_t offset)
+{
+	if (offset >= strings.size || (offset && strings.data[offset - 1])) {
+		function->is_damaged = true;
+		return NULL;
+	}
+
+	const uint8_t *at = strings.data + offset;
+	const char **copy = interned_value(interner_add(&function->strings, &at, sizeof(at), NULL));
+	if (copy && !*copy) {
+		struct span text = { at, MIN(strings.size - offset, MAX_NAME_SIZE) };
+		*copy = arena_copy(function->arena, at, span_until_nul(text).size);
+	}
+	return copy ? *copy : NULL;
+}
+
+static const char *file_at(struct function *function, uint32_t offset)
+{
+	const struct go_table *table = function->table;
+	int32_t number = value_at(&function->files, offset);
+	uint32_t name = number < 0 ? UINT32_MAX
+				   : item_or(table->unit_files, function->unit + (uint32_t)number,
+					     table->big_endian, UINT32_MAX);
+	const char *file = name == UINT32_MAX ? NULL : string_at(function, table->files, name);
+
+	return file ? file : "";
+}
+
+static bool describe(struct function *function, uint32_t name_offset, uint32_t start_line,
+		     uint32_t offset, struct source_frame *ret)
+{
+	const char *name = string_at(function, function->table->names, name_offset);
+	int32_t line = value_at(&function->lines, offset);
+
+	*ret = (struct source_frame){ .name = name,
+				      .system_name = name,
+				      .file = file_at(function, offset),
+				      .line = (uint32_t)MAX(line, 0),
+				      .start_line = start_line <= INT32_MAX ? start_line : 0 };
+	return name && *name;
+}
+
+static bool read_inlined_call(const struct function *function, uint32_t index,
+			      struct inlined_call *ret)
+{
+	bool is_new = function->table->has_start_lines;
+	struct cursor in = cursor_at(function->inline_tree, (uint64_t)index * (is_new ? 16 : 20),
+				     function->table->big_endian);
+
+	cursor_skip(&in, is_new ? 4 : 12); // id; before Go 1.20 also parent, file and line
+	ret->name = cursor_u32(&in);
+	ret->call_offset = cursor_u32(&in);
+	ret->start_line = is_new ? cursor_u32(&in) : 0;
+	return !in.overrun && ret->call_offset < function->size;
+}
+
+// Describes the calls inlined at `*offset`, and leaves that at the outermost of them. A parent
+// always precedes its child in the tree, which rules out cycles.
+static bool follow_inlines(struct function *function, uint32_t *offset, struct source_frame *frames,
+			   uint32_t *count)
+{
+	for (int32_t child = INT32_MAX;;) {
+		int32_t index = value_at(&function->inline_indexes, *offset);
+		struct inlined_call call;
+
+		if (index < 0)
+			return true;
+		if (index >= child || *count == GO_MAX_INLINE_DEPTH ||
+		    !read_inlined_call(function, (uint32_t)index, &call) ||
+		    !describe(function, call.name, call.start_line, *offset, &frames[(*count)++]))
+			return false;
+		*offset = call.call_offset;
+		child = index;
+	}
+}
+
+static bool answer(struct function *function, uint32_t offset, struct symbol_query *query)
+{
+	struct source_frame frames[GO_MAX_INLINE_DEPTH + 1];
+	uint32_t count = 0;
+
+	if (function->lines.count && offset >= function->lines.items[function->lines.count - 1].end)
+		return false; // padding, or code that is not Go's
+	if (!follow_inlines(function, &offset, frames, &count)) {
+		// The line here is some inlined function's, so it is better left out.
+		function->is_damaged = true;
+		offset = function->size;
+		count = 0;
+	}
+	if (!describe(function, function->name, function->start_line, offset, &frames[count++]))
+		return false;
+	query->frames = arena_copy(function->arena, frames, count * sizeof(*frames));
+	query->frame_count = query->frames ? count : 0;
+	return query->frames;
+}
+
+void go_table_answer(const struct go_table *table, uint64_t text, struct arena *arena,
+		     struct symbol_query *queries, size_t count, struct go_outcome *outcome)
+{
+	struct function function = { .table = table,
+				     .arena = arena,
+				     .strings.value_size = sizeof(const char *) };
+	size_t decoded = SIZE_MAX, index;
+	bool is_sound = false;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t offset = queries[i].address - text;
+		if (queries[i].frame_count || !find_function(table, offset, &index))
+			continue;
+
+		if (index != decoded)
+			is_sound = decode_function(&function, index);
+		decoded = index;
+		if (is_sound && answer(&function, (uint32_t)offset - function.start, &queries[i]))
+			outcome->answered = true;
+	}
+	outcome->is_damaged |= function.is_damaged;
+	free(function.files.items);
+	free(function.lines.items);
+	free(function.inline_indexes.items);
+	interner_release(&function.strings);
+}

@@ -1,0 +1,35 @@
+// Go's pclntab, in the layouts of Go 1.18 and 1.20 that runtime/symtab.go declares.
+#pragma once
+
+#include "symbolize/query.h"
+
+enum {
+	GO_MAX_INLINE_DEPTH = 256
+};
+
+struct go_table {
+	bool big_endian;
+	bool has_start_lines; // from Go 1.20
+	unsigned word_size, pc_unit;
+	uint32_t function_count;
+	uint64_t text_start; // 0 where it is left to a relocation or, from Go 1.26, to the module
+	// Each runs to the end of the table.
+	struct span names, unit_files, files, values, functions;
+
+	// What holds the inline trees. Only the module says where: without it, there are no inline
+	// frames.
+	struct span function_data;
+};
+
+// False unless `bytes` begins with a sound header.
+bool go_table_parse(struct span bytes, bool big_endian, struct go_table *ret);
+// Where the first function starts, as an offset in the text.
+uint32_t go_table_first_offset(const struct go_table *table);
+
+struct go_outcome {
+	bool answered, is_damaged;
+};
+
+// Answers the unanswered queries. `text` is the address at which the table's offsets are 0.
+void go_table_answer(const struct go_table *table, uint64_t text, struct arena *arena,
+		     struct symbol_query *queries, size_t count, struct go_outcome *outcome);

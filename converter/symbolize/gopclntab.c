@@ -1,0 +1,248 @@
+// Finds Go's table in a binary, and the runtime's `moduledata`, which says where the text and the
+// inline trees are. A stripped binary has a symbol for neither.
+#include "symbolize/gopclntab.h"
+
+#include "base/memory.h"
+#include "symbolize/go_table.h"
+
+// Positions in moduledata, in words.
+enum {
+	MODULE_NAMES = 1,
+	MODULE_LOWEST_PC = 20,
+	MODULE_TEXT = 22,
+	MODULE_FUNCTION_DATA_1_18 = 38,
+	MODULE_FUNCTION_DATA_1_20 = 40,
+	MODULE_FUNCTION_DATA_SLACK = 8, // how far later releases may push it
+};
+
+enum {
+	MAX_MODULE_CANDIDATES = 16,
+	MAX_TEXT_SECTIONS = 256,
+};
+
+static const struct warning_kind damaged_table = {
+	.name = "damaged_gopclntab",
+	.cause = "Go code may lack names or lines, for its table is damaged or older than Go 1.18",
+	.remedy = "supply the unstripped binary",
+};
+
+// The linker splits text that is too long for a call to span. The parts may then be moved apart.
+struct text_section {
+	uint64_t offset, end_offset, address;
+};
+
+struct go_module {
+	bool is_usable;
+	struct go_table table;
+	struct text_section sections[MAX_TEXT_SECTIONS];
+	size_t section_count;
+};
+
+struct go_image {
+	struct binary *bin;
+	unsigned word_size;
+	bool big_endian;
+	struct span relocations; // with addends: some linkers then leave zeros in the data itself
+	struct binary_section table;
+	bool table_has_own_section;
+	uint64_t module; // the address being tried
+};
+
+static struct cursor bytes_from(const struct go_image *image, uint64_t address)
+{
+	return cursor_over(binary_bytes_from(image->bin, (struct elf_addr){ address }),
+			   image->big_endian);
+}
+
+static uint64_t load_word(const struct go_image *image, const uint8_t *at)
+{
+	return image->word_size == 8 ? load_u64(at, image->big_endian)
+				     : load_u32(at, image->big_endian);
+}
+
+// A word as the loader would leave it, or 0.
+static uint64_t word_at(const struct go_image *image, uint64_t address)
+{
+	struct cursor in = bytes_from(image, address);
+	uint64_t value = cursor_unsigned(&in, image->word_size);
+	size_t size = image->word_size;
+
+	for (size_t at = 0; !value && at + 3 * size <= image->relocations.size; at += 3 * size)
+		if (load_word(image, image->relocations.data + at) == address)
+			return load_word(image, image->relocations.data + at + 2 * size);
+	return value;
+}
+
+static uint64_t module_word(const struct go_image *image, size_t position)
+{
+	return word_at(image, image->module + position * image->word_size);
+}
+
+static uint64_t address_in_table(const struct go_image *image, struct span part)
+{
+	return image->table.address.value + (size_t)(part.data - image->table.bytes.data);
+}
+
+// An external linker may merge the table into a larger section.
+static bool find_table(struct go_image *image, struct go_table *ret)
+{
+	static const char *const own[] = { ".gopclntab", ".data.rel.ro.gopclntab" };
+	static const char *const shared[] = { ".data.rel.ro", ".rodata" };
+	struct binary_section *table = &image->table;
+
+	for (size_t i = 0; i < COUNT_OF(own); i++) {
+		image->table_has_own_section = binary_section(image->bin, own[i], table);
+		if (image->table_has_own_section)
+			return go_table_parse(table->bytes, image->big_endian, ret);
+	}
+	for (size_t i = 0; i < COUNT_OF(shared); i++) {
+		if (!binary_section(image->bin, shared[i], table))
+			continue;
+		for (; table->bytes.size >= 4; table->address.value += 4) {
+			if (go_table_parse(table->bytes, image->big_endian, ret))
+				return true;
+			table->bytes = (struct span){ table->bytes.data + 4, table->bytes.size - 4 };
+		}
+	}
+	return false;
+}
+
+static bool is_module(struct go_image *image, const struct go_table *table, uint64_t address)
+{
+	image->module = address;
+	return module_word(image, MODULE_NAMES) == address_in_table(image, table->names) &&
+	       module_word(image, MODULE_LOWEST_PC) ==
+		       module_word(image, MODULE_TEXT) + go_table_first_offset(table);
+}
+
+// The module begins with the table's address: in the data, or in a relocation.
+static bool find_module(struct go_image *image, const struct go_table *table)
+{
+	static const char *const names[] = { ".go.module", ".noptrdata", ".data" };
+	uint64_t wanted = image->table.address.value;
+	size_t size = image->word_size, tries = 0;
+	struct binary_section data;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (!binary_section(image->bin, names[i], &data))
+			continue;
+		for (size_t at = 0; at + size <= data.bytes.size; at += size)
+			if (load_word(image, data.bytes.data + at) == wanted &&
+			    tries++ < MAX_MODULE_CANDIDATES &&
+			    is_module(image, table, data.address.value + at))
+				return true;
+	}
+	for (size_t at = 0; at + 3 * size <= image->relocations.size; at += 3 * size)
+		if (load_word(image, image->relocations.data + at + 2 * size) == wanted &&
+		    tries++ < MAX_MODULE_CANDIDATES &&
+		    is_module(image, table, load_word(image, image->relocations.data + at)))
+			return true;
+	return false;
+}
+
+// Returns the position of the member that follows. The module's layout is not versioned, but from
+// Go 1.26 the function data ends the table's section and is easy to tell by its two bounds.
+static size_t find_function_data(const struct go_image *image, struct go_table *table)
+{
+	size_t position =
+		table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
+	size_t next = position + 1;
+	uint64_t lowest = address_in_table(image, table->functions);
+	uint64_t highest = lowest + table->functions.size;
+
+	for (size_t i = position;
+	     image->table_has_own_section && i < position + MODULE_FUNCTION_DATA_SLACK; i++) {
+		uint64_t start = module_word(image, i), end = module_word(image, i + 1);
+		if (lowest < start && start < end && end <= highest) {
+			position = i;
+			next = i + 2;
+			break;
+		}
+	}
+
+	struct cursor in = bytes_from(image, module_word(image, position));
+	table->function_data = cursor_span(&in, in.left);
+	return next;
+}
+
+static void read_text_sections(const struct go_image *image, size_t position,
+			       struct go_module *module)
+{
+	uint64_t at = module_word(image, position), count = module_word(image, position + 1);
+	size_t size = image->word_size;
+
+	if (count < 2 || count > MAX_TEXT_SECTIONS ||
+	    word_at(image, at + 2 * size) != module->sections[0].address)
+		return;
+	for (size_t i = 0; i < count; i++, at += 3 * size)
+		module->sections[i] =
+			(struct text_section){ word_at(image, at), word_at(image, at + size),
+					       word_at(image, at + 2 * size) };
+	module->section_count = (size_t)count;
+}
+
+static bool locate(struct binary *bin, struct go_module *module)
+{
+	const struct binary_info *info = binary_info(bin);
+	struct go_image image = { bin, info->word_size, .big_endian = info->big_endian };
+	struct binary_section relocations;
+
+	if (binary_section(bin, ".rela.dyn", &relocations) ||
+	    binary_section(bin, ".rela", &relocations))
+		image.relocations = relocations.bytes;
+	if (!find_table(&image, &module->table))
+		return false;
+
+	bool has_module = find_module(&image, &module->table);
+	uint64_t text = has_module ? module_word(&image, MODULE_TEXT) : module->table.text_start;
+	module->sections[0] = (struct text_section){ 0, UINT32_MAX, text };
+	module->section_count = 1;
+	if (has_module)
+		read_text_sections(&image, find_function_data(&image, &module->table), module);
+	return text != 0;
+}
+
+static void *module_new(struct binary *bin)
+{
+	struct go_module *module = memory_new(1, sizeof(*module));
+
+	if (module)
+		module->is_usable = locate(bin, module);
+	return module;
+}
+
+static bool is_go(struct binary *bin)
+{
+	struct binary_section section;
+
+	return binary_section(bin, ".gopclntab", &section) ||
+	       binary_section(bin, ".go.buildinfo", &section);
+}
+
+bool gopclntab_answer(const struct symbol_context *context, struct binary *bin,
+		      struct symbol_query *queries, size_t count)
+{
+	static const struct binary_attachment kind = { module_new, free };
+	const struct go_module *module = is_go(bin) ? binary_attach(bin, &kind) : NULL;
+	if (!module)
+		return false;
+
+	struct go_outcome outcome = { .is_damaged = !module->is_usable };
+	for (size_t i = 0, end = 0; module->is_usable && i < module->section_count; i++) {
+		const struct text_section *section = &module->sections[i];
+		size_t first = end;
+
+		while (first < count && queries[first].address < section->address)
+			first++;
+		end = first;
+		while (end < count && queries[end].address - section->address <
+					      section->end_offset - section->offset)
+			end++;
+		if (end > first)
+			go_table_answer(&module->table, section->address - section->offset,
+					context->arena, queries + first, end - first, &outcome);
+	}
+	if (outcome.is_damaged)
+		warnings_add(context->warnings, &damaged_table, "%s", binary_info(bin)->path);
+	return outcome.answered;
+}

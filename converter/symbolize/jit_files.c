@@ -1,0 +1,82 @@
+#include "symbolize/jit_files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+
+enum {
+	PROC_PATH_SIZE = 48
+};
+
+// The last number on the NSpid line of a running process's status, or `pid`.
+static uint32_t pid_seen_inside(uint32_t pid)
+{
+	char path[PROC_PATH_SIZE], status[8192];
+	size_t size = 0;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
+	if (file_open_regular(path, &fd))
+		return pid;
+	io_read(fd, status, sizeof(status) - 1, &size);
+	close(fd);
+	status[size] = '\0';
+
+	const char *line = strstr(status, "\nNSpid:\t");
+	const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
+	return tab ? (uint32_t)strtoul(tab, NULL, 10) : pid;
+}
+
+static int open_under(const char *root, const char *path, struct mapped_file *ret)
+{
+	AUTO(free) char *full = memory_format("%s%s%s", root, *root && *path != '/' ? "/" : "", path);
+
+	*ret = (struct mapped_file){ 0 };
+	return full ? mapped_file_open(full, ret) : ENOMEM;
+}
+
+static int open_either(const struct symbol_context *context, uint32_t pid, const char *inside,
+		       const char *outside, struct mapped_file *ret)
+{
+	const char *symfs = binary_store_search(context->store)->symfs;
+	char root[PROC_PATH_SIZE];
+
+	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
+	if (inside && !open_under(root, inside, ret))
+		return 0;
+	return open_under(symfs ? symfs : "", outside, ret);
+}
+
+int jit_file_open(const struct symbol_context *context, uint32_t pid, const char *path,
+		  struct mapped_file *ret)
+{
+	return open_either(context, pid, binary_finder_is_host(context->finder) ? path : NULL, path, ret);
+}
+
+static const char *map_path(uint32_t pid, char path[PROC_PATH_SIZE])
+{
+	snprintf(path, PROC_PATH_SIZE, "/tmp/perf-%" PRIu32 ".map", pid);
+	return path;
+}
+
+int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct mapped_file *ret)
+{
+	char inside[PROC_PATH_SIZE], outside[PROC_PATH_SIZE];
+
+	return open_either(context, pid,
+			   binary_finder_is_host(context->finder) ? map_path(pid_seen_inside(pid), inside) : NULL,
+			   map_path(pid, outside), ret);
+}
+
+struct source_frame *jit_frame_new(struct arena *arena, struct span name)
+{
+	const char *text = name.size ? arena_copy(arena, name.data, name.size) : "[unnamed]";
+	// With an equal system name, pprof would take the name for C++ and cut parts out of it.
+	struct source_frame frame = { .name = text, .system_name = "", .file = "" };
+
+	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
+}

@@ -1,0 +1,291 @@
+#include "symbolize/kallsyms.h"
+
+#include "base/memory.h"
+#include "symbolize/fields.h"
+
+// kallsyms has no sizes. Like perf, we let a function with no successor run to the first page
+// boundary that is at least a page away.
+enum {
+	LAST_SYMBOL_REACH = 4096
+};
+
+enum {
+	MAX_ALIASES = 1024, // weighed at one address
+	NAMES_COMPARED = 256,
+};
+
+static bool name_ends_with(struct span name, const char *suffix)
+{
+	size_t size = strlen(suffix);
+
+	return name.size >= size && !memcmp(name.data + name.size - size, suffix, size);
+}
+
+static bool name_is(struct span name, const char *text)
+{
+	return name.size == strlen(text) && name_ends_with(name, text);
+}
+
+// Mapping symbols and the assembler's local labels lie inside functions.
+static bool is_label(struct span name)
+{
+	return name.data[0] == '$' || (name.size >= 2 && (!memcmp(name.data, ".L", 2) ||
+							  !memcmp(name.data, "L0", 2)));
+}
+
+static bool is_code(char type)
+{
+	return type == 't' || type == 'T' || type == 'w' || type == 'W';
+}
+
+// The module of the line before is the likeliest, and saves a lookup.
+static struct kallsyms_module *module_add(struct kallsyms *list, struct span name)
+{
+	uint32_t previous = list->count ? list->items[list->count - 1].module : 0;
+	struct interned *entry = previous ? list->modules.items[previous - 1] : NULL;
+	bool added = false;
+
+	if (!entry || entry->key_size != name.size || memcmp(entry->key, name.data, name.size) != 0)
+		entry = interner_add(&list->modules, name.data, name.size, &added);
+
+	struct kallsyms_module *module = interned_value(entry);
+	if (module && added)
+		*module = (struct kallsyms_module){ .id = entry->id + 1, .lowest = UINT64_MAX };
+	return module;
+}
+
+// "ADDRESS TYPE NAME [MODULE]"
+static bool parse_line(struct kallsyms *list, struct span line)
+{
+	struct cursor in = fields_of(line);
+	if (!in.left)
+		return true;
+
+	uint64_t address = field_hex(&in);
+	struct span type = field_word(&in), name = field_word(&in);
+	struct span tag = in.left ? field_word(&in) : (struct span){ 0 };
+	bool has_module = tag.size > 2 && tag.data[0] == '[' && tag.data[tag.size - 1] == ']';
+
+	if (in.overrun || type.size != 1 || (tag.size && !has_module) ||
+	    memchr(name.data, '\0', name.size)) {
+		list->damaged_lines++;
+		return true;
+	}
+	if (is_label(name))
+		return true;
+
+	struct kallsyms_symbol symbol = { .address = address,
+					  .name_offset = (uint32_t)(name.data - list->text.data),
+					  .name_size = (uint32_t)name.size,
+					  .type = (char)type.data[0] };
+	if (has_module) {
+		struct kallsyms_module *module =
+			module_add(list, (struct span){ tag.data + 1, tag.size - 2 });
+		if (!module)
+			return false;
+		symbol.module = module->id;
+		if (is_code(symbol.type)) {
+			module->lowest = MIN(module->lowest, address);
+			module->highest = MAX(module->highest, address);
+		}
+	}
+	list->has_addresses |= address != 0;
+	return ARRAY_PUSH(list, symbol);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct kallsyms_symbol *a = left, *b = right;
+
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(a->name_offset, b->name_offset);
+}
+
+// The kernel's own symbols come sorted, so only the modules' need sorting and merging in.
+static bool sort_symbols(struct kallsyms *list)
+{
+	struct kallsyms_symbol *items = list->items;
+	size_t sorted = 1;
+
+	while (sorted < list->count && items[sorted - 1].address <= items[sorted].address)
+		sorted++;
+	if (sorted >= list->count)
+		return true;
+
+	size_t left = list->count - sorted;
+	AUTO(free) struct kallsyms_symbol *rest = memory_new_raw(left, sizeof(*rest));
+	if (!rest)
+		return false;
+	memcpy(rest, items + sorted, left * sizeof(*rest));
+	array_sort(rest, left, sizeof(*rest), compare_symbols);
+	for (size_t to = list->count; left;) {
+		bool is_higher = sorted && items[sorted - 1].address > rest[left - 1].address;
+		items[--to] = is_higher ? items[--sorted] : rest[--left];
+	}
+	return true;
+}
+
+bool kallsyms_parse(struct span text, struct kallsyms *ret)
+{
+	text.size = MIN(text.size, KALLSYMS_MAX_SIZE);
+	*ret = (struct kallsyms){ .text = text,
+				  .modules.value_size = sizeof(struct kallsyms_module) };
+
+	for (struct cursor in = cursor_over(text, false); in.left;) {
+		const uint8_t *end = memchr(in.at, '\n', in.left);
+
+		if (!parse_line(ret, cursor_span(&in, end ? (size_t)(end - in.at) + 1 : in.left)))
+			return false;
+	}
+	return sort_symbols(ret);
+}
+
+void kallsyms_release(struct kallsyms *list)
+{
+	free(list->items);
+	interner_release(&list->modules);
+	*list = (struct kallsyms){ 0 };
+}
+
+static struct span name_of(const struct kallsyms *list, const struct kallsyms_symbol *symbol)
+{
+	return (struct span){ list->text.data + symbol->name_offset, symbol->name_size };
+}
+
+// Higher is better, and 0 is no function. The order is perf's, except that the linker's marks for
+// the bounds of a section never hide the function that lies there.
+static uint64_t alias_rank(const struct kallsyms *list, const struct kallsyms_symbol *symbol)
+{
+	struct span name = name_of(list, symbol);
+	uint64_t underscores = 0;
+
+	if (!is_code(symbol->type) || name_is(name, "_etext") || name_is(name, "_einittext"))
+		return 0;
+	while (underscores < MIN(name.size, UINT8_MAX) && name.data[underscores] == '_')
+		underscores++;
+
+	bool is_mark = name_is(name, "_text") || name_is(name, "_stext") ||
+		       name_is(name, "_sinittext") ||
+		       (underscores && (name_ends_with(name, "text_start") ||
+					name_ends_with(name, "text_end")));
+	uint64_t binding = symbol->type == 'T' ? 2 : symbol->type == 't';
+	return (uint64_t)!is_mark << 42 | binding << 40 | (UINT8_MAX - underscores) << 32 |
+	       name.size;
+}
+
+static size_t count_up_to(const struct kallsyms *list, uint64_t address)
+{
+	size_t low = 0, high = list->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (list->items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+// BPF programs and trampolines are allocated one by one, so each is the last of its kind.
+static bool ends_at_successor(const struct kallsyms *list, const struct kallsyms_symbol *symbol,
+			      size_t next)
+{
+	if (next == list->count || list->items[next].module != symbol->module)
+		return false;
+
+	const char *module = symbol->module ? list->modules.items[symbol->module - 1]->key : "";
+	return strcmp(module, "bpf") != 0 && strncmp(module, "__builtin__", 11) != 0;
+}
+
+static const struct kallsyms_symbol *function_at(const struct kallsyms *list, uint64_t address)
+{
+	size_t next = count_up_to(list, address);
+	const struct kallsyms_symbol *best = NULL;
+	uint64_t best_rank = 1;
+
+	for (size_t i = next; i && next - i < MAX_ALIASES; i--) {
+		const struct kallsyms_symbol *alias = &list->items[i - 1];
+		if (alias->address != list->items[next - 1].address)
+			break;
+
+		uint64_t rank = alias_rank(list, alias);
+		if (rank >= best_rank) {
+			best = alias;
+			best_rank = rank;
+		}
+	}
+	if (!best || ends_at_successor(list, best, next))
+		return best;
+
+	uint64_t reach = LAST_SYMBOL_REACH + -best->address % LAST_SYMBOL_REACH;
+	return address - best->address < reach ? best : NULL;
+}
+
+bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *ret)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct kallsyms_symbol *symbol = &list->items[i];
+
+		if (!symbol->module && name_is(name_of(list, symbol), name)) {
+			*ret = symbol->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+const struct kallsyms_module *kallsyms_module(const struct kallsyms *list, const char *name)
+{
+	const struct kallsyms_module *module =
+		interned_value(interner_find(&list->modules, name, strlen(name)));
+
+	return module && module->lowest <= module->highest ? module : NULL;
+}
+
+bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b)
+{
+	struct cursor left = cursor_over(a->text, false), right = cursor_over(b->text, false);
+
+	for (size_t i = 0; i < NAMES_COMPARED; i++) {
+		field_hex(&left);
+		field_hex(&right);
+		field_word(&left);
+		field_word(&right);
+
+		struct span name = field_word(&left), other = field_word(&right);
+		if (left.overrun || name.size != other.size ||
+		    memcmp(name.data, other.data, name.size) != 0)
+			return false;
+	}
+	return true;
+}
+
+static const struct source_frame *frame_new(struct arena *arena, struct span name)
+{
+	const char *text = arena_copy(arena, name.data, name.size);
+	struct source_frame frame = { .name = text, .system_name = text, .file = "" };
+
+	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
+}
+
+bool kallsyms_answer(const struct kallsyms *list, uint32_t module, uint64_t shift,
+		     struct arena *arena, struct symbol_query *queries, size_t count)
+{
+	const struct kallsyms_symbol *previous = NULL;
+	const struct source_frame *frame = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct kallsyms_symbol *symbol =
+			queries[i].frame_count ? NULL : function_at(list, queries[i].address - shift);
+		if (!symbol || (module != KALLSYMS_ANY_MODULE && symbol->module != module))
+			continue;
+
+		if (symbol != previous)
+			frame = frame_new(arena, name_of(list, symbol));
+		previous = symbol;
+		queries[i].frames = frame;
+		queries[i].frame_count = frame != NULL;
+	}
+	return previous;
+}

@@ -1,0 +1,49 @@
+// A list of kernel symbols in the format of /proc/kallsyms.
+#pragma once
+
+#include "symbolize/query.h"
+
+enum {
+	KALLSYMS_MAX_SIZE = 256 << 20
+};
+
+#define KALLSYMS_ANY_MODULE UINT32_MAX
+
+struct kallsyms_symbol {
+	uint64_t address;
+	uint32_t name_offset; // in the text
+	uint32_t module;      // 0 for the kernel itself
+	uint32_t name_size;
+	char type;
+};
+
+// "[bpf]" and the like count as modules.
+struct kallsyms_module {
+	uint32_t id;
+	uint64_t lowest, highest; // of its code symbols
+};
+
+// A zeroed list is empty.
+struct kallsyms {
+	struct span text;
+	struct kallsyms_symbol *items; // by address
+	size_t count, capacity;
+	struct interner modules;
+	size_t damaged_lines;
+	bool has_addresses; // the kernel shows zeros to users who may not see them
+};
+
+// Borrows `text`. False when memory ran out; release the list either way.
+MUST_USE bool kallsyms_parse(struct span text, struct kallsyms *ret);
+void kallsyms_release(struct kallsyms *list);
+
+// The address of one of the kernel's own symbols.
+bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *ret);
+const struct kallsyms_module *kallsyms_module(const struct kallsyms *list, const char *name);
+// Whether two lists start with the same names, as those of one build do in any boot.
+bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b);
+
+// Names the unanswered queries that, less `shift`, lie in a function of `module`, which may be 0 or
+// KALLSYMS_ANY_MODULE. Returns whether it named any.
+bool kallsyms_answer(const struct kallsyms *list, uint32_t module, uint64_t shift,
+		     struct arena *arena, struct symbol_query *queries, size_t count);

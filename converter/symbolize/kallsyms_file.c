@@ -1,0 +1,218 @@
+#include "symbolize/kallsyms_file.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/lock.h"
+#include "base/mapped_file.h"
+#include "base/memory.h"
+
+enum {
+	READ_SIZE = 32 << 10,
+	MAX_SHARED_FILES = 4, // a batch from many kernels must not keep all their lists
+};
+
+// The file from its start. Each stage has its own copy, since lists point into it.
+struct stage {
+	uint8_t *items;
+	size_t count, capacity;
+	struct kallsyms list;
+};
+
+struct kallsyms_file {
+	pthread_mutex_t mutex;
+	char *path;
+	int fd; // open between stages: procfs seeks by formatting all that comes before
+	int problem;
+	bool is_shared, at_end;
+	struct stage stages[KALLSYMS_ALL + 1];
+	struct stage *latest;
+};
+
+struct shared_files {
+	pthread_mutex_t mutex;
+	struct kallsyms_file *files[MAX_SHARED_FILES];
+};
+
+static struct kallsyms_file *file_new(const char *path)
+{
+	AUTO(free) char *copy = memory_strdup(path);
+	struct kallsyms_file *file = copy ? memory_new(1, sizeof(*file)) : NULL;
+
+	if (file) {
+		pthread_mutex_init(&file->mutex, NULL);
+		file->path = TAKE(copy);
+		file->fd = -1;
+	}
+	return file;
+}
+
+static void stop_reading(struct kallsyms_file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	file->fd = -1;
+}
+
+static void forget_contents(struct kallsyms_file *file, struct stage *stage)
+{
+	stop_reading(file);
+	kallsyms_release(&stage->list);
+	free(stage->items);
+	*stage = (struct stage){ 0 };
+}
+
+static void file_free(struct kallsyms_file *file)
+{
+	for (size_t i = 0; i < COUNT_OF(file->stages); i++)
+		forget_contents(file, &file->stages[i]);
+	pthread_mutex_destroy(&file->mutex);
+	free(file->path);
+	free(file);
+}
+
+static void *shared_files_new(void)
+{
+	struct shared_files *shared = memory_new(1, sizeof(*shared));
+
+	if (shared)
+		pthread_mutex_init(&shared->mutex, NULL);
+	return shared;
+}
+
+static void shared_files_free(void *attached)
+{
+	struct shared_files *shared = attached;
+
+	for (size_t i = 0; i < MAX_SHARED_FILES && shared->files[i]; i++)
+		file_free(shared->files[i]);
+	pthread_mutex_destroy(&shared->mutex);
+	free(shared);
+}
+
+static struct kallsyms_file *share(struct shared_files *shared, const char *path)
+{
+	LOCK_SCOPE(&shared->mutex);
+
+	for (size_t i = 0; i < MAX_SHARED_FILES; i++) {
+		struct kallsyms_file **slot = &shared->files[i];
+
+		if (!*slot) {
+			*slot = file_new(path);
+			if (*slot)
+				(*slot)->is_shared = true;
+			return *slot;
+		}
+		if (!strcmp((*slot)->path, path))
+			return *slot;
+	}
+	return file_new(path);
+}
+
+struct kallsyms_file *kallsyms_file_open(struct binary_store *store, const char *path)
+{
+	static const struct store_attachment kind = { shared_files_new, shared_files_free };
+	struct shared_files *shared = store ? binary_store_attach(store, &kind) : NULL;
+
+	return shared ? share(shared, path) : file_new(path);
+}
+
+void kallsyms_file_close(struct kallsyms_file *file)
+{
+	if (file && !file->is_shared)
+		file_free(file);
+}
+
+const char *kallsyms_file_path(const struct kallsyms_file *file)
+{
+	return file->path;
+}
+
+static int read_more(struct kallsyms_file *file, struct stage *stage, size_t size)
+{
+	size_t got;
+
+	if (size > KALLSYMS_MAX_SIZE - stage->count)
+		return EFBIG;
+	if (!ARRAY_RESERVE(stage, stage->count + size))
+		return ENOMEM;
+
+	int result = io_read(file->fd, stage->items + stage->count, size, &got);
+	stage->count += got;
+	file->at_end = !result && got < size;
+	return result;
+}
+
+// Only procfs, which states no size, is worth stopping short in.
+static int read_until(struct kallsyms_file *file, struct stage *stage, enum kallsyms_extent extent)
+{
+	static const char end_of_text[] = " _etext\n";
+	struct stat status;
+
+	if (fstat(file->fd, &status))
+		return errno;
+	if (extent == KALLSYMS_HEAD)
+		return read_more(file, stage, READ_SIZE);
+
+	uint64_t size = MIN((uint64_t)status.st_size, KALLSYMS_MAX_SIZE);
+	int result = size > stage->count ? read_more(file, stage, (size_t)size - stage->count + 1) : 0;
+	for (size_t searched = 0; !result && !file->at_end;) {
+		if (extent == KALLSYMS_TEXT && stage->count &&
+		    memmem(stage->items + searched, stage->count - searched, end_of_text,
+			   strlen(end_of_text)))
+			break;
+		searched = stage->count - MIN(stage->count, strlen(end_of_text));
+		result = read_more(file, stage, READ_SIZE);
+	}
+	return result;
+}
+
+static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
+{
+	struct stage *stage = &file->stages[extent];
+	int result = 0;
+
+	if (file->fd < 0) {
+		int fd;
+		result = file_open_regular(file->path, &fd);
+		file->fd = result ? -1 : fd;
+	} else if (ARRAY_RESERVE(stage, file->latest->count)) {
+		stage->count = file->latest->count;
+		memcpy(stage->items, file->latest->items, stage->count);
+	} else {
+		result = ENOMEM;
+	}
+	if (!result)
+		result = read_until(file, stage, extent);
+
+	struct span text = { stage->items, stage->count };
+	while (!file->at_end && text.size && text.data[text.size - 1] != '\n')
+		text.size--;
+	if (!result && !kallsyms_parse(text, &stage->list))
+		result = ENOMEM;
+	if (result) {
+		forget_contents(file, stage);
+		file->at_end = false;
+		return result;
+	}
+	if (file->at_end)
+		stop_reading(file);
+	file->latest = stage;
+	return 0;
+}
+
+const struct kallsyms *kallsyms_file_read(struct kallsyms_file *file, enum kallsyms_extent extent,
+					  int *problem)
+{
+	LOCK_SCOPE(&file->mutex);
+
+	*problem = 0;
+	if (file->latest && (file->at_end || file->latest >= &file->stages[extent]))
+		return &file->latest->list;
+
+	*problem = file->problem ? file->problem : read_stage(file, extent);
+	if (*problem != ENOMEM && *problem != EMFILE && *problem != ENFILE) // these may pass
+		file->problem = *problem;
+	return *problem ? NULL : &file->latest->list;
+}

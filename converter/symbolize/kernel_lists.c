@@ -1,0 +1,212 @@
+#include "symbolize/kernel_lists.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/mapped_file.h"
+#include "base/memory.h"
+
+#define RUNNING_PATH "/proc/kallsyms"
+
+static const struct warning_kind missing_list = {
+	.name = "missing_kallsyms",
+	.cause = "kernel frames are unnamed, for want of the recorded kernel's kallsyms",
+	.remedy = "pass --kallsyms a copy of that machine's /proc/kallsyms, or pass --vmlinux",
+};
+
+static const struct warning_kind hidden_list = {
+	.name = "hidden_kallsyms",
+	.cause = "kernel frames are unnamed, for all addresses are zero in kallsyms",
+	.remedy = "read it as root, or after sysctl kernel.kptr_restrict=0 "
+		  "kernel.perf_event_paranoid=1",
+};
+
+static const struct warning_kind damaged_list = {
+	.name = "damaged_kallsyms",
+	.cause = "some kernel names may be missing or wrong, for kallsyms is damaged",
+};
+
+const char *kernel_lists_note(struct kernel_lists *lists, const char *path, const char *outcome)
+{
+	AUTO(free) char *text = outcome ? memory_format("%s: %s", path, outcome) : memory_strdup(path);
+	LOCK_SCOPE(&lists->mutex);
+
+	return text ? interner_string(&lists->attempts, text) : NULL;
+}
+
+const char *kernel_lists_attempt(struct kernel_lists *lists, size_t index)
+{
+	LOCK_SCOPE(&lists->mutex);
+
+	return index < lists->attempts.count ? lists->attempts.items[index]->key : NULL;
+}
+
+// Takes `path`, which is NULL when memory ran out.
+static struct error *add_file(struct kernel_lists *lists, struct binary_store *store,
+			      enum list_origin origin, char *path)
+{
+	lists->files[origin] = path ? kallsyms_file_open(store, path) : NULL;
+	free(path);
+	return lists->files[origin] ? NULL : error_no_memory();
+}
+
+static struct error *add_named(struct kernel_lists *lists, struct binary_store *store,
+			       const char *path)
+{
+	int fd, result = file_open_regular(path, &fd);
+
+	if (result)
+		return error_new("--kallsyms %s: %s", path, file_problem(result));
+	close(fd);
+	return add_file(lists, store, LIST_NAMED, memory_strdup(path));
+}
+
+// A symfs may be a running container's root, whose /proc is this kernel's.
+static struct error *add_from_proc(struct kernel_lists *lists, struct binary_store *store,
+				   const struct recorded_machine *machine)
+{
+	const char *symfs = binary_store_search(store)->symfs;
+	AUTO(free) char *path = memory_format("%s" RUNNING_PATH, symfs ? symfs : "");
+	struct statfs system;
+
+	if (!path)
+		return error_no_memory();
+	if (symfs && (statfs(path, &system) || system.f_type != PROC_SUPER_MAGIC))
+		return add_file(lists, store, LIST_SYMFS, TAKE(path));
+	if (recorded_machine_is_host(machine))
+		return add_file(lists, store, LIST_RUNNING, TAKE(path));
+	lists->unusable = kernel_lists_note(lists, path, "another kernel is running");
+	return NULL;
+}
+
+static struct error *add_cached(struct kernel_lists *lists, struct binary_store *store,
+				const struct build_id *kernel_id)
+{
+	const char *cache = binary_store_search(store)->buildid_dir;
+	char id[BUILD_ID_TEXT_SIZE];
+
+	if (!cache || !kernel_id->size)
+		return NULL;
+
+	// A copy of the cache may have lost its links.
+	AUTO(free) char *entry = binary_store_cache_entry(store, kernel_id);
+	char *path = entry ? memory_format("%s/kallsyms", entry)
+			   : memory_format("%s/[kernel.kallsyms]/%s/kallsyms", cache,
+					   build_id_format(kernel_id, id));
+	return add_file(lists, store, LIST_CACHED, path);
+}
+
+struct error *kernel_lists_init(struct kernel_lists *lists, struct binary_store *store,
+				const struct kernel_description *description)
+{
+	*lists = (struct kernel_lists){ .reference_symbol = description->reference_symbol,
+					.reference_address = description->reference_address };
+	pthread_mutex_init(&lists->mutex, NULL);
+
+	if (description->kallsyms)
+		return add_named(lists, store, description->kallsyms);
+	if (description->kcore_folder)
+		TRY(add_file(lists, NULL, LIST_KCORE,
+			     memory_format("%s/kallsyms", description->kcore_folder)));
+	TRY(add_from_proc(lists, store, &description->machine));
+	return add_cached(lists, store, &description->machine.kernel_id);
+}
+
+void kernel_lists_release(struct kernel_lists *lists)
+{
+	for (size_t i = 0; i < LIST_ORIGINS; i++)
+		kallsyms_file_close(lists->files[i]);
+	interner_release(&lists->attempts);
+	pthread_mutex_destroy(&lists->mutex);
+}
+
+static bool refuse(struct kernel_lists *lists, const char *path, const char *reason, bool is_hidden)
+{
+	const char *attempt = kernel_lists_note(lists, path, reason);
+	LOCK_SCOPE(&lists->mutex);
+
+	if (is_hidden && !lists->hidden_path)
+		lists->hidden_path = path;
+	if (!lists->unusable)
+		lists->unusable = attempt;
+	return false;
+}
+
+bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
+		       enum kallsyms_extent extent, struct placed_list *ret)
+{
+	struct kallsyms_file *file = lists->files[origin];
+	if (!file)
+		return false;
+
+	// If the kernel hides its addresses, the first lines show it.
+	const char *path = kallsyms_file_path(file);
+	int problem;
+	const struct kallsyms *list =
+		kallsyms_file_read(file, origin == LIST_RUNNING ? KALLSYMS_HEAD : extent, &problem);
+	if (list && list->has_addresses)
+		list = kallsyms_file_read(file, extent, &problem);
+
+	if (!list)
+		return refuse(lists, path, file_problem(problem), false);
+	if (!list->count)
+		return refuse(lists, path, "holds no symbols", false);
+	if (!list->has_addresses)
+		return refuse(lists, path, "all addresses are zero", true);
+
+	uint64_t listed = lists->reference_address;
+	if (listed && !kallsyms_address(list, lists->reference_symbol, &listed) &&
+	    origin > LIST_KCORE)
+		return refuse(lists, path, "lacks the symbol that places the kernel", false);
+	*ret = (struct placed_list){ list, path, origin, lists->reference_address - listed };
+	return true;
+}
+
+// The code of one build is the same in every boot, and perf's copy of the list is many times
+// quicker to read than the kernel's. It must be whole, and begin as the kernel's does.
+static bool read_copy_of_running(struct kernel_lists *lists, struct placed_list *ret)
+{
+	struct kallsyms_file *running = lists->files[LIST_RUNNING];
+	uint64_t end;
+	int problem;
+
+	if (!running || !lists->reference_address ||
+	    !kernel_lists_read(lists, LIST_CACHED, KALLSYMS_ALL, ret) || ret->list->damaged_lines ||
+	    !kallsyms_address(ret->list, "_etext", &end))
+		return false;
+
+	const struct kallsyms *head = kallsyms_file_read(running, KALLSYMS_HEAD, &problem);
+	return head && kallsyms_begin_alike(head, ret->list);
+}
+
+bool kernel_lists_best(struct kernel_lists *lists, enum kallsyms_extent extent,
+		       struct placed_list *ret)
+{
+	for (enum list_origin origin = 0; origin < LIST_ORIGINS; origin++)
+		if ((origin == LIST_RUNNING && extent == KALLSYMS_TEXT &&
+		     read_copy_of_running(lists, ret)) ||
+		    kernel_lists_read(lists, origin, extent, ret))
+			return true;
+	return false;
+}
+
+void kernel_lists_accept(struct kernel_lists *lists, const struct placed_list *placed,
+			 struct warnings *warnings)
+{
+	kernel_lists_note(lists, placed->path, placed->shift ? "used, corrected for KASLR" : "used");
+	if (placed->list->damaged_lines)
+		warnings_add(warnings, &damaged_list, "%s (lines that are not ADDRESS TYPE NAME: %zu)",
+			     placed->path, placed->list->damaged_lines);
+}
+
+void kernel_lists_warn_of_lack(struct kernel_lists *lists, struct warnings *warnings)
+{
+	LOCK_SCOPE(&lists->mutex);
+
+	if (lists->hidden_path)
+		warnings_add(warnings, &hidden_list, "%s", lists->hidden_path);
+	else if (lists->unusable)
+		warnings_add(warnings, &missing_list, "%s", lists->unusable);
+}
