@@ -83,6 +83,7 @@ static int read_sections(struct elf_file *file, Elf *elf)
 			.link = header.sh_link,
 			.flags = header.sh_flags,
 			.size = header.sh_size,
+			.alignment = header.sh_addralign,
 			.address = { header.sh_addr },
 			.stored = part_of(file->bytes, header.sh_offset,
 					  is_stored ? header.sh_size : 0),

@@ -18,7 +18,7 @@ struct elf_segment {
 struct elf_section {
 	const char *name;
 	uint32_t type, link;
-	uint64_t flags, size;
+	uint64_t flags, size, alignment;
 	struct elf_addr address;
 	struct span stored; // as it is in the file; empty if it is not there
 

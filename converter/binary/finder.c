@@ -63,6 +63,11 @@ void binary_finder_free(struct binary_finder *finder)
 	free(finder);
 }
 
+bool binary_finder_is_host(const struct binary_finder *finder)
+{
+	return finder->is_host;
+}
+
 static struct search search_begin(const struct binary_finder *finder, struct attempts *attempts)
 {
 	const struct search_options *options = binary_store_search(finder->store);

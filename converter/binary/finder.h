@@ -43,6 +43,8 @@ MUST_USE struct error *binary_finder_new(struct binary_store *store,
 					 const struct recorded_machine *machine,
 					 struct warnings *warnings, struct binary_finder **ret);
 void binary_finder_free(struct binary_finder *finder);
+// Whether the recorded processes may still be running here; never with a symfs.
+bool binary_finder_is_host(const struct binary_finder *finder);
 
 // Searches once per path, build ID and width. NULL when memory ran out. Missing, mismatched and
 // unverified binaries are not warned of here: only the caller knows which of them were sampled.

@@ -15,6 +15,11 @@ struct stored_binary {
 	struct stored_binary *older, *newer; // among the idle ones
 };
 
+struct attached {
+	const struct store_attachment *kind;
+	void *object;
+};
+
 struct binary_store {
 	struct search_options search;
 	char *default_cache;
@@ -25,6 +30,10 @@ struct binary_store {
 	struct interner binaries;  // what identify() returns -> struct stored_binary
 	struct stored_binary idle; // the head of a ring, whose `newer` is the oldest
 	size_t idle_size;
+	struct {
+		struct attached *items;
+		size_t count, capacity;
+	} attachments;
 };
 
 struct error *binary_store_new(const struct search_options *search,
@@ -60,6 +69,9 @@ void binary_store_free(struct binary_store *store)
 		binary_free(stored->binary);
 	}
 	interner_release(&store->binaries);
+	for (size_t i = 0; i < store->attachments.count; i++)
+		store->attachments.items[i].kind->destroy(store->attachments.items[i].object);
+	free(store->attachments.items);
 	pthread_mutex_destroy(&store->mutex);
 	free(store->default_cache);
 	free(store);
@@ -68,6 +80,20 @@ void binary_store_free(struct binary_store *store)
 const struct search_options *binary_store_search(const struct binary_store *store)
 {
 	return &store->search;
+}
+
+void *binary_store_attach(struct binary_store *store, const struct store_attachment *kind)
+{
+	LOCK_SCOPE(&store->mutex);
+
+	for (size_t i = 0; i < store->attachments.count; i++)
+		if (store->attachments.items[i].kind == kind)
+			return store->attachments.items[i].object;
+
+	void *object = kind->create();
+	if (object && !ARRAY_PUSH(&store->attachments, (struct attached){ kind, object }))
+		kind->destroy(TAKE(object));
+	return object;
 }
 
 char *binary_store_cache_entry(const struct binary_store *store, const struct build_id *id)

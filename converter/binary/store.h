@@ -29,6 +29,15 @@ const struct search_options *binary_store_search(const struct binary_store *stor
 // in an old cache, the file itself. NULL if there is none. Release it with free().
 char *binary_store_cache_entry(const struct binary_store *store, const struct build_id *id);
 
+// What a higher layer keeps for the whole run. Define each as a static constant.
+struct store_attachment {
+	void *(*create)(void);
+	void (*destroy)(void *attached);
+};
+
+// Calls `create` once, however many threads ask. NULL, for lack of memory, is not remembered.
+void *binary_store_attach(struct binary_store *store, const struct store_attachment *kind);
+
 // For the finder. Returns the binary made of these very files, which is held until it is released.
 // `files` is left empty or untouched. NULL when memory ran out.
 struct binary_files;
