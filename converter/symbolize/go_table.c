@@ -1,6 +1,7 @@
 #include "symbolize/go_table.h"
 
 #include "base/memory.h"
+#include "symbolize/names.h"
 
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
@@ -170,8 +171,8 @@ static bool decode_function(struct function *function, size_t index)
 	}
 
 	struct cursor tree = cursor_at(
-		table->function_data, item_or(funcdata, FUNCDATA_INLINE_TREE, big_endian, UINT32_MAX),
-		big_endian);
+		table->function_data,
+		item_or(funcdata, FUNCDATA_INLINE_TREE, big_endian, UINT32_MAX), big_endian);
 	function->inline_tree = cursor_span(&tree, tree.left);
 	decode_runs(function, files, &function->files);
 	decode_runs(function, lines, &function->lines);
@@ -215,11 +216,10 @@ static bool describe(struct function *function, uint32_t name_offset, uint32_t s
 	const char *name = string_at(function, function->table->names, name_offset);
 	int32_t line = value_at(&function->lines, offset);
 
-	*ret = (struct source_frame){ .name = name,
-				      .system_name = name,
-				      .file = file_at(function, offset),
+	*ret = (struct source_frame){ .file = file_at(function, offset),
 				      .line = (uint32_t)MAX(line, 0),
 				      .start_line = start_line <= INT32_MAX ? start_line : 0 };
+	frame_set_names(ret, name, name);
 	return name && *name;
 }
 

@@ -101,7 +101,8 @@ static bool find_table(struct go_image *image, struct go_table *ret)
 		for (; table->bytes.size >= 4; table->address.value += 4) {
 			if (go_table_parse(table->bytes, image->big_endian, ret))
 				return true;
-			table->bytes = (struct span){ table->bytes.data + 4, table->bytes.size - 4 };
+			table->bytes =
+				(struct span){ table->bytes.data + 4, table->bytes.size - 4 };
 		}
 	}
 	return false;

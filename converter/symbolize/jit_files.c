@@ -7,6 +7,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "symbolize/demangle.h"
+#include "symbolize/names.h"
 
 enum {
 	PROC_PATH_SIZE = 48
@@ -33,7 +35,8 @@ static uint32_t pid_seen_inside(uint32_t pid)
 
 static int open_under(const char *root, const char *path, struct mapped_file *ret)
 {
-	AUTO(free) char *full = memory_format("%s%s%s", root, *root && *path != '/' ? "/" : "", path);
+	AUTO(free)
+	char *full = memory_format("%s%s%s", root, *root && *path != '/' ? "/" : "", path);
 
 	*ret = (struct mapped_file){ 0 };
 	return full ? mapped_file_open(full, ret) : ENOMEM;
@@ -54,7 +57,8 @@ static int open_either(const struct symbol_context *context, uint32_t pid, const
 int jit_file_open(const struct symbol_context *context, uint32_t pid, const char *path,
 		  struct mapped_file *ret)
 {
-	return open_either(context, pid, binary_finder_is_host(context->finder) ? path : NULL, path, ret);
+	return open_either(context, pid, binary_finder_is_host(context->finder) ? path : NULL, path,
+			   ret);
 }
 
 static const char *map_path(uint32_t pid, char path[PROC_PATH_SIZE])
@@ -68,15 +72,18 @@ int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct
 	char inside[PROC_PATH_SIZE], outside[PROC_PATH_SIZE];
 
 	return open_either(context, pid,
-			   binary_finder_is_host(context->finder) ? map_path(pid_seen_inside(pid), inside) : NULL,
+			   binary_finder_is_host(context->finder)
+				   ? map_path(pid_seen_inside(pid), inside)
+				   : NULL,
 			   map_path(pid, outside), ret);
 }
 
 struct source_frame *jit_frame_new(struct arena *arena, struct span name)
 {
 	const char *text = name.size ? arena_copy(arena, name.data, name.size) : "[unnamed]";
-	// With an equal system name, pprof would take the name for C++ and cut parts out of it.
-	struct source_frame frame = { .name = text, .system_name = "", .file = "" };
+	const char *readable = text ? demangle(text, arena) : NULL; // as LLVM's JIT needs
+	struct source_frame frame = { .file = "" };
 
+	frame_set_names(&frame, readable ? readable : text, text);
 	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
 }

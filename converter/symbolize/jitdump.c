@@ -39,7 +39,8 @@ static const struct warning_kind damaged_dump = {
 
 static const struct warning_kind other_clock = {
 	.name = "jitdump_clock",
-	.cause = "JIT code at reused addresses is unnamed, for the recording has another clock than",
+	.cause =
+		"JIT code at reused addresses is unnamed, for the recording has another clock than",
 	.remedy = "record with perf record -k mono",
 };
 
@@ -189,7 +190,8 @@ static const struct jit_function *find_loaded(struct parser *parser, uint64_t in
 		if (slot)
 			*slot = parser->indexed;
 	}
-	const size_t *position = interned_value(interner_find(&parser->loads, &index, sizeof(index)));
+	const size_t *position =
+		interned_value(interner_find(&parser->loads, &index, sizeof(index)));
 	return position ? &history->items[*position] : NULL;
 }
 
@@ -290,7 +292,8 @@ static bool parse_dump(struct jitdump *dump, struct span bytes, const char *path
 
 	bool has_times = has_cycle_stamps ? clock->multiplier != 0 : clock->is_monotonic;
 	if (!has_times)
-		warnings_add(warnings, has_cycle_stamps ? &no_cycle_rate : &other_clock, "%s", path);
+		warnings_add(warnings, has_cycle_stamps ? &no_cycle_rate : &other_clock, "%s",
+			     path);
 
 	struct parser parser = { .dump = dump,
 				 .cycles = has_cycle_stamps && has_times ? clock : NULL,

@@ -9,10 +9,10 @@
 
 struct jit_function {
 	struct jit_code code;
-	struct span name;	// no data: the code has moved away from here
-	struct span lines;	// the body of its debug record, if it had one
-	uint64_t index; // by which a move refers to it
-	uint32_t order;		// in the file
+	struct span name;  // no data: the code has moved away from here
+	struct span lines; // the body of its debug record, if it had one
+	uint64_t index;	   // by which a move refers to it
+	uint32_t order;	   // in the file
 };
 
 // A zeroed history is empty.

@@ -1,7 +1,9 @@
 #include "symbolize/kallsyms.h"
 
 #include "base/memory.h"
+#include "symbolize/demangle.h"
 #include "symbolize/fields.h"
+#include "symbolize/names.h"
 
 // kallsyms has no sizes. Like perf, we let a function with no successor run to the first page
 // boundary that is at least a page away.
@@ -29,8 +31,8 @@ static bool name_is(struct span name, const char *text)
 // Mapping symbols and the assembler's local labels lie inside functions.
 static bool is_label(struct span name)
 {
-	return name.data[0] == '$' || (name.size >= 2 && (!memcmp(name.data, ".L", 2) ||
-							  !memcmp(name.data, "L0", 2)));
+	return name.data[0] == '$' ||
+	       (name.size >= 2 && (!memcmp(name.data, ".L", 2) || !memcmp(name.data, "L0", 2)));
 }
 
 static bool is_code(char type)
@@ -166,8 +168,8 @@ static uint64_t alias_rank(const struct kallsyms *list, const struct kallsyms_sy
 
 	bool is_mark = name_is(name, "_text") || name_is(name, "_stext") ||
 		       name_is(name, "_sinittext") ||
-		       (underscores && (name_ends_with(name, "text_start") ||
-					name_ends_with(name, "text_end")));
+		       (underscores &&
+			(name_ends_with(name, "text_start") || name_ends_with(name, "text_end")));
 	uint64_t binding = symbol->type == 'T' ? 2 : symbol->type == 't';
 	return (uint64_t)!is_mark << 42 | binding << 40 | (UINT8_MAX - underscores) << 32 |
 	       name.size;
@@ -261,11 +263,14 @@ bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b)
 	return true;
 }
 
+// Suffixes such as ".isra.0" stay, as they do in the kernel's own traces.
 static const struct source_frame *frame_new(struct arena *arena, struct span name)
 {
 	const char *text = arena_copy(arena, name.data, name.size);
-	struct source_frame frame = { .name = text, .system_name = text, .file = "" };
+	const char *readable = text ? demangle(text, arena) : NULL;
+	struct source_frame frame = { .file = "" };
 
+	frame_set_names(&frame, readable ? readable : text, text);
 	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
 }
 
@@ -277,7 +282,8 @@ bool kallsyms_answer(const struct kallsyms *list, uint32_t module, uint64_t shif
 
 	for (size_t i = 0; i < count; i++) {
 		const struct kallsyms_symbol *symbol =
-			queries[i].frame_count ? NULL : function_at(list, queries[i].address - shift);
+			queries[i].frame_count ? NULL
+					       : function_at(list, queries[i].address - shift);
 		if (!symbol || (module != KALLSYMS_ANY_MODULE && symbol->module != module))
 			continue;
 

@@ -156,7 +156,8 @@ static int read_until(struct kallsyms_file *file, struct stage *stage, enum kall
 		return read_more(file, stage, READ_SIZE);
 
 	uint64_t size = MIN((uint64_t)status.st_size, KALLSYMS_MAX_SIZE);
-	int result = size > stage->count ? read_more(file, stage, (size_t)size - stage->count + 1) : 0;
+	int result =
+		size > stage->count ? read_more(file, stage, (size_t)size - stage->count + 1) : 0;
 	for (size_t searched = 0; !result && !file->at_end;) {
 		if (extent == KALLSYMS_TEXT && stage->count &&
 		    memmem(stage->items + searched, stage->count - searched, end_of_text,

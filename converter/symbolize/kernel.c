@@ -66,15 +66,15 @@ static struct error *open_named_image(struct kernel_symbols *kernel, const char 
 	if (!match)
 		return error_no_memory();
 	if (match->status == BINARY_MISMATCH)
-		return error_new("--vmlinux %s: not the recorded kernel, whose build ID is %s", path,
-				 build_id_format(&kernel->id, id));
+		return error_new("--vmlinux %s: not the recorded kernel, whose build ID is %s",
+				 path, build_id_format(&kernel->id, id));
 	if (!match->binary) {
 		const char *attempt = binary_match_attempt(match, 0);
 		return error_new("--vmlinux %s", attempt ? attempt : path);
 	}
 	if (!place_image(kernel, match->binary))
-		return error_new("--vmlinux %s: no symbol %s: it is stripped, or not a kernel", path,
-				 kernel->lists.reference_symbol);
+		return error_new("--vmlinux %s: no symbol %s: it is stripped, or not a kernel",
+				 path, kernel->lists.reference_symbol);
 	return NULL;
 }
 
@@ -89,8 +89,8 @@ static void seek_image(struct kernel_symbols *kernel)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		AUTO(free) char *path =
-			memory_format("%s%s%s", places[i][0], kernel->release, places[i][1]);
+		AUTO(free)
+		char *path = memory_format("%s%s%s", places[i][0], kernel->release, places[i][1]);
 		const struct binary_match *match = path ? try_image(kernel, path, false) : NULL;
 
 		if (match && match->binary && place_image(kernel, match->binary))
@@ -172,7 +172,8 @@ static const char *answer_from_image(const struct symbol_context *context,
 		return "none";
 	for (size_t i = 0; i < count; i++) {
 		struct elf_addr address = { queries[i].address - bias };
-		if (!queries[i].frame_count && binary_segment_kind(image, address) == SEGMENT_CODE &&
+		if (!queries[i].frame_count &&
+		    binary_segment_kind(image, address) == SEGMENT_CODE &&
 		    (!inside_count || inside[inside_count - 1].address < address.value))
 			inside[inside_count++].address = address.value;
 	}
@@ -204,7 +205,8 @@ static bool are_answered(const struct symbol_query *queries, size_t count)
 }
 
 static bool answer_from_list(const struct symbol_context *context, struct kernel_lists *lists,
-			     enum kallsyms_extent extent, struct symbol_query *queries, size_t count)
+			     enum kallsyms_extent extent, struct symbol_query *queries,
+			     size_t count)
 {
 	struct placed_list placed;
 	uint64_t end;

@@ -30,7 +30,8 @@ static const struct warning_kind damaged_list = {
 
 const char *kernel_lists_note(struct kernel_lists *lists, const char *path, const char *outcome)
 {
-	AUTO(free) char *text = outcome ? memory_format("%s: %s", path, outcome) : memory_strdup(path);
+	AUTO(free)
+	char *text = outcome ? memory_format("%s: %s", path, outcome) : memory_strdup(path);
 	LOCK_SCOPE(&lists->mutex);
 
 	return text ? interner_string(&lists->attempts, text) : NULL;
@@ -195,10 +196,12 @@ bool kernel_lists_best(struct kernel_lists *lists, enum kallsyms_extent extent,
 void kernel_lists_accept(struct kernel_lists *lists, const struct placed_list *placed,
 			 struct warnings *warnings)
 {
-	kernel_lists_note(lists, placed->path, placed->shift ? "used, corrected for KASLR" : "used");
+	kernel_lists_note(lists, placed->path,
+			  placed->shift ? "used, corrected for KASLR" : "used");
 	if (placed->list->damaged_lines)
-		warnings_add(warnings, &damaged_list, "%s (lines that are not ADDRESS TYPE NAME: %zu)",
-			     placed->path, placed->list->damaged_lines);
+		warnings_add(warnings, &damaged_list,
+			     "%s (lines that are not ADDRESS TYPE NAME: %zu)", placed->path,
+			     placed->list->damaged_lines);
 }
 
 void kernel_lists_warn_of_lack(struct kernel_lists *lists, struct warnings *warnings)

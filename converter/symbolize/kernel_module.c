@@ -45,7 +45,8 @@ static bool is_replaced(const char *name, const struct build_id *recorded)
 	io_read(fd, note, sizeof(note), &size);
 	close(fd);
 
-	struct build_id loaded = elf_notes_build_id((struct span){ note, size }, HOST_IS_BIG_ENDIAN);
+	struct build_id loaded =
+		elf_notes_build_id((struct span){ note, size }, HOST_IS_BIG_ENDIAN);
 	return loaded.size && !build_id_matches(recorded, &loaded);
 }
 
@@ -89,7 +90,8 @@ static bool answer_from_file(const struct symbol_context *context, struct kernel
 			     const struct kernel_module *module, struct symbol_query *queries,
 			     size_t count)
 {
-	AUTO(elf_file_free) struct elf_file *file =
+	AUTO(elf_file_free)
+	struct elf_file *file =
 		module->start ? kernel_module_file_find(context->store, lists, module) : NULL;
 
 	return file &&

@@ -147,8 +147,8 @@ static void place_sections(const struct elf_file *file, uint64_t *offsets)
 
 	for (size_t i = 0; i < file->section_count; i++) {
 		const struct elf_section *section = &file->sections[i];
-		bool is_kept =
-			(section->flags & code) == code && !text_starts_with(section->name, ".init");
+		bool is_kept = (section->flags & code) == code &&
+			       !text_starts_with(section->name, ".init");
 
 		if (is_kept && (text_starts_with(section->name, ".plt") ||
 				text_starts_with(section->name, ".stubs") ||
@@ -187,12 +187,15 @@ static bool list_symbols(struct elf_file *file, const uint64_t *offsets, struct 
 
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct elf_symbol symbol = elf_symbols_get(&symbols, i);
-		char type = symbol.binding == STB_LOCAL ? 't' : symbol.binding == STB_WEAK ? 'W' : 'T';
+		char type = symbol.binding == STB_LOCAL	 ? 't'
+			    : symbol.binding == STB_WEAK ? 'W'
+							 : 'T';
 
 		if (*symbol.name && symbol.section < file->section_count &&
 		    offsets[symbol.section] != NOT_PLACED &&
 		    (symbol.type == STT_FUNC || symbol.type == STT_NOTYPE) &&
-		    !list_symbol(listing, offsets[symbol.section] + symbol.value, type, symbol.name))
+		    !list_symbol(listing, offsets[symbol.section] + symbol.value, type,
+				 symbol.name))
 			return false;
 	}
 
@@ -215,8 +218,9 @@ bool kernel_module_file_answer(struct elf_file *file, uint64_t start, struct are
 		return false;
 	place_sections(file, offsets);
 
-	bool is_listed = list_symbols(file, offsets, &listing) &&
-			 kallsyms_parse((struct span){ (uint8_t *)listing.items, listing.count }, &list);
+	bool is_listed =
+		list_symbols(file, offsets, &listing) &&
+		kallsyms_parse((struct span){ (uint8_t *)listing.items, listing.count }, &list);
 	if (is_listed)
 		kallsyms_answer(&list, 0, start, arena, queries, count);
 	free(listing.items);

@@ -126,15 +126,15 @@ struct perf_map_damage perf_map_search(struct span text, const struct mapped_fil
 	for (size_t resident = text.size; text.size;) {
 		damage.bad_lines += apply_line(&search, take_last_line(&text)) == LINE_BAD;
 		if (file && resident - text.size >= RESIDENT_SIZE) {
-			mapped_file_evict(file, (struct span){ text.data + text.size,
-							       resident - text.size });
+			mapped_file_evict(
+				file, (struct span){ text.data + text.size, resident - text.size });
 			resident = text.size;
 		}
 	}
 	// Its name may be cut, so it takes nothing from a whole line.
 	if (fields_of(unfinished).left) {
-		enum line_use use = reaches_name(unfinished) ? apply_line(&search, unfinished)
-							     : LINE_USED;
+		enum line_use use =
+			reaches_name(unfinished) ? apply_line(&search, unfinished) : LINE_USED;
 		damage.bad_lines += use == LINE_BAD;
 		damage.is_unfinished = use == LINE_USED;
 	}

@@ -11,7 +11,8 @@ bool perf_map_answer(const struct symbol_context *context, uint32_t pid,
 
 struct perf_map_damage {
 	size_t bad_lines;
-	bool is_unfinished; // the last line has no end, and a name may have been lost or cut with it
+	bool is_unfinished; // the last line has no end, and a name may have been lost or cut with
+			    // it
 };
 
 // The same for the text of a map. If that is `file`'s, it does not stay in memory; else pass NULL.
