@@ -62,3 +62,10 @@ int io_open_temporary(int *fd)
 	unlink(path);
 	return 0;
 }
+
+struct error *error_temporary_file(int number)
+{
+	return error_system(number,
+			    "cannot use a temporary file in %s (set TMPDIR to choose another)",
+			    io_temporary_folder());
+}

@@ -3,9 +3,13 @@
 
 #include <stddef.h>
 
+#include "base/error.h"
+
 // Stops early only at the end of the input.
 int io_read(int fd, void *buffer, size_t size, size_t *got);
 int io_write(int fd, const void *data, size_t size);
 // A nameless file in io_temporary_folder(), which vanishes when it is closed.
 int io_open_temporary(int *fd);
 const char *io_temporary_folder(void);
+// Words a failure to make or use such a file.
+RETURNS_ERROR struct error *error_temporary_file(int number);

@@ -1,0 +1,33 @@
+// The memory that records lie in: a mapped file, or a buffer from a pool.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/mapped_file.h"
+
+enum {
+	BLOCK_SIZE = 1 << 20
+};
+
+struct block {
+	const struct mapped_file *file; // NULL for a buffer; nothing else matters for a file
+	struct block_pool *pool;
+	_Atomic unsigned references;
+	struct block *next_free;
+	uint8_t *data; // BLOCK_SIZE bytes
+};
+
+struct block_pool {
+	pthread_mutex_t mutex;
+	struct block *free;
+};
+
+void block_pool_init(struct block_pool *pool);
+// Every block must have been given back.
+void block_pool_release(struct block_pool *pool);
+
+// These are thread-safe. A new block has one reference; NULL when memory ran out.
+struct block *block_new(struct block_pool *pool);
+void block_hold(struct block *block);
+void block_drop(struct block *block);

@@ -1,0 +1,195 @@
+#include "perfdata/byte_source.h"
+
+#include <fcntl.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+
+enum {
+	MAGIC_SIZE = 4,
+	PACKED_BUFFER_SIZE = 1 << 17,
+	PIPE_CAPACITY = 1 << 20,
+	GZIP_ONLY = 16, // added to zlib's window bits
+};
+
+enum packing {
+	PLAIN,
+	GZIP,
+	ZSTD
+};
+
+struct byte_source {
+	int fd;
+	enum packing packing;
+	z_stream gzip;
+	ZSTD_DCtx *zstd;
+	bool is_mid_frame, is_at_end;
+	const char *damage;
+	uint64_t consumed;
+	struct span unread; // in `buffer`
+	uint8_t buffer[PACKED_BUFFER_SIZE];
+};
+
+DEFINE_AUTO(byte_source_free, struct byte_source)
+
+static enum packing packing_of(struct span start)
+{
+	if (start.size < MAGIC_SIZE)
+		return PLAIN;
+
+	uint32_t magic = load_u32(start.data, false);
+	if (magic == ZSTD_MAGICNUMBER ||
+	    (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
+		return ZSTD;
+	return memcmp(start.data, "\x1f\x8b\x08", 3) ? PLAIN : GZIP;
+}
+
+bool byte_source_is_packed(struct span start)
+{
+	return packing_of(start) != PLAIN;
+}
+
+static struct error *read_raw(struct byte_source *source, uint8_t *buffer, size_t size, size_t *got)
+{
+	int problem = 0;
+
+	*got = 0;
+	if (!source->is_at_end) // a terminal would wait for a second end
+		problem = io_read(source->fd, buffer, size, got);
+	source->is_at_end = *got < size;
+	source->consumed += *got;
+	return problem ? error_system(problem, "cannot read") : NULL;
+}
+
+static struct error *refill(struct byte_source *source, size_t size)
+{
+	source->unread.data = source->buffer;
+	return read_raw(source, source->buffer, size, &source->unread.size);
+}
+
+struct error *byte_source_open(int fd, struct byte_source **ret)
+{
+	AUTO(byte_source_free) struct byte_source *source = memory_new(1, sizeof(*source));
+	if (!source)
+		return error_no_memory();
+
+	fcntl(fd, F_SETPIPE_SZ, PIPE_CAPACITY); // fewer wake-ups, if it is a pipe and we may
+	source->fd = fd;
+	TRY(refill(source, MAGIC_SIZE));
+
+	enum packing packing = packing_of(source->unread);
+	if (packing == ZSTD)
+		source->zstd = ZSTD_createDCtx();
+	if ((packing == ZSTD && !source->zstd) ||
+	    (packing == GZIP && inflateInit2(&source->gzip, MAX_WBITS + GZIP_ONLY) != Z_OK))
+		return error_no_memory();
+	source->packing = packing;
+	*ret = TAKE(source);
+	return NULL;
+}
+
+void byte_source_free(struct byte_source *source)
+{
+	if (!source)
+		return;
+	if (source->packing == GZIP)
+		inflateEnd(&source->gzip);
+	ZSTD_freeDCtx(source->zstd);
+	free(source);
+}
+
+static void consume(struct byte_source *source, size_t size)
+{
+	source->unread.data += size;
+	source->unread.size -= size;
+	source->is_mid_frame |= size > 0;
+}
+
+// These two return how many bytes they made.
+
+static size_t unpack_gzip(struct byte_source *source, uint8_t *buffer, size_t size)
+{
+	z_stream *stream = &source->gzip;
+
+	stream->next_in = source->unread.data;
+	stream->avail_in = (uInt)source->unread.size;
+	stream->next_out = buffer;
+	stream->avail_out = (uInt)size;
+
+	int result = inflate(stream, Z_NO_FLUSH);
+	size_t made = size - stream->avail_out;
+	consume(source, source->unread.size - stream->avail_in);
+	if (result == Z_STREAM_END) { // another member may follow
+		source->is_mid_frame = false;
+		inflateReset(stream);
+	} else if (result != Z_OK && result != Z_BUF_ERROR) {
+		source->damage = "its gzip data is damaged";
+	}
+	if (result == Z_MEM_ERROR)
+		memory_note_failure();
+	return made;
+}
+
+static size_t unpack_zstd(struct byte_source *source, uint8_t *buffer, size_t size)
+{
+	ZSTD_inBuffer in = { source->unread.data, source->unread.size, 0 };
+	ZSTD_outBuffer out = { buffer, size, 0 };
+	size_t result = ZSTD_decompressStream(source->zstd, &out, &in);
+
+	consume(source, in.pos);
+	if (!result)
+		source->is_mid_frame = false;
+	if (ZSTD_isError(result))
+		source->damage = "its zstd data is damaged";
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		memory_note_failure();
+	return out.pos;
+}
+
+static struct error *read_packed(struct byte_source *source, uint8_t *buffer, size_t size,
+				 size_t *got)
+{
+	for (*got = 0; *got < size && !source->damage;) {
+		if (!source->unread.size)
+			TRY(refill(source, sizeof(source->buffer)));
+
+		bool had_input = source->unread.size;
+		size_t made = (source->packing == GZIP ? unpack_gzip : unpack_zstd)(
+			source, buffer + *got, size - *got);
+		*got += made;
+		if (made || had_input)
+			continue;
+		if (source->is_mid_frame && !source->damage)
+			source->damage = "its compressed data is cut short";
+		break;
+	}
+	return NULL;
+}
+
+struct error *byte_source_read(struct byte_source *source, uint8_t *buffer, size_t size,
+			       size_t *got)
+{
+	if (source->packing != PLAIN)
+		return read_packed(source, buffer, size, got);
+
+	size_t held = MIN(size, source->unread.size);
+	memcpy(buffer, source->unread.data, held);
+	consume(source, held);
+	TRY(read_raw(source, buffer + held, size - held, got));
+	*got += held;
+	return NULL;
+}
+
+uint64_t byte_source_consumed(const struct byte_source *source)
+{
+	return source->consumed;
+}
+
+const char *byte_source_damage(const struct byte_source *source)
+{
+	return source->damage;
+}

@@ -1,0 +1,22 @@
+// The bytes of an input that is read from start to end, unpacked if it is a gzip or zstd file.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct byte_source;
+
+// Whether a file that begins like this is compressed whole.
+bool byte_source_is_packed(struct span start);
+
+// `fd` is borrowed.
+MUST_USE struct error *byte_source_open(int fd, struct byte_source **ret);
+void byte_source_free(struct byte_source *source);
+
+// Gives fewer than `size` bytes only at the end.
+MUST_USE struct error *byte_source_read(struct byte_source *source, uint8_t *buffer, size_t size,
+					size_t *got);
+// How much has been read from the descriptor.
+uint64_t byte_source_consumed(const struct byte_source *source);
+// Why unpacking ended early, or NULL.
+const char *byte_source_damage(const struct byte_source *source);

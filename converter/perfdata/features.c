@@ -1,0 +1,305 @@
+#include "perfdata/features.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+enum {
+	EVENT_UPDATE_NAME = 2
+};
+
+static const struct warning_kind damaged_feature = {
+	.name = "damaged_feature",
+	.cause = "damaged feature sections were ignored",
+};
+
+// NULL if it is empty or cut short.
+static const char *copy_text(struct recording *recording, struct span bytes)
+{
+	struct span text = span_until_nul(bytes);
+
+	return text.size ? arena_copy(&recording->arena, text.data, text.size) : NULL;
+}
+
+static const char *read_string(struct recording *recording, struct cursor *in)
+{
+	return copy_text(recording, cursor_span(in, cursor_u32(in)));
+}
+
+static bool is_kernel_image(const char *path)
+{
+	return text_starts_with(path, "[kernel.kallsyms") ||
+	       (path[0] != '[' && !strstr(text_basename(path), ".ko"));
+}
+
+// `in` stands after the entry's record header.
+static void read_build_id(struct recording *recording, uint16_t misc, struct cursor *in)
+{
+	cursor_skip(in, sizeof(uint32_t)); // pid
+	struct span bytes = cursor_span(in, BUILD_ID_RECORDED_SIZE);
+	uint8_t size = cursor_u8(in);
+	cursor_skip(in, 3);
+	struct span path = span_until_nul(cursor_span(in, in->left));
+	enum cpu_mode mode = misc & MISC_MODE_MASK;
+
+	if (in->overrun || mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
+		return;
+	if (misc & MISC_BUILD_ID_SIZE)
+		bytes.size = MIN(bytes.size, size);
+
+	struct interned *entry = interner_add(&recording->build_ids, path.data, path.size, NULL);
+	struct build_id *id = interned_value(entry);
+	if (!id)
+		return;
+	*id = build_id_from(bytes);
+	if (mode == MODE_KERNEL && is_kernel_image(entry->key))
+		recording->kernel_id = *id;
+}
+
+static void read_build_ids(struct recording *recording, struct cursor *in)
+{
+	while (in->left) {
+		cursor_skip(in, sizeof(uint32_t)); // type
+		uint16_t misc = cursor_u16(in), size = cursor_u16(in);
+		struct cursor entry = cursor_split(in, (uint64_t)size - RECORD_HEADER_SIZE);
+
+		read_build_id(recording, misc, &entry);
+		if (entry.overrun)
+			cursor_fail(in);
+	}
+}
+
+static void read_event_names(struct recording *recording, struct cursor *in)
+{
+	uint32_t count = cursor_u32(in), attr_size = cursor_u32(in);
+
+	for (uint32_t i = 0; i < count && !in->overrun; i++) {
+		cursor_skip(in, attr_size);
+		uint32_t id_count = cursor_u32(in);
+		const char *name = read_string(recording, in);
+		struct span ids = cursor_array(in, id_count, sizeof(uint64_t));
+		struct event *event = NULL;
+
+		if (ids.size)
+			event = recording_event_by_id(recording,
+						      load_u64(ids.data, in->big_endian));
+		if (!event && i < recording->events.count)
+			event = recording->events.items[i];
+		if (event && name && !in->overrun)
+			event->name = name;
+	}
+}
+
+static void read_pmu_names(struct recording *recording, struct cursor *in)
+{
+	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+		uint32_t type = cursor_u32(in);
+		const char *name = read_string(recording, in);
+		const char **known = interned_value(
+			interner_add(&recording->pmu_names, &type, sizeof(type), NULL));
+		if (known)
+			*known = name;
+	}
+}
+
+// If one member of a group asks for branch counters, the branch stacks of all have them.
+static void read_groups(struct recording *recording, struct cursor *in)
+{
+	struct event **events = recording->events.items;
+
+	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+		cursor_skip(in, cursor_u32(in)); // name
+		uint64_t first = cursor_u32(in), end = first + cursor_u32(in);
+		bool has_counters = false;
+
+		end = MIN(end, recording->events.count);
+		for (uint64_t i = first; i < end; i++)
+			has_counters |= events[i]->attr.has_branch_counters;
+		for (uint64_t i = first; i < end; i++)
+			events[i]->attr.has_branch_counters = has_counters;
+	}
+}
+
+static void read_time_pair(struct cursor *in, uint64_t *first, uint64_t *second)
+{
+	uint64_t a = cursor_u64(in), b = cursor_u64(in);
+
+	*first = in->overrun ? 0 : a;
+	*second = in->overrun ? 0 : b;
+}
+
+static void keep_tracing_data(struct recording *recording, struct span bytes)
+{
+	const uint8_t *copy = arena_copy(&recording->arena, bytes.data, bytes.size);
+
+	recording->tracing_data = (struct span){ copy, copy ? bytes.size : 0 };
+}
+
+void feature_warn_damaged(uint64_t feature, struct warnings *warnings)
+{
+	static const char *const names[] = {
+		[FEATURE_TRACING_DATA] = "tracepoint formats",
+		[FEATURE_BUILD_ID] = "build IDs",
+		[FEATURE_HOSTNAME] = "host name",
+		[FEATURE_OSRELEASE] = "kernel release",
+		[FEATURE_ARCH] = "architecture",
+		[FEATURE_EVENT_DESC] = "event names",
+		[FEATURE_PMU_MAPPINGS] = "PMU names",
+		[FEATURE_GROUP_DESC] = "event groups",
+		[FEATURE_SAMPLE_TIME] = "sample times",
+		[FEATURE_CLOCK_DATA] = "clock data",
+	};
+
+	if (feature < COUNT_OF(names) && names[feature])
+		warnings_add(warnings, &damaged_feature, "%s", names[feature]);
+	else
+		warnings_add(warnings, &damaged_feature, "feature %" PRIu64, feature);
+}
+
+void feature_apply(struct recording *recording, uint64_t feature, struct span bytes,
+		   struct warnings *warnings)
+{
+	struct cursor in = cursor_over(bytes, recording->big_endian);
+
+	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		keep_tracing_data(recording, bytes);
+		break;
+	case FEATURE_BUILD_ID:
+		read_build_ids(recording, &in);
+		break;
+	case FEATURE_HOSTNAME:
+		recording->host_name = read_string(recording, &in);
+		break;
+	case FEATURE_OSRELEASE:
+		recording->kernel_release = read_string(recording, &in);
+		break;
+	case FEATURE_ARCH:
+		recording->machine = read_string(recording, &in);
+		break;
+	case FEATURE_EVENT_DESC:
+		read_event_names(recording, &in);
+		break;
+	case FEATURE_PMU_MAPPINGS:
+		read_pmu_names(recording, &in);
+		break;
+	case FEATURE_GROUP_DESC:
+		read_groups(recording, &in);
+		break;
+	case FEATURE_STAT:
+		recording->is_statistics = true;
+		break;
+	case FEATURE_SAMPLE_TIME:
+		read_time_pair(&in, &recording->first_sample_time, &recording->last_sample_time);
+		break;
+	case FEATURE_DIR_FORMAT:
+		recording->is_directory = true;
+		break;
+	case FEATURE_CLOCK_DATA:
+		cursor_skip(&in, 2 * sizeof(uint32_t)); // version, clock id
+		read_time_pair(&in, &recording->wall_clock_time, &recording->wall_clock_reference);
+		break;
+	case FEATURE_E_MACHINE:
+		recording->elf_machine = cursor_u32(&in);
+		break;
+	default:
+		break;
+	}
+	if (in.overrun)
+		feature_warn_damaged(feature, warnings);
+}
+
+static void read_event_update(struct recording *recording, struct cursor *in)
+{
+	uint64_t kind = cursor_u64(in);
+	struct event *event = recording_event_by_id(recording, cursor_u64(in));
+	struct span name = cursor_span(in, in->left);
+
+	if (kind == EVENT_UPDATE_NAME && event && name.size && name.data[0])
+		event->name = copy_text(recording, name);
+}
+
+static void read_time_conversion(struct time_conversion *conversion, struct cursor *in)
+{
+	conversion->shift = cursor_u64(in);
+	conversion->multiplier = cursor_u64(in);
+	conversion->zero = cursor_u64(in);
+	if (!in->left)
+		return;
+	conversion->cycles = cursor_u64(in);
+	conversion->mask = cursor_u64(in);
+	cursor_skip(in, 1);
+	conversion->is_short = cursor_u8(in);
+}
+
+// A recording of whole CPUs lists the one thread -1.
+static bool lists_chosen_tasks(struct cursor *in)
+{
+	uint64_t count = cursor_u64(in);
+
+	return count && (uint32_t)cursor_u64(in) != UINT32_MAX;
+}
+
+bool metadata_is_record(uint32_t type)
+{
+	switch (type) {
+	case RECORD_ATTR:
+	case RECORD_TRACING_DATA:
+	case RECORD_BUILD_ID:
+	case RECORD_THREAD_MAP:
+	case RECORD_STAT_CONFIG:
+	case RECORD_STAT:
+	case RECORD_EVENT_UPDATE:
+	case RECORD_TIME_CONV:
+	case RECORD_FEATURE:
+		return true;
+	default:
+		return false;
+	}
+}
+
+struct error *metadata_apply(struct recording *recording, const struct record *record,
+			     struct warnings *warnings)
+{
+	struct cursor in = cursor_over(record->body, recording->big_endian);
+
+	switch (record->type) {
+	case RECORD_ATTR: {
+		struct span attr = cursor_span(&in, attr_stated_size(record->body, in.big_endian));
+		if (attr.size >= ATTR_FIRST_SIZE)
+			return recording_add_event(recording, attr, cursor_span(&in, in.left));
+		cursor_fail(&in);
+		break;
+	}
+	case RECORD_TRACING_DATA:
+		keep_tracing_data(recording, record->payload);
+		break;
+	case RECORD_BUILD_ID:
+		read_build_id(recording, record->misc, &in);
+		break;
+	case RECORD_THREAD_MAP:
+		recording->is_per_task = lists_chosen_tasks(&in);
+		break;
+	case RECORD_STAT_CONFIG:
+	case RECORD_STAT:
+		recording->is_statistics = true;
+		break;
+	case RECORD_EVENT_UPDATE:
+		read_event_update(recording, &in);
+		break;
+	case RECORD_TIME_CONV:
+		read_time_conversion(&recording->time_conversion, &in);
+		break;
+	case RECORD_FEATURE: {
+		uint64_t feature = cursor_u64(&in);
+		if (in.left) // the end marker is empty, and its number may be a feature's
+			feature_apply(recording, feature, cursor_span(&in, in.left), warnings);
+		break;
+	}
+	default:
+		break;
+	}
+	if (in.overrun)
+		record_warn_damaged(record, "it is too short", warnings);
+	return NULL;
+}

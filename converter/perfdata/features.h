@@ -1,0 +1,14 @@
+// The feature sections of a recording, and the records that carry the same facts in a pipe.
+#pragma once
+
+#include "perfdata/record.h"
+
+// A damaged feature costs only itself, and a warning.
+void feature_apply(struct recording *recording, uint64_t feature, struct span bytes,
+		   struct warnings *warnings);
+void feature_warn_damaged(uint64_t feature, struct warnings *warnings);
+
+// Whether the record is one for metadata_apply().
+bool metadata_is_record(uint32_t type);
+MUST_USE struct error *metadata_apply(struct recording *recording, const struct record *record,
+				      struct warnings *warnings);

@@ -1,0 +1,327 @@
+#include "perfdata/reader.h"
+
+#include <inttypes.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "base/memory.h"
+
+static const struct warning_kind unfinished_recording = {
+	.name = "unfinished_recording",
+	.remedy = "everything up to the last whole record was converted",
+};
+
+static const struct warning_kind damaged_recording = {
+	.name = "damaged_recording",
+	.remedy = "everything before that was converted, and nothing after it",
+};
+
+static const struct input_part *current_part(const struct reader *reader)
+{
+	return reader->input.parts.items[reader->part];
+}
+
+static void window_clear(struct window *window)
+{
+	block_drop(window->block);
+	*window = (struct window){ 0 };
+}
+
+static void window_advance(struct window *window, size_t size)
+{
+	window->unread.data += size;
+	window->unread.size -= size;
+	window->offset += size;
+}
+
+// Where more bytes can be put after the unread ones, with room for a whole record at least.
+static uint8_t *window_room(struct window *window, struct block_pool *pool, size_t *size)
+{
+	struct block *block = window->block;
+	size_t start = block ? (size_t)(window->unread.data - block->data) : BLOCK_SIZE;
+
+	if (start + window->unread.size + RECORD_MAX_SIZE > BLOCK_SIZE) {
+		block = block_new(pool);
+		if (!block)
+			return NULL;
+		if (window->unread.size)
+			memcpy(block->data, window->unread.data, window->unread.size);
+		block_drop(window->block);
+		window->block = block;
+		window->unread.data = block->data;
+		start = 0;
+	}
+	*size = BLOCK_SIZE - start - window->unread.size;
+	return block->data + start + window->unread.size;
+}
+
+static void begin_part(struct reader *reader)
+{
+	struct input_part *part = reader->input.parts.items[reader->part];
+
+	reader->stored = (struct window){
+		.unread = part->data.bytes,
+		.block = reader->input.stream ? NULL : &part->block,
+		.offset = part->data.offset,
+	};
+}
+
+static void end_part(struct reader *reader)
+{
+	window_clear(&reader->stored);
+	window_clear(&reader->unpacked);
+	reader->is_unpacking = false;
+	if (reader->zstd) // each part is a stream of its own
+		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
+	reader->finished_parts_size += current_part(reader)->file.bytes.size;
+	if (++reader->part < reader->input.parts.count)
+		begin_part(reader);
+}
+
+static void end_part_early(struct reader *reader, const struct warning_kind *kind, const char *what,
+			   uint64_t offset, const char *cause)
+{
+	const char *name = current_part(reader)->name;
+	const char *text = arena_format(&reader->recording.arena,
+					"the recording is %s at offset %" PRIu64 "%s%s (%s)", what,
+					offset, name ? " of " : "", name ? name : "", cause);
+
+	if (text)
+		warnings_add(reader->warnings, kind, "%s", text);
+	if (!reader->early_end)
+		reader->early_end = text;
+	end_part(reader);
+}
+
+static void end_at_damage(struct reader *reader, uint64_t offset, const char *cause)
+{
+	end_part_early(reader, &damaged_recording, "damaged", offset, cause);
+}
+
+static void end_at_cut(struct reader *reader, const char *cause)
+{
+	end_part_early(reader, &unfinished_recording, "cut short", reader->stored.offset, cause);
+}
+
+static void end_at_last_byte(struct reader *reader)
+{
+	const struct data_section *data = &current_part(reader)->data;
+	const struct input *input = &reader->input;
+	const char *packing = input->stream ? byte_source_damage(input->stream) : input->damage;
+
+	if (packing)
+		end_at_cut(reader, packing);
+	else if (data->is_unfinished)
+		end_at_cut(reader, "it is unfinished: perf record was killed, or still runs");
+	else if (data->is_cut)
+		end_at_cut(reader, "the file is truncated");
+	else if (reader->stored.unread.size || reader->unpacked.unread.size)
+		end_at_cut(reader, "its last record is truncated");
+	else
+		end_part(reader);
+}
+
+static struct error *refill_stored(struct reader *reader, bool *has_more)
+{
+	size_t room_size, got;
+
+	*has_more = false;
+	if (!reader->input.stream)
+		return NULL;
+
+	uint8_t *room = window_room(&reader->stored, &reader->blocks, &room_size);
+	if (!room)
+		return error_no_memory();
+	TRY(byte_source_read(reader->input.stream, room, room_size, &got));
+	reader->stored.unread.size += got;
+	*has_more = got;
+	return NULL;
+}
+
+// The pieces form one zstd stream that is never finished, and any of them may yield nothing.
+static struct error *refill_unpacked(struct reader *reader)
+{
+	ZSTD_inBuffer in = { reader->packed.data, reader->packed.size, 0 };
+	ZSTD_outBuffer out = { 0 };
+
+	out.dst = window_room(&reader->unpacked, &reader->blocks, &out.size);
+	if (!out.dst)
+		return error_no_memory();
+
+	size_t result = ZSTD_decompressStream(reader->zstd, &out, &in);
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return error_no_memory();
+	if (ZSTD_isError(result)) {
+		end_at_damage(reader, reader->packed_offset,
+			      "a compressed record cannot be unpacked");
+		return NULL;
+	}
+	reader->packed = (struct span){ reader->packed.data + in.pos, in.size - in.pos };
+	reader->is_unpacking = reader->packed.size || out.pos == out.size;
+	reader->unpacked.unread.size += out.pos;
+	reader->unpacked_size += out.pos;
+	if (reader->unpacked_size > MAX_UNPACKED_PER_RECORD)
+		return error_new("the compressed record at offset %" PRIu64
+				 " unpacks to more than the limit of %d MiB",
+				 reader->packed_offset, MAX_UNPACKED_PER_RECORD >> 20);
+	return NULL;
+}
+
+static struct error *begin_unpacking(struct reader *reader, const struct record *record)
+{
+	struct cursor in = cursor_over(record->body, reader->recording.big_endian);
+
+	reader->packed = record->type == RECORD_COMPRESSED2 ? cursor_span(&in, cursor_u64(&in))
+							    : record->body;
+	if (in.overrun) {
+		end_at_damage(reader, record->offset,
+			      "a compressed record is shorter than it claims");
+		return NULL;
+	}
+	if (!reader->zstd)
+		reader->zstd = ZSTD_createDCtx();
+	reader->has_compressed_records = true;
+	reader->is_unpacking = reader->packed.size;
+	reader->packed_offset = record->offset;
+	reader->unpacked_size = 0;
+	return reader->zstd ? NULL : error_no_memory();
+}
+
+// Steps over `size` bytes that follow a record, copying them to `copy` unless that is NULL.
+static struct error *take_payload(struct reader *reader, uint64_t size, uint8_t *copy,
+				  bool *is_whole)
+{
+	for (*is_whole = true; size && *is_whole;) {
+		size_t step = (size_t)MIN(size, reader->stored.unread.size);
+		if (copy)
+			copy = mempcpy(copy, reader->stored.unread.data, step);
+		window_advance(&reader->stored, step);
+		size -= step;
+		if (size)
+			TRY(refill_stored(reader, is_whole));
+	}
+	if (!*is_whole)
+		end_at_cut(reader, "the data after its last record is truncated");
+	return NULL;
+}
+
+static struct error *take_tracing_data(struct reader *reader, struct record *record, bool *is_whole)
+{
+	struct cursor in = cursor_over(record->body, reader->recording.big_endian);
+	uint32_t size = cursor_u32(&in);
+
+	if (size > MAX_TRACING_DATA_SIZE) {
+		*is_whole = false;
+		end_at_damage(reader, record->offset, "tracing data passes the limit of 256 MiB");
+		return NULL;
+	}
+	free(reader->tracing_data);
+	reader->tracing_data = memory_new_raw(size, 1);
+	if (!reader->tracing_data)
+		return error_no_memory();
+	record->payload = (struct span){ reader->tracing_data, size };
+	record->body.size = 0; // its block may be gone once the payload has been read
+	return take_payload(reader, size, reader->tracing_data, is_whole);
+}
+
+// Deals with the stored records that are about the stream itself.
+static struct error *handle_stored(struct reader *reader, struct record *record,
+				   bool *is_for_caller)
+{
+	struct cursor in = cursor_over(record->body, reader->recording.big_endian);
+	bool is_whole;
+
+	*is_for_caller = false;
+	switch (record->type) {
+	case RECORD_COMPRESSED:
+	case RECORD_COMPRESSED2:
+		return begin_unpacking(reader, record);
+	case RECORD_AUXTRACE: {
+		uint64_t size = cursor_u64(&in);
+		reader->hardware_trace_size += size;
+		return take_payload(reader, size, NULL, &is_whole);
+	}
+	case RECORD_TRACING_DATA:
+		return take_tracing_data(reader, record, is_for_caller);
+	default:
+		*is_for_caller = true;
+		return NULL;
+	}
+}
+
+static bool take_record(const struct reader *reader, struct window *window, struct record *ret)
+{
+	if (!record_parse(window->unread, reader->recording.big_endian, ret))
+		return false;
+	ret->block = window->block;
+	ret->part = current_part(reader)->name;
+	ret->offset = window == &reader->unpacked ? reader->packed_offset : window->offset;
+	ret->payload = (struct span){ 0 };
+	window_advance(window, RECORD_HEADER_SIZE + ret->body.size);
+	return true;
+}
+
+static bool has_impossible_header(const struct reader *reader, const struct window *window)
+{
+	return window->unread.size >= RECORD_HEADER_SIZE &&
+	       load_u16(window->unread.data + 6, reader->recording.big_endian) < RECORD_HEADER_SIZE;
+}
+
+struct error *reader_next(struct reader *reader, struct record *ret)
+{
+	static const char *const too_small = "a record is smaller than its own header";
+
+	while (reader->part < reader->input.parts.count) {
+		bool succeeded = false;
+
+		if (take_record(reader, &reader->unpacked, ret))
+			return NULL;
+		if (has_impossible_header(reader, &reader->unpacked)) {
+			end_at_damage(reader, reader->packed_offset, too_small);
+		} else if (reader->is_unpacking) {
+			TRY(refill_unpacked(reader));
+		} else if (take_record(reader, &reader->stored, ret)) {
+			if (LIKELY(ret->type < RECORD_FIRST_FROM_PERF))
+				return NULL;
+			TRY(handle_stored(reader, ret, &succeeded));
+			if (succeeded)
+				return NULL;
+		} else if (has_impossible_header(reader, &reader->stored)) {
+			end_at_damage(reader, reader->stored.offset, too_small);
+		} else {
+			TRY(refill_stored(reader, &succeeded));
+			if (!succeeded)
+				end_at_last_byte(reader);
+		}
+	}
+	*ret = (struct record){ 0 };
+	return NULL;
+}
+
+struct error *reader_open(struct reader *reader, const char *path, struct warnings *warnings)
+{
+	*reader = (struct reader){ .warnings = warnings };
+	recording_init(&reader->recording);
+	block_pool_init(&reader->blocks);
+	TRY(input_open(&reader->input, path, &reader->recording, warnings));
+	begin_part(reader);
+	return NULL;
+}
+
+void reader_close(struct reader *reader)
+{
+	window_clear(&reader->stored);
+	window_clear(&reader->unpacked);
+	ZSTD_freeDCtx(reader->zstd);
+	free(reader->tracing_data);
+	input_close(&reader->input);
+	block_pool_release(&reader->blocks);
+	recording_release(&reader->recording);
+}
+
+uint64_t reader_position(const struct reader *reader)
+{
+	if (reader->input.stream)
+		return byte_source_consumed(reader->input.stream);
+	return reader->finished_parts_size + reader->stored.offset;
+}

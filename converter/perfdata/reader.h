@@ -1,0 +1,56 @@
+// The records of an input, one after another, with compressed ones unpacked.
+#pragma once
+
+#include "perfdata/input.h"
+#include "perfdata/record.h"
+
+enum {
+	MAX_UNPACKED_PER_RECORD = 512 << 20,
+	MAX_TRACING_DATA_SIZE = 256 << 20,
+};
+
+// Bytes that have not been parsed yet.
+struct window {
+	struct span unread;
+	struct block *block;
+	uint64_t offset; // of `unread` within the part
+};
+
+struct reader {
+	struct recording recording;
+	struct input input;
+	struct block_pool blocks;
+	struct warnings *warnings;
+
+	// Why the records ended early, to explain a recording that gave no samples; else NULL.
+	const char *early_end;
+	bool has_compressed_records;
+	uint64_t hardware_trace_size;
+
+	size_t part;
+	uint64_t finished_parts_size;
+	struct window stored, unpacked;
+	struct ZSTD_DCtx_s *zstd;
+	struct span packed; // what is left of the current compressed record
+	bool is_unpacking;
+	uint64_t packed_offset, unpacked_size; // of that record
+	uint8_t *tracing_data;
+};
+
+// Close the reader even after an error. Errors do not name the input.
+MUST_USE struct error *reader_open(struct reader *reader, const char *path,
+				   struct warnings *warnings);
+void reader_close(struct reader *reader);
+
+// Sets `ret->body.data` to NULL at the end. Damage ends a part with a warning, not an error.
+// The record lasts until the next call, or for as long as its block is held.
+MUST_USE struct error *reader_next(struct reader *reader, struct record *ret);
+
+// FINISHED_ROUND says nothing about the other files of a directory.
+static inline bool reader_has_usable_rounds(const struct reader *reader)
+{
+	return reader->input.parts.count == 1;
+}
+
+// How many of `input.size` bytes have been read.
+uint64_t reader_position(const struct reader *reader);

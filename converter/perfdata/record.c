@@ -1,0 +1,132 @@
+#include "perfdata/record.h"
+
+#include <inttypes.h>
+
+enum {
+	MMAP_IDENTITY_SIZE = 24, // device and inode, or a build ID
+	KSYMBOL_UNREGISTER = 1,
+};
+
+static const struct warning_kind damaged_record = {
+	.name = "damaged_record",
+	.cause = "damaged records were skipped",
+};
+
+bool record_type_is_known(uint32_t type)
+{
+	return (type >= 1 && type <= RECORD_LAST_FROM_KERNEL) ||
+	       (type >= RECORD_FIRST_FROM_PERF && type <= RECORD_LAST_FROM_PERF);
+}
+
+void record_warn_damaged(const struct record *record, const char *cause, struct warnings *warnings)
+{
+	warnings_add(warnings, &damaged_record, "type %" PRIu32 " at offset %" PRIu64 "%s%s (%s)",
+		     record->type, record->offset, record->part ? " of " : "",
+		     record->part ? record->part : "", cause);
+}
+
+// All events keep their id in the same place, but may otherwise differ in layout.
+static const struct attr *attr_of_trailer(const struct recording *recording, struct span body)
+{
+	const struct attr *first = &recording->events.items[0]->attr;
+	size_t from_end = (size_t)first->trailer_id_offset;
+
+	if (recording->events.count == 1 || first->trailer_id_offset < 0 || from_end > body.size)
+		return first;
+
+	uint64_t id = load_u64(body.data + body.size - from_end, recording->big_endian);
+	const struct event *event = id ? recording_event_by_id(recording, id) : NULL;
+	return event ? &event->attr : first;
+}
+
+bool trailer_parse(const struct recording *recording, const struct record *record,
+		   struct trailer *ret)
+{
+	*ret = (struct trailer){ UINT32_MAX, UINT32_MAX, UINT32_MAX, .body = record->body };
+	if (!recording->events.count)
+		return true;
+
+	const struct attr *attr = attr_of_trailer(recording, record->body);
+	if (!attr->trailer_size)
+		return true;
+	if (attr->trailer_size > record->body.size)
+		return false;
+
+	struct cursor in = cursor_over(record->body, recording->big_endian);
+	ret->body = cursor_span(&in, in.left - attr->trailer_size);
+	if (attr->sample_type & SAMPLE_TID) {
+		ret->pid = cursor_u32(&in);
+		ret->tid = cursor_u32(&in);
+	}
+	if (attr->sample_type & SAMPLE_TIME)
+		ret->time = cursor_u64(&in);
+	if (attr->sample_type & SAMPLE_ID)
+		cursor_skip(&in, sizeof(uint64_t));
+	if (attr->sample_type & SAMPLE_STREAM_ID)
+		cursor_skip(&in, sizeof(uint64_t));
+	if (attr->sample_type & SAMPLE_CPU)
+		ret->cpu = cursor_u32(&in);
+	return true;
+}
+
+static struct span rest_as_text(struct cursor *in)
+{
+	if (!in->left)
+		cursor_fail(in);
+	return span_until_nul(cursor_span(in, in->left));
+}
+
+struct mmap_record mmap_record_parse(const struct record *record, struct cursor *in)
+{
+	struct mmap_record mmap = {
+		.pid = cursor_u32(in),
+		.is_executable = !(record->misc & MISC_MMAP_DATA),
+	};
+
+	cursor_skip(in, sizeof(uint32_t)); // tid
+	mmap.start = cursor_u64(in);
+	mmap.size = cursor_u64(in);
+	mmap.offset = cursor_u64(in);
+	if (record->type == RECORD_MMAP2) {
+		struct cursor identity = cursor_split(in, MMAP_IDENTITY_SIZE);
+		if (record->misc & MISC_MMAP_BUILD_ID) {
+			uint8_t size = cursor_u8(&identity);
+			cursor_skip(&identity, 3);
+			mmap.build_id = build_id_from(cursor_span(&identity, size));
+		}
+		cursor_skip(in,
+			    2 * sizeof(uint32_t)); // protection and flags; old kernels give none
+	}
+	mmap.path = rest_as_text(in);
+	return mmap;
+}
+
+struct comm_record comm_record_parse(struct cursor *in)
+{
+	struct comm_record comm = { .pid = cursor_u32(in) };
+
+	comm.tid = cursor_u32(in);
+	comm.name = rest_as_text(in);
+	return comm;
+}
+
+struct fork_record fork_record_parse(struct cursor *in)
+{
+	struct fork_record fork = { .pid = cursor_u32(in) };
+
+	fork.parent_pid = cursor_u32(in);
+	fork.tid = cursor_u32(in);
+	fork.parent_tid = cursor_u32(in);
+	return fork;
+}
+
+struct ksymbol_record ksymbol_record_parse(struct cursor *in)
+{
+	struct ksymbol_record symbol = { .start = cursor_u64(in) };
+
+	symbol.size = cursor_u32(in);
+	cursor_skip(in, sizeof(uint16_t)); // kind
+	symbol.is_removal = cursor_u16(in) & KSYMBOL_UNREGISTER;
+	symbol.name = rest_as_text(in);
+	return symbol;
+}

@@ -1,0 +1,81 @@
+// One record, and the kinds that describe processes and losses.
+#pragma once
+
+#include "perfdata/recording.h"
+
+struct record {
+	uint32_t type;
+	uint16_t misc;
+	struct span body;    // what follows the header
+	struct span payload; // tracing data, which follows its record
+
+	// Where it came from.
+	struct block *block;
+	const char *part; // the file within a directory, or NULL
+	uint64_t offset;  // there; of the record that held it, if it was compressed
+};
+
+// Reads the header at the start of `bytes`; false unless the whole record is there.
+static inline bool record_parse(struct span bytes, bool big_endian, struct record *ret)
+{
+	if (bytes.size < RECORD_HEADER_SIZE)
+		return false;
+
+	size_t size = load_u16(bytes.data + 6, big_endian);
+	if (size < RECORD_HEADER_SIZE || size > bytes.size)
+		return false;
+	ret->type = load_u32(bytes.data, big_endian);
+	ret->misc = load_u16(bytes.data + 4, big_endian);
+	ret->body = (struct span){ bytes.data + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE };
+	return true;
+}
+
+// Header and body.
+static inline struct span record_bytes(const struct record *record)
+{
+	return (struct span){ record->body.data - RECORD_HEADER_SIZE,
+			      record->body.size + RECORD_HEADER_SIZE };
+}
+
+bool record_type_is_known(uint32_t type);
+void record_warn_damaged(const struct record *record, const char *cause, struct warnings *warnings);
+
+// What ends every record from the kernel but a sample. Absent members are 0, or -1 for ids.
+struct trailer {
+	uint32_t pid, tid, cpu;
+	uint64_t time;
+	struct span body; // the record's, without the trailer
+};
+
+// False if the record is too short.
+bool trailer_parse(const struct recording *recording, const struct record *record,
+		   struct trailer *ret);
+
+struct mmap_record {
+	uint32_t pid;
+	uint64_t start, size, offset;
+	struct build_id build_id;
+	struct span path;
+	bool is_executable;
+};
+
+struct comm_record {
+	uint32_t pid, tid;
+	struct span name;
+};
+
+struct fork_record {
+	uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct ksymbol_record {
+	uint64_t start, size;
+	struct span name;
+	bool is_removal;
+};
+
+// These take a cursor over the trailer's `body`, which overruns if the record is too short.
+struct mmap_record mmap_record_parse(const struct record *record, struct cursor *in);
+struct comm_record comm_record_parse(struct cursor *in);
+struct fork_record fork_record_parse(struct cursor *in);
+struct ksymbol_record ksymbol_record_parse(struct cursor *in);

@@ -1,0 +1,67 @@
+#include "perfdata/recording.h"
+
+#include "base/memory.h"
+
+void recording_init(struct recording *recording)
+{
+	*recording = (struct recording){
+		.event_ids.value_size = sizeof(struct event *),
+		.build_ids.value_size = sizeof(struct build_id),
+		.pmu_names.value_size = sizeof(const char *),
+	};
+}
+
+void recording_release(struct recording *recording)
+{
+	free(recording->events.items);
+	interner_release(&recording->event_ids);
+	interner_release(&recording->build_ids);
+	interner_release(&recording->pmu_names);
+	arena_release(&recording->arena);
+}
+
+struct error *recording_add_event(struct recording *recording, struct span attr, struct span ids)
+{
+	if (recording->events.count >= MAX_EVENTS)
+		return error_new("it has more events than the limit of %d", MAX_EVENTS);
+
+	struct event *event = arena_new(&recording->arena, 1, sizeof(*event));
+	if (!event)
+		return error_no_memory();
+	event->attr = attr_parse(attr, recording->big_endian);
+	event->index = (uint32_t)recording->events.count;
+	if (!ARRAY_PUSH(&recording->events, event))
+		return error_no_memory();
+
+	for (struct cursor in = cursor_over(ids, recording->big_endian);
+	     in.left >= sizeof(uint64_t);) {
+		uint64_t id = cursor_u64(&in);
+		struct event **owner =
+			interned_value(interner_add(&recording->event_ids, &id, sizeof(id), NULL));
+		if (!owner)
+			return error_no_memory();
+		*owner = event;
+	}
+	return NULL;
+}
+
+struct event *recording_event_by_id(const struct recording *recording, uint64_t id)
+{
+	struct event **owner =
+		interned_value(interner_find(&recording->event_ids, &id, sizeof(id)));
+
+	return owner ? *owner : NULL;
+}
+
+const struct build_id *recording_build_id(const struct recording *recording, const char *path)
+{
+	return interned_value(interner_find(&recording->build_ids, path, strlen(path)));
+}
+
+const char *recording_pmu_name(const struct recording *recording, uint32_t type)
+{
+	const char **name =
+		interned_value(interner_find(&recording->pmu_names, &type, sizeof(type)));
+
+	return name ? *name : NULL;
+}

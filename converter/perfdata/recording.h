@@ -1,0 +1,66 @@
+// What a recording says about itself: its events, its machine, the build IDs of its binaries.
+//
+// A file states all this in its header. A pipe sends it as records, so it can grow while reading.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/interner.h"
+#include "base/warnings.h"
+#include "perfdata/attr.h"
+
+enum {
+	MAX_EVENTS = 4096
+};
+
+struct event {
+	struct attr attr;
+	uint32_t index;
+	const char *name; // NULL if none was recorded
+};
+
+// How a counter of cycles becomes the recording's time.
+struct time_conversion {
+	uint64_t shift, multiplier, zero, cycles, mask;
+	bool is_short;
+};
+
+struct recording {
+	bool big_endian;
+	struct {
+		struct event **items;
+		size_t count, capacity;
+	} events;
+
+	// NULL or 0 where the recording is silent.
+	const char *host_name, *kernel_release, *machine;
+	uint32_t elf_machine;
+	struct build_id kernel_id;
+	uint64_t first_sample_time, last_sample_time;
+	uint64_t wall_clock_time, wall_clock_reference; // one moment, on both clocks
+	struct time_conversion time_conversion;
+	struct span tracing_data;
+	const char *kcore_folder;
+	int64_t modification_time; // in nanoseconds since the epoch
+
+	bool is_statistics; // made by perf stat
+	bool is_directory;  // its records are in data.N files
+	bool is_per_task;   // it followed chosen tasks, not whole CPUs
+
+	struct interner event_ids; // id -> struct event *
+	struct interner build_ids; // path -> struct build_id
+	struct interner pmu_names; // type -> const char *
+	struct arena arena;
+};
+
+void recording_init(struct recording *recording);
+void recording_release(struct recording *recording);
+
+// `ids` is an array of 64-bit sample ids.
+MUST_USE struct error *recording_add_event(struct recording *recording, struct span attr,
+					   struct span ids);
+// NULL for an id that no event has.
+struct event *recording_event_by_id(const struct recording *recording, uint64_t id);
+// NULL if none was recorded.
+const struct build_id *recording_build_id(const struct recording *recording, const char *path);
+const char *recording_pmu_name(const struct recording *recording, uint32_t type);

@@ -1,0 +1,67 @@
+// The body of a SAMPLE record.
+#pragma once
+
+#include "perfdata/record.h"
+
+// Spans borrow from the record and are in its byte order. An absent field is 0, or -1 for ids.
+struct sample {
+	const struct event *event;
+	enum cpu_mode mode;
+	bool big_endian;
+	bool ip_is_exact; // even where the callchain begins elsewhere
+	uint32_t pid, tid, cpu;
+	uint64_t ip, time, data_address, period, weight, data_source, cgroup;
+	struct span counters; // see sample_counter()
+	size_t counter_size;
+	struct span callchain, raw, branches;
+	unsigned register_width; // 4 or 8; 0 if there are no user registers
+	struct span registers;
+	struct span stack;  // from the user stack pointer up
+	bool stack_is_full; // it was cut by the size of the dump
+};
+
+// The running total of one event of a group.
+struct counter {
+	uint64_t id, value;
+};
+
+const struct event *sample_find_event(const struct recording *recording, struct span body);
+
+// The event that a sample belongs to; NULL if its id is unknown.
+static inline const struct event *sample_event(const struct recording *recording, struct span body)
+{
+	return recording->events.count == 1 ? recording->events.items[0]
+					    : sample_find_event(recording, body);
+}
+
+// 0 if it has none.
+static inline uint64_t sample_time(const struct event *event, struct span body, bool big_endian)
+{
+	int offset = event->attr.time_offset;
+
+	if (offset < 0 || !span_holds(body, (uint64_t)offset, sizeof(uint64_t)))
+		return 0;
+	return load_u64(body.data + offset, big_endian);
+}
+
+enum sample_state {
+	SAMPLE_WHOLE,
+	SAMPLE_CUT, // its task, address and period are good; what came later may be missing
+	SAMPLE_USELESS,
+};
+
+enum sample_state sample_parse(const struct event *event, const struct record *record,
+			       bool big_endian, struct sample *ret);
+
+static inline size_t sample_counter_count(const struct sample *sample)
+{
+	return sample->counters.size ? sample->counters.size / sample->counter_size : 0;
+}
+
+struct counter sample_counter(const struct sample *sample, size_t index);
+
+// Whether the user part of the callchain comes in a later record, which names it by `cookie`.
+bool sample_is_deferred(const struct sample *sample, uint64_t *cookie);
+
+// Newer versions of `perf record --off-cpu` put the true fields inside the raw data.
+void sample_unwrap_off_cpu(struct sample *sample);
