@@ -1,0 +1,16 @@
+// Divides a profile by its `pid` and `process` labels.
+#pragma once
+
+#include "profile/profile.h"
+
+struct split_request {
+	bool keeps_process_label, keeps_pid_label;
+	// Borrows each part, in order of pid and name. Without labels, they are -1 and "".
+	struct error *(*take)(void *context, const char *process, int64_t pid,
+			      const struct profile *part);
+	void *context;
+};
+
+// Stops at the first error.
+MUST_USE struct error *profile_split(const struct profile *profile,
+				     const struct split_request *request);
