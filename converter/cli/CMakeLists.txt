@@ -1,0 +1,10 @@
+if(TARGET p2p_convert)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+p2p_layer(cli p2p_convert PkgConfig::zlib)
+target_compile_definitions(p2p_cli PRIVATE PROGRAM_VERSION="${PROJECT_VERSION}")
+
+add_executable(perf2pprof main.c)
+target_link_libraries(perf2pprof p2p_cli)
+add_dependencies(perf2pprof p2p_plugins)
+install(TARGETS perf2pprof)
+endif()

@@ -1,0 +1,240 @@
+#include "cli/batch.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cli/console.h"
+#include "cli/delivery.h"
+#include "cli/meter.h"
+#include "cli/naming.h"
+#include "cli/report_file.h"
+#include "cli/resources.h"
+#include "cli/sequence.h"
+#include "profile/fold_aslr.h"
+#include "profile/merge.h"
+
+// How far each thread may run ahead of a slow input. A profile waiting to be merged is far larger
+// than a report waiting to be printed.
+enum {
+	INPUTS_AHEAD = 64,
+	INPUTS_AHEAD_OF_MERGE = 2,
+};
+
+struct job {
+	struct outcome outcome;
+	struct profile *profile; // while it waits to be merged
+};
+
+struct batch {
+	const struct options *options;
+	const struct converter *converter;
+	struct output_rules rules;
+	struct arena arena;
+	const char **stems;
+	struct job *jobs; // a ring of `window`
+	size_t window;
+	struct meter meter;
+
+	// Used in input order, by one thread at a time.
+	struct report_file report;
+	struct merger *merger;
+	struct outcome merged;
+	struct delivery merged_delivery;
+	size_t converted, skipped, failed;
+	enum exit_status status;
+};
+
+static void batch_release(struct batch *batch)
+{
+	delivery_release(&batch->merged_delivery);
+	outcome_release(&batch->merged);
+	merger_free(batch->merger);
+	report_file_release(&batch->report);
+	meter_release(&batch->meter);
+	arena_release(&batch->arena);
+	output_rules_release(&batch->rules);
+}
+
+static struct error *convert_input(struct batch *batch, size_t index, struct outcome *outcome,
+				   struct profile **ret)
+{
+	return convert(batch->converter, outcome->input, meter_watch(&batch->meter, index),
+		       &outcome->report, ret);
+}
+
+// Among many inputs, an error about an output must say whose it is.
+static struct error *blame(const struct batch *batch, const char *input, struct error *err)
+{
+	return err && batch->options->inputs.count > 1 ? error_wrap(err, "%s", input) : err;
+}
+
+static struct error *convert_to_file(struct batch *batch, size_t index, struct outcome *outcome)
+{
+	SCOPED(delivery_release)
+	struct delivery delivery = { .rules = &batch->rules,
+				     .pool = batch->converter->pool,
+				     .stem = batch->stems[index],
+				     .outcome = outcome };
+	AUTO(profile_free) struct profile *profile = NULL;
+
+	TRY(blame(batch, outcome->input, delivery_prepare(&delivery)));
+	if (outcome->is_skipped)
+		return NULL;
+	TRY(convert_input(batch, index, outcome, &profile));
+	if (batch->options->fold_aslr)
+		TRY(blame(batch, outcome->input, profile_fold_aslr(&profile)));
+	return blame(batch, outcome->input, delivery_write(&delivery, profile));
+}
+
+static void work(void *context, size_t index)
+{
+	struct batch *batch = context;
+	struct job *job = &batch->jobs[index % batch->window];
+	struct outcome *outcome = &job->outcome;
+
+	outcome->input = batch->options->inputs.items[index];
+	outcome->error = batch->merger ? convert_input(batch, index, outcome, &job->profile)
+				       : convert_to_file(batch, index, outcome);
+	meter_finish(&batch->meter, index, outcome->is_skipped);
+}
+
+static struct error *merge(struct batch *batch, const struct job *job)
+{
+	const struct conversion_report *report = &job->outcome.report;
+	AUTO(free) struct merge_event *events = memory_new(report->event_count, sizeof(*events));
+	if (!events)
+		return error_no_memory();
+
+	for (size_t i = 0; i < report->event_count; i++) {
+		const struct event_report *event = &report->events[i];
+		events[i] = (struct merge_event){ event->name, event->count_column,
+						  event->period_column };
+	}
+	TRY(merger_add(batch->merger, job->profile, events, report->event_count));
+	batch->merged.report.samples += report->samples;
+	return NULL;
+}
+
+static void announce(struct batch *batch, const struct outcome *outcome)
+{
+	outcome_print(outcome, batch->options);
+	batch->status = status_worse(batch->status, outcome_status(outcome, batch->options));
+}
+
+static void conclude(void *context, size_t index)
+{
+	struct batch *batch = context;
+	struct job *job = &batch->jobs[index % batch->window];
+	struct outcome *outcome = &job->outcome;
+
+	if (batch->merger && !outcome->error)
+		outcome->error = blame(batch, outcome->input, merge(batch, job));
+	if (outcome->error)
+		batch->failed++;
+	else if (outcome->is_skipped)
+		batch->skipped++;
+	else
+		batch->converted++;
+	announce(batch, outcome);
+	report_file_add(&batch->report, outcome);
+	outcome_release(outcome);
+	profile_free(TAKE(job->profile));
+}
+
+static struct error *write_merged(struct batch *batch)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+
+	if (!batch->converted)
+		return error_new("no input could be converted, so there is nothing to merge");
+	TRY(merger_finish(batch->merger, &profile));
+	return delivery_write(&batch->merged_delivery, profile);
+}
+
+static void finish_merge(struct batch *batch)
+{
+	char inputs[64];
+
+	snprintf(inputs, sizeof(inputs), "merged %zu of %zu inputs", batch->converted,
+		 batch->options->inputs.count);
+	batch->merged.input = inputs;
+	batch->merged.error = write_merged(batch);
+	announce(batch, &batch->merged);
+	batch->merged.input = NULL;
+}
+
+static struct error *prepare(struct batch *batch)
+{
+	const struct options *options = batch->options;
+
+	TRY(output_rules_init(&batch->rules, options));
+	if (options->out_dir)
+		TRY(destination_make_folder(options->out_dir));
+	if (options->report)
+		TRY(report_file_open(&batch->report, &batch->rules, batch->converter->plugins));
+	if (!options->merge) {
+		batch->stems = naming_stems(&options->inputs, &batch->arena);
+		return batch->stems ? NULL : error_no_memory();
+	}
+	batch->merged_delivery = (struct delivery){ .rules = &batch->rules,
+						    .pool = batch->converter->pool,
+						    .stem = "merged",
+						    .outcome = &batch->merged };
+	TRY(delivery_prepare(&batch->merged_delivery));
+	batch->merger = merger_new();
+	return batch->merger ? NULL : error_no_memory();
+}
+
+static bool wants_progress(const struct options *options)
+{
+	bool prints_text =
+		is_standard_stream(options->output) || is_standard_stream(options->report);
+
+	return !options->quiet && progress_can_show() && !(prints_text && isatty(STDOUT_FILENO));
+}
+
+static struct error *convert_all(struct batch *batch)
+{
+	const struct options *options = batch->options;
+	struct pool *pool = batch->converter->pool;
+	size_t limit = resources_conversion_limit(), width = MIN(pool_threads(pool), limit);
+	size_t ahead = options->merge ? INPUTS_AHEAD_OF_MERGE : INPUTS_AHEAD;
+	SCOPED(progress_stop)
+	struct progress_bar bar = { .read = meter_read, .context = &batch->meter };
+
+	batch->window = MIN(width * ahead, options->inputs.count);
+	batch->jobs = arena_new(&batch->arena, batch->window, sizeof(*batch->jobs));
+	if (!batch->jobs)
+		return error_no_memory();
+	if (wants_progress(options)) {
+		TRY(meter_init(&batch->meter, &options->inputs));
+		progress_start(&bar);
+	}
+
+	struct sequence sequence = { .count = options->inputs.count,
+				     .width = width,
+				     .window = batch->window,
+				     .work = work,
+				     .conclude = conclude,
+				     .context = batch };
+	return sequence_run(&sequence, pool);
+}
+
+struct error *batch_run(const struct options *options, const struct converter *converter,
+			enum exit_status *status)
+{
+	SCOPED(batch_release)
+	struct batch batch = { .options = options, .converter = converter, .status = *status };
+
+	TRY(prepare(&batch));
+	TRY(convert_all(&batch));
+	if (options->merge)
+		finish_merge(&batch);
+	else if (options->inputs.count > 1 && !options->quiet)
+		console_say("%zu inputs: %zu converted, %zu skipped, %zu failed",
+			    options->inputs.count, batch.converted, batch.skipped, batch.failed);
+	*status = batch.status;
+	return report_file_finish(&batch.report, options->merge ? &batch.merged : NULL,
+				  batch.status);
+}

@@ -1,0 +1,93 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/batch.h"
+#include "cli/console.h"
+#include "cli/help.h"
+#include "cli/resources.h"
+
+// For binaries that no conversion is using, kept in case a later input needs them.
+static const size_t IDLE_BINARY_BUDGET = (size_t)512 << 20;
+
+static struct error *load_plugins(const struct options *options, struct plugin_set **ret)
+{
+	return plugin_set_load(options->plugin_dirs.items, options->plugin_dirs.count, ret);
+}
+
+static void warn_of_refusals(const struct options *options, const struct plugin_set *plugins,
+			     enum exit_status *status)
+{
+	for (size_t i = 0; plugin_set_refusal(plugins, i); i++) {
+		if (!options->quiet)
+			console_say("warning: plugin refused: %s", plugin_set_refusal(plugins, i));
+		if (options->strict)
+			*status = STATUS_STRICT;
+	}
+}
+
+static struct error *convert_inputs(const struct options *options, enum exit_status *status)
+{
+	AUTO(selection_free) struct selection *selection = NULL;
+	AUTO(plugin_set_free) struct plugin_set *plugins = NULL;
+	AUTO(binary_store_free) struct binary_store *store = NULL;
+	AUTO(pool_free) struct pool *pool = NULL;
+	struct search_options search = { .symfs = options->symfs,
+					 .buildid_dir = options->buildid_dir,
+					 .debug_dirs = options->debug_dirs.items,
+					 .debug_dir_count = options->debug_dirs.count,
+					 .debuginfod = options->debuginfod };
+	unsigned threads = options->threads ? options->threads : resources_cpu_count();
+
+	TRY(selection_parse(&options->selection, &selection));
+	TRY(load_plugins(options, &plugins));
+	warn_of_refusals(options, plugins, status);
+	TRY(binary_store_new(&search, plugins, IDLE_BINARY_BUDGET, &store));
+	TRY(pool_new(MIN(threads, MAX_THREADS), &pool));
+
+	struct converter converter = { .pool = pool,
+				       .plugins = plugins,
+				       .store = store,
+				       .selection = selection,
+				       .kallsyms = options->kallsyms,
+				       .vmlinux = options->vmlinux,
+				       .source_maps = options->source_maps,
+				       .source_map_count = options->source_map_texts.count,
+				       .max_stack = options->max_stack,
+				       .no_kernel = options->no_kernel,
+				       .no_inline = options->no_inline,
+				       .needs_process_labels = options->split_by };
+	return batch_run(options, &converter, status);
+}
+
+static struct error *obey(const struct options *options, enum exit_status *status)
+{
+	if (options->help)
+		help_print(stdout);
+	else if (options->version)
+		puts("perf2pprof " PROGRAM_VERSION);
+	else if (options->list_plugins || options->check_plugin)
+		return error_usage("this build has no plugin checker");
+	else
+		return convert_inputs(options, status);
+
+	if (fflush(stdout) || ferror(stdout))
+		return error_system(errno, "cannot write standard output");
+	return NULL;
+}
+
+int command_run(int argc, char **argv)
+{
+	SCOPED(options_release) struct options options = { 0 };
+	AUTO(error_free) struct error *err = options_read(argc, argv, &options);
+	enum exit_status status = STATUS_OK;
+
+	if (!err)
+		err = obey(&options, &status);
+	if (!err)
+		return (int)status;
+	fflush(stdout); // so that what led to the error comes first
+	console_error(err);
+	return (int)status_worse(status, status_of_error(err));
+}

@@ -1,0 +1,160 @@
+#include "cli/delivery.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/naming.h"
+#include "cli/output.h"
+#include "profile/folded.h"
+#include "profile/pprof_writer.h"
+#include "profile/split.h"
+
+static const char *extension(const struct options *options)
+{
+	return options->is_folded ? ".folded" : ".pb.gz";
+}
+
+static struct error *note_output(struct outcome *outcome, const char *path)
+{
+	return ARRAY_PUSH(&outcome->outputs, path) ? NULL : error_no_memory();
+}
+
+static struct error *check(const struct delivery *delivery, const char *path,
+			   struct destination *ret)
+{
+	const struct options *options = delivery->rules->options;
+	struct output_request request = { .path = path,
+					  .kind = options->is_folded ? OUTPUT_FOLDED : OUTPUT_PPROF,
+					  .is_named_by_recording = options->split_by };
+
+	return destination_check(delivery->rules, &request, ret);
+}
+
+static bool is_skipped(const struct delivery *delivery, const struct destination *destination)
+{
+	return delivery->rules->options->skip_existing && destination->holds_earlier_output;
+}
+
+struct error *delivery_prepare(struct delivery *delivery)
+{
+	const struct options *options = delivery->rules->options;
+	const char *folder = options->out_dir ? options->out_dir : "";
+	struct outcome *outcome = delivery->outcome;
+
+	delivery->memory_failures = memory_failure_count();
+	delivery->path = options->output;
+	if (!delivery->path)
+		delivery->path = arena_format(&outcome->report.arena, "%s%s%s%s", folder,
+					      *folder && !text_ends_with(folder, "/") ? "/" : "",
+					      delivery->stem, extension(options));
+	if (!delivery->path)
+		return error_no_memory();
+	if (options->split_by)
+		return NULL;
+
+	TRY(check(delivery, delivery->path, &delivery->destination));
+	outcome->is_skipped = is_skipped(delivery, &delivery->destination);
+	return outcome->is_skipped ? note_output(outcome, delivery->path) : NULL;
+}
+
+static struct error *choose_column(struct profile *profile, const char *name)
+{
+	AUTO(free) char *known = NULL;
+
+	for (uint32_t i = 0; i < profile->column_count; i++) {
+		const char *column = profile_string(profile, profile->columns[i].name);
+		if (!strcmp(column, name)) {
+			profile->default_column = i;
+			return NULL;
+		}
+		char *longer =
+			memory_format("%s%s%s", known ? known : "", known ? ", " : "", column);
+		free(known);
+		known = longer;
+		if (!known)
+			return error_no_memory();
+	}
+	return error_usage("--column %s: no such column; the profile has %s", name,
+			   known ? known : "none");
+}
+
+static struct error *write_file(const struct delivery *delivery,
+				const struct destination *destination,
+				const struct profile *profile)
+{
+	SCOPED(output_close) struct output output = { 0 };
+
+	// Checked before as well as after, since a pipe cannot take back what it was given.
+	if (memory_failure_count() != delivery->memory_failures)
+		return error_no_memory();
+	TRY(output_open(&output, destination));
+	struct error *err = destination->kind == OUTPUT_FOLDED
+				    ? folded_write(profile, output.fd)
+				    : pprof_write(profile, delivery->pool, output.fd);
+	if (!err && memory_failure_count() != delivery->memory_failures)
+		err = error_no_memory();
+	return err ? error_wrap(err, "%s", destination->name) : output_commit(&output);
+}
+
+struct parts {
+	struct delivery *delivery;
+	struct interner names;
+};
+
+static struct error *write_part(void *context, const char *process, int64_t pid,
+				const struct profile *profile)
+{
+	struct parts *parts = context;
+	struct delivery *delivery = parts->delivery;
+	const char *suffix = extension(delivery->rules->options), *path = delivery->path;
+	size_t kept = strlen(path) - (text_ends_with(path, suffix) ? strlen(suffix) : 0);
+	const char *part = naming_process_part(process, pid, &parts->names);
+	if (!part)
+		return error_no_memory();
+	path = arena_format(&delivery->outcome->report.arena, "%.*s.%s%s", (int)kept, path, part,
+			    suffix);
+	if (!path)
+		return error_no_memory();
+
+	SCOPED(destination_release) struct destination destination = { 0 };
+	TRY(check(delivery, path, &destination));
+	if (!is_skipped(delivery, &destination))
+		TRY(write_file(delivery, &destination, profile));
+	return note_output(delivery->outcome, path);
+}
+
+static struct error *write_parts(struct delivery *delivery, const struct profile *profile)
+{
+	const struct options *options = delivery->rules->options;
+	struct parts parts = { .delivery = delivery };
+	struct split_request request = { .keeps_process_label =
+						 options_want_label(options, "process"),
+					 .keeps_pid_label = options_want_label(options, "pid"),
+					 .take = write_part,
+					 .context = &parts };
+	struct error *err = profile_split(profile, &request);
+
+	interner_release(&parts.names);
+	return err;
+}
+
+struct error *delivery_write(struct delivery *delivery, struct profile *profile)
+{
+	const struct options *options = delivery->rules->options;
+	struct text_list *outputs = &delivery->outcome->outputs;
+
+	if (options->column)
+		TRY(choose_column(profile, options->column));
+	if (options->split_by)
+		return write_parts(delivery, profile);
+	if (!ARRAY_RESERVE(outputs, 1)) // nothing may fail once the file is there
+		return error_no_memory();
+	TRY(write_file(delivery, &delivery->destination, profile));
+	return note_output(delivery->outcome, delivery->path);
+}
+
+void delivery_release(struct delivery *delivery)
+{
+	destination_release(&delivery->destination);
+}

@@ -1,0 +1,94 @@
+#include "cli/input_list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+
+struct bytes {
+	uint8_t *items;
+	size_t count, capacity;
+};
+
+static bool begins_with(struct span text, const char *prefix)
+{
+	return text.size >= strlen(prefix) && !memcmp(text.data, prefix, strlen(prefix));
+}
+
+static struct error *check_kind(struct span text)
+{
+	if (begins_with(text, "PERFILE2") || begins_with(text, "2ELIFREP"))
+		return error_new("a recording, not a list of paths: give it without --files-from");
+	if (begins_with(text, "\xff\xfe") || begins_with(text, "\xfe\xff"))
+		return error_new("the list is in UTF-16: save it as UTF-8");
+	return NULL;
+}
+
+struct error *input_list_parse(struct span text, struct arena *arena, struct text_list *paths)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+	if (!text.size)
+		return NULL;
+	TRY(check_kind(text));
+	const char *at = arena_copy(arena, text.data, text.size);
+	if (!at)
+		return error_no_memory();
+
+	const char *end = at + text.size;
+	const char *separators = strlen(at) < text.size ? "" : "\r\n";
+	for (size_t length; at < end; at += length + 1) {
+		// Lists that were joined have a mark before each part.
+		if (!strncmp(at, byte_order_mark, strlen(byte_order_mark)))
+			at += strlen(byte_order_mark);
+		length = strcspn(at, separators);
+		if (length >= PATH_MAX)
+			return error_new("a path in the list is over %d bytes long", PATH_MAX - 1);
+		((char *)at)[length] = '\0';
+		if (at[strspn(at, " \t\r\n")] && !ARRAY_PUSH(paths, at))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
+static struct error *read_all(int fd, struct bytes *text)
+{
+	enum {
+		STEP = 1 << 16
+	};
+
+	for (size_t got = STEP; got == STEP;) {
+		if (!ARRAY_RESERVE(text, text->count + STEP))
+			return error_no_memory();
+
+		int problem = io_read(fd, text->items + text->count, STEP, &got);
+		if (problem)
+			return error_system(problem, "cannot read the list");
+		text->count += got;
+		TRY(check_kind((struct span){ text->items, text->count }));
+		if (text->count > MAX_INPUT_LIST_SIZE)
+			return error_new("the list is over the limit of %d MiB",
+					 MAX_INPUT_LIST_SIZE >> 20);
+	}
+	return NULL;
+}
+
+struct error *input_list_read(const char *path, struct arena *arena, struct text_list *paths)
+{
+	bool is_piped = is_standard_stream(path);
+	int fd = is_piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return error_system(errno, "--files-from %s", path);
+
+	struct bytes text = { 0 };
+	struct error *err = read_all(fd, &text);
+	if (!is_piped)
+		close(fd);
+	if (!err)
+		err = input_list_parse((struct span){ text.items, text.count }, arena, paths);
+	free(text.items);
+	return err ? error_wrap(err, "--files-from %s", path) : NULL;
+}

@@ -1,0 +1,18 @@
+// The names of outputs. A stem is a file name without its folder or extension.
+#pragma once
+
+#include "base/interner.h"
+#include "cli/options.h"
+
+enum {
+	MAX_STEM_LENGTH = 180,	     // in bytes, which leaves room in a file name for what follows
+	MAX_PROCESS_PART_LENGTH = 32 // of a process name within a file name
+};
+
+// A different stem for each input, which does not depend on the order of the inputs. They live in
+// `arena`; NULL when memory ran out.
+const char **naming_stems(const struct text_list *inputs, struct arena *arena);
+
+// "PROCESS.PID", safe in a file name, and unlike all others in `taken`, which owns it. NULL when
+// memory ran out.
+const char *naming_process_part(const char *process, int64_t pid, struct interner *taken);

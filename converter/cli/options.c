@@ -1,0 +1,154 @@
+#include "cli/options.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/input_list.h"
+
+static struct error *check_path(const char *flag, const char *path, bool is_folder)
+{
+	struct stat status;
+
+	if (!path)
+		return NULL;
+	if (stat(path, &status))
+		return error_usage("%s %s: %s", flag, path, strerror(errno));
+	if (S_ISDIR(status.st_mode) != is_folder)
+		return error_usage("%s %s: %s", flag, path, strerror(is_folder ? ENOTDIR : EISDIR));
+	return NULL;
+}
+
+static struct error *check_paths(const struct options *options)
+{
+	for (size_t i = 0; i < options->plugin_dirs.count; i++)
+		TRY(check_path("--plugin-dir", options->plugin_dirs.items[i], true));
+	for (size_t i = 0; i < options->debug_dirs.count; i++)
+		TRY(check_path("--debug-dir", options->debug_dirs.items[i], true));
+	TRY(check_path("--symfs", options->symfs, true));
+	TRY(check_path("--buildid-dir", options->buildid_dir, true));
+	TRY(check_path("--kallsyms", options->kallsyms, false));
+	return check_path("--vmlinux", options->vmlinux, false);
+}
+
+static struct error *read_source_maps(struct options *options)
+{
+	const struct text_list *texts = &options->source_map_texts;
+
+	if (!texts->count)
+		return NULL;
+	options->source_maps = arena_new(&options->arena, texts->count, sizeof(struct source_map));
+	if (!options->source_maps)
+		return error_no_memory();
+
+	for (size_t i = 0; i < texts->count; i++) {
+		const char *text = texts->items[i], *equals = strchr(text, '=');
+		if (!equals || equals == text)
+			return error_usage("--source-map takes OLD=NEW, not '%s'", text);
+
+		const char *from = arena_copy(&options->arena, text, (size_t)(equals - text));
+		if (!from)
+			return error_no_memory();
+		options->source_maps[i] = (struct source_map){ from, equals + 1 };
+	}
+	return NULL;
+}
+
+static struct error *check_outputs(const struct options *options)
+{
+	if (options->format && !options->is_folded && strcmp(options->format, "pprof") != 0)
+		return error_usage("--format takes pprof or folded, not '%s'", options->format);
+	if (options->split_by && strcmp(options->split_by, "process") != 0)
+		return error_usage("--split-by takes process, not '%s'", options->split_by);
+	if (options->output && options->out_dir)
+		return error_usage("give -o or --out-dir, not both");
+	if (options->split_by && is_standard_stream(options->output))
+		return error_usage("--split-by writes several files: give --out-dir, not -o -");
+	if (options->merge && options->skip_existing)
+		return error_usage("--merge needs every input: leave out --skip-existing");
+	if (options->report && options->output && !strcmp(options->report, options->output))
+		return error_usage("--report and -o both name %s", options->output);
+	return NULL;
+}
+
+static size_t count_standard_streams(const struct text_list *paths)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < paths->count; i++)
+		count += is_standard_stream(paths->items[i]);
+	return count;
+}
+
+static struct error *gather_inputs(struct options *options)
+{
+	struct text_list *inputs = &options->inputs;
+
+	for (size_t i = 0; i < options->input_lists.count; i++)
+		TRY(input_list_read(options->input_lists.items[i], &options->arena, inputs));
+	if (!inputs->count && options->input_lists.count)
+		return error_new("%s: the list names no inputs", options->input_lists.items[0]);
+	if (!inputs->count && !ARRAY_PUSH(inputs, "perf.data"))
+		return error_no_memory();
+
+	size_t piped = count_standard_streams(inputs);
+	if (piped + count_standard_streams(&options->input_lists) > 1)
+		return error_usage("standard input (-) can be read only once");
+	if (piped && isatty(STDIN_FILENO))
+		return error_usage(
+			"standard input is a terminal: pipe a recording in, or name one");
+	if (inputs->count > 1 && options->output && !options->merge)
+		return error_usage("-o names one profile, but there are %zu inputs: "
+				   "add --merge, or use --out-dir",
+				   inputs->count);
+	return NULL;
+}
+
+struct error *options_read(int argc, char **argv, struct options *options)
+{
+	if (argc > 0) {
+		options->is_stand_in = !strcmp(text_basename(argv[0]), "perf_to_profile");
+		TRY(arguments_parse(argv + 1, options));
+	}
+	if (options->help || options->version)
+		return NULL;
+	TRY(check_paths(options));
+	if (options->check_plugin && options->inputs.count > 1)
+		return error_usage("--check-plugin takes a plugin and at most one binary");
+	if (options->check_plugin || options->list_plugins)
+		return NULL;
+
+	options->is_folded = options->format && !strcmp(options->format, "folded");
+	TRY(check_outputs(options));
+	TRY(read_source_maps(options));
+	return gather_inputs(options);
+}
+
+void options_release(struct options *options)
+{
+	free(options->inputs.items);
+	free(options->input_lists.items);
+	free(options->debug_dirs.items);
+	free(options->plugin_dirs.items);
+	free(options->source_map_texts.items);
+	arena_release(&options->arena);
+}
+
+bool options_want_label(const struct options *options, const char *label)
+{
+	const char *at = options->selection.labels;
+
+	if (!at)
+		return true;
+	while (*at) {
+		size_t length = strcspn(at, ", ");
+		if (length == strlen(label) && !memcmp(at, label, length))
+			return true;
+		at += length + (at[length] != '\0');
+	}
+	return false;
+}

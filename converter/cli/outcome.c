@@ -1,0 +1,95 @@
+#include "cli/outcome.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/console.h"
+
+void outcome_release(struct outcome *outcome)
+{
+	error_free(outcome->error);
+	arena_release(&outcome->report.arena);
+	free(outcome->outputs.items);
+	*outcome = (struct outcome){ 0 };
+}
+
+enum exit_status status_of_error(const struct error *err)
+{
+	return error_is_usage(err) ? STATUS_USAGE : STATUS_FAILED;
+}
+
+enum exit_status status_worse(enum exit_status a, enum exit_status b)
+{
+	static const int gravity[] = {
+		[STATUS_STRICT] = 1, [STATUS_FAILED] = 2, [STATUS_USAGE] = 3
+	};
+
+	return gravity[a] > gravity[b] ? a : b;
+}
+
+enum exit_status outcome_status(const struct outcome *outcome, const struct options *options)
+{
+	if (outcome->error)
+		return status_of_error(outcome->error);
+	for (size_t i = 0; options->strict && i < outcome->report.warning_count; i++)
+		if (!outcome->report.warnings[i].kind->is_advice)
+			return STATUS_STRICT;
+	return STATUS_OK;
+}
+
+static const char *shown_name(const char *path, const char *stream)
+{
+	return is_standard_stream(path) ? stream : path;
+}
+
+static void print_summary(const struct outcome *outcome, const char *input)
+{
+	const struct conversion_report *report = &outcome->report;
+	const struct text_list *outputs = &outcome->outputs;
+	char events[128] = "", more[64] = "";
+
+	if (report->event_count == 1)
+		snprintf(events, sizeof(events), " of %s", report->events[0].name);
+	else if (report->event_count)
+		snprintf(events, sizeof(events), " of %zu events", report->event_count);
+	if (outputs->count > 1)
+		snprintf(more, sizeof(more), " and %zu more", outputs->count - 1);
+	console_say("%s: %" PRIu64 " sample%s%s%s%s%s", input, report->samples,
+		    report->samples == 1 ? "" : "s", events, outputs->count ? " -> " : "",
+		    outputs->count ? shown_name(outputs->items[0], "standard output") : "", more);
+}
+
+static void print_binaries(const struct conversion_report *report)
+{
+	for (size_t i = 0; i < report->binary_count; i++) {
+		const struct binary_report *binary = &report->binaries[i];
+		console_detail("%s%s%s: %" PRIu64 " samples; file: %s; symbols: %s", binary->path,
+			       *binary->build_id ? ", build ID " : "", binary->build_id,
+			       binary->leaf_samples, binary->status, binary->symbol_source);
+		for (size_t j = 0; j < binary->attempt_count; j++)
+			console_detail("  %s", binary->attempts[j]);
+	}
+}
+
+void outcome_print(const struct outcome *outcome, const struct options *options)
+{
+	const char *input = shown_name(outcome->input, "standard input");
+	bool is_batch = options->inputs.count > 1;
+
+	if (outcome->error)
+		console_error(outcome->error);
+	if (outcome->error || options->quiet)
+		return;
+	if (outcome->is_skipped) {
+		if (!is_batch || options->verbose)
+			console_say("%s: skipped: %s exists", input, outcome->outputs.items[0]);
+		return;
+	}
+	if (!options->is_stand_in) // pprof's temporary file is of no interest
+		print_summary(outcome, input);
+	for (size_t i = 0; i < outcome->report.warning_count; i++)
+		console_say("warning: %s%s%s", is_batch ? input : "", is_batch ? ": " : "",
+			    outcome->report.warnings[i].message);
+	if (options->verbose)
+		print_binaries(&outcome->report);
+}

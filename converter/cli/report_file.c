@@ -1,0 +1,151 @@
+#include "cli/report_file.h"
+
+enum {
+	REPORT_VERSION = 1
+};
+
+static void add_strings(struct json *json, const char *key, const char *const *items, size_t count)
+{
+	json_open(json, key, '[');
+	for (size_t i = 0; i < count; i++)
+		json_string(json, NULL, items[i]);
+	json_close(json, ']');
+}
+
+static void add_event(struct json *json, const struct event_report *event)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "name", event->name);
+	json_number(json, "samples", event->samples);
+	json_number(json, "period", event->period);
+	json_string(json, "count_column", event->count_column);
+	json_string(json, "period_column", event->period_column);
+	json_close(json, '}');
+}
+
+static void add_binary(struct json *json, const struct binary_report *binary, uint64_t samples)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "path", binary->path);
+	json_string(json, "build_id", *binary->build_id ? binary->build_id : NULL);
+	json_string(json, "status", binary->status);
+	json_string(json, "symbol_source", binary->symbol_source);
+	json_number(json, "samples", binary->leaf_samples);
+	json_share(json, "share", binary->leaf_samples, samples);
+	json_number(json, "stack_samples", binary->stack_samples);
+	add_strings(json, "tried", binary->attempts, binary->attempt_count);
+	json_close(json, '}');
+}
+
+static void add_warning(struct json *json, const struct warning *warning)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "kind", warning->kind->name);
+	json_string(json, "message", warning->message);
+	json_bool(json, "advice", warning->kind->is_advice);
+	json_close(json, '}');
+}
+
+static void add_findings(struct json *json, const struct conversion_report *report)
+{
+	json_number(json, "samples", report->samples);
+	json_number(json, "lost_samples", report->lost_samples);
+	json_open(json, "events", '[');
+	for (size_t i = 0; i < report->event_count; i++)
+		add_event(json, &report->events[i]);
+	json_close(json, ']');
+
+	json_open(json, "unfinished_stacks", '{');
+	for (size_t i = 0; i < report->unfinished_count; i++)
+		json_number(json, report->unfinished[i].cause, report->unfinished[i].samples);
+	json_close(json, '}');
+
+	json_open(json, "binaries", '[');
+	for (size_t i = 0; i < report->binary_count; i++)
+		add_binary(json, &report->binaries[i], report->samples);
+	json_close(json, ']');
+
+	json_open(json, "warnings", '[');
+	for (size_t i = 0; i < report->warning_count; i++)
+		add_warning(json, &report->warnings[i]);
+	json_close(json, ']');
+}
+
+static void add_result(struct json *json, const struct outcome *outcome)
+{
+	const char *success = outcome->is_skipped ? "skipped" : "ok";
+
+	json_string(json, "status", outcome->error ? "failed" : success);
+	json_string(json, "error", outcome->error ? error_message(outcome->error) : NULL);
+	add_strings(json, "outputs", outcome->outputs.items, outcome->outputs.count);
+}
+
+static void flush(struct report_file *file)
+{
+	if (!file->problem)
+		file->problem = json_flush(&file->json, file->output.fd);
+}
+
+struct error *report_file_open(struct report_file *file, const struct output_rules *rules,
+			       const struct plugin_set *plugins)
+{
+	struct output_request request = { .path = rules->options->report, .kind = OUTPUT_REPORT };
+	struct json *json = &file->json;
+
+	TRY(destination_check(rules, &request, &file->destination));
+	TRY(output_open(&file->output, &file->destination));
+	json_open(json, NULL, '{');
+	json_string(json, "format", REPORT_FORMAT_NAME);
+	json_number(json, "version", REPORT_VERSION);
+	json_string(json, "program_version", PROGRAM_VERSION);
+	json_open(json, "refused_plugins", '[');
+	for (size_t i = 0; plugin_set_refusal(plugins, i); i++)
+		json_string(json, NULL, plugin_set_refusal(plugins, i));
+	json_close(json, ']');
+	json_open(json, "inputs", '[');
+	return NULL;
+}
+
+void report_file_add(struct report_file *file, const struct outcome *outcome)
+{
+	struct json *json = &file->json;
+
+	if (!file->output.destination || file->problem)
+		return;
+	json_open(json, NULL, '{');
+	json_string(json, "input", outcome->input);
+	add_result(json, outcome);
+	if (!outcome->error && !outcome->is_skipped)
+		add_findings(json, &outcome->report);
+	json_close(json, '}');
+	flush(file);
+}
+
+struct error *report_file_finish(struct report_file *file, const struct outcome *merged,
+				 enum exit_status status)
+{
+	struct json *json = &file->json;
+
+	if (!file->output.destination)
+		return NULL;
+	json_close(json, ']');
+	if (merged) {
+		json_open(json, "merged", '{');
+		add_result(json, merged);
+		json_number(json, "samples", merged->report.samples);
+		json_close(json, '}');
+	}
+	json_number(json, "exit_status", status);
+	json_close(json, '}');
+	flush(file);
+	if (file->problem)
+		return error_system(file->problem, "cannot write %s", file->destination.name);
+	return output_commit(&file->output);
+}
+
+void report_file_release(struct report_file *file)
+{
+	output_close(&file->output);
+	destination_release(&file->destination);
+	json_release(&file->json);
+}

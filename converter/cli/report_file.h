@@ -1,0 +1,23 @@
+// The JSON of --report, written as the inputs finish. docs/report.md describes it.
+#pragma once
+
+#include "cli/json.h"
+#include "cli/outcome.h"
+#include "cli/output.h"
+
+// A zeroed struct stands for no report: adding to it and finishing it do nothing.
+struct report_file {
+	struct destination destination;
+	struct output output;
+	struct json json;
+	int problem; // the first failure to write, as an errno value
+};
+
+// Release the report whatever the outcome.
+MUST_USE struct error *report_file_open(struct report_file *file, const struct output_rules *rules,
+					const struct plugin_set *plugins);
+void report_file_add(struct report_file *file, const struct outcome *outcome);
+// `merged` is NULL without --merge.
+MUST_USE struct error *report_file_finish(struct report_file *file, const struct outcome *merged,
+					  enum exit_status status);
+void report_file_release(struct report_file *file);
