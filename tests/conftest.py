@@ -33,3 +33,60 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     _handle_skip((yield).get_result())
+
+
+_CALLS = """
+#define FUNCTION __attribute__((noipa)) int
+volatile int sink;
+const char constant[8192] = "not code";
+
+static inline __attribute__((always_inline)) void inner(int x)
+{
+    sink = x * 7;
+}
+
+static inline __attribute__((always_inline)) void outer(int x)
+{
+    inner(x + 1);
+    sink = 3;
+}
+
+FUNCTION leaf(int x)
+{
+    return sink + x;
+}
+
+static inline __attribute__((always_inline)) int via_inline(int x)
+{
+    return leaf(x) * 5;
+}
+
+FUNCTION middle(int x)
+{
+    outer(x);
+    return via_inline(x) + 1;
+}
+
+FUNCTION top(int x)
+{
+    return middle(x) + leaf(x);
+}
+"""
+
+
+@pytest.fixture(scope="session")
+def build_calls(tmp_path_factory):
+    """Builds, with extra flags, x86-64 code in which top calls middle, and both call leaf."""
+    from support import compile_source, need_x86_64
+
+    def build(*flags, name="calls", **options):
+        need_x86_64()
+        output = tmp_path_factory.mktemp("calls") / name
+        return compile_source(output, _CALLS, "-nostdlib", "-Wl,-e,top", *flags, **options)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def calls_program(build_calls):
+    return build_calls("-pie")

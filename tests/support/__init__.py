@@ -5,7 +5,7 @@ from .elf import Elf
 from .live import perf, record
 from .oracles import Instruction, disassemble, source_lines, standalone_pprof
 from .profile import Function, Line, Location, Mapping, Profile, Sample, read_profile
-from .tools import compile_source, need_tool, recent_go, run_tool, skip
+from .tools import compile_source, need_tool, need_x86_64, recent_go, run_tool, skip
 
 __all__ = [
     "BUILD",
@@ -25,6 +25,7 @@ __all__ = [
     "convert",
     "disassemble",
     "need_tool",
+    "need_x86_64",
     "perf",
     "read_profile",
     "recent_go",

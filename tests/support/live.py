@@ -3,6 +3,7 @@
 import functools
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from .tools import TIMEOUT, need_tool, run_tool, skip
@@ -52,3 +53,15 @@ def record(output, command, *flags, event="cpu-clock:u", env=None, cache=False):
     flags = ["--no-bpf-event", *([] if cache else ["-N"]), "-e", event, *flags]
     perf("record", "-o", output, *flags, "--", *command, home=output.parent, env=env)
     return output
+
+
+def perf_script_totals(recording, *flags):
+    """What `perf script FLAGS` shows: {event: (samples, period sum)}. It needs no privileges."""
+    with tempfile.TemporaryDirectory() as home:
+        text = perf("script", "-f", "-i", recording, "-F", "period,event", *flags, home=home)
+    samples, periods = Counter(), Counter()
+    for line in filter(str.strip, text.splitlines()):
+        period, event = line.split()
+        samples[event[:-1]] += 1
+        periods[event[:-1]] += int(period)
+    return {event: (samples[event], periods[event]) for event in samples}

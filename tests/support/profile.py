@@ -97,6 +97,10 @@ class Profile:
     def totals(self):
         return {column: self.total(column) for column in self.columns}
 
+    def pair(self, index=0):
+        """The totals (samples, period) of the event whose pair of columns is the index-th."""
+        return tuple(self.totals().values())[2 * index : 2 * index + 2]
+
     def group(self, key, column="samples"):
         """{key(sample): the column's sum}, without the zeros."""
         assert column in self.columns, f"no column {column} among {list(self.columns)}"
@@ -115,6 +119,15 @@ class Profile:
     def leaves(self, column="samples"):
         """{innermost function: sum}"""
         return self.group(lambda sample: (sample.names or [None])[0], column)
+
+    def leaf_files(self, column="samples"):
+        """{(mapped file, file offset): sum} of the sampled addresses; None for unmapped ones."""
+
+        def place(sample):
+            leaf = sample.stack[0]
+            return leaf.mapping and (leaf.mapping.filename, leaf.file_offset)
+
+        return self.group(place, column)
 
     def by_label(self, key, column="samples"):
         """{value: sum}; samples without the label count under None."""

@@ -1,6 +1,7 @@
 """Finding and running other programs, compilers among them."""
 
 import os
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,6 +19,12 @@ def skip(reason):
 def need_tool(name):
     """The path of a program, or a skip."""
     return shutil.which(name) or skip(f"{name} is not installed")
+
+
+def need_x86_64():
+    """For tests that build with the host's compiler and know its instructions."""
+    if platform.machine() != "x86_64":
+        skip("this machine is not x86-64")
 
 
 def recent_go():

@@ -1,0 +1,189 @@
+"""The summary, the warnings, and the refusal of input that holds no profile."""
+
+import os
+import re
+import struct
+
+import pytest
+from support import convert, run_converter
+from support.perfdata import Event, Feature, Field, ReadFormat, Recording, Type
+
+BASE = 0x400000
+
+
+@pytest.fixture
+def sound(calls_program):
+    """A recording with 123 samples and nothing to warn of."""
+    recording = Recording(Event(read_format=ReadFormat.ID | ReadFormat.LOST))
+    recording.comm("calls", exec=True)
+    leaf = recording.load(calls_program).address("leaf")
+    for _ in range(123):
+        recording.sample(leaf)
+    return recording
+
+
+def test_a_sound_recording_gets_one_summary_line(sound):
+    run = convert(sound, "--strict")
+    (summary,) = run.stderr.splitlines()
+    assert "123 samples" in summary and "perf.pb.gz" in summary
+    assert run.stdout == b""
+
+
+def test_lost_samples_are_reported_once_and_not_added(sound):
+    sound.lost(400)
+    sound.lost(56)
+    run = convert(sound)
+    assert run.profile.pair() == (123, 123000)
+    assert "456" in run.warning("lost")
+    assert convert(sound, "--strict", status=3).profile.total() == 123
+    assert convert(sound, "-q").stderr == ""
+
+
+def test_a_loss_that_perf_repeats_at_exit_is_counted_once(sound):
+    sound.lost(440)
+    sound.lost_samples(7)  # dropped by the hardware, and so another loss
+    sound.lost_samples(448, time=0)
+    assert "455" in convert(sound).warning("lost")
+
+
+def test_samples_filtered_on_purpose_are_no_loss(sound):
+    sound.lost_samples(50, misc=0x8000)
+    assert convert(sound, "--strict").warnings == []
+
+
+def test_missing_binaries_share_one_warning_and_keep_their_samples(sound):
+    for number, name in enumerate(["/missing/one.so", "/missing/two.so", "/missing/unused.so"]):
+        sound.mmap(BASE + 0x1000 * number, 0x1000, name)
+    for address in [BASE, BASE + 0x1000] * 10:
+        sound.sample(address)
+    run = convert(sound)
+    assert run.profile.total() == 143
+    assert "two.so" in run.warning("one.so") and "unused.so" not in run.stderr
+    convert(sound, "--strict", status=3)
+
+
+def test_a_binary_with_another_build_id_is_never_used(calls_program):
+    recording = Recording()
+    app = recording.load(calls_program, identify=None)
+    recording.build_id(calls_program, b"\x77" * 20)
+    call = app.call("top", "leaf")
+    recording.sample(app.address("leaf"), [call.end])
+    run = convert(recording)
+    assert run.profile.stacks() == {("?", "?"): 1}
+    assert run.profile.samples[0].addresses[1] == call.end - 1  # nor are its code bytes
+    assert run.profile.mappings[0].build_id == "77" * 20
+    assert str(calls_program) in run.warning("build.id")
+
+
+def test_the_build_id_in_a_mapping_wins_over_the_feature(calls_program):
+    recording = Recording()
+    recording.build_id(calls_program, b"\x77" * 20)
+    recording.sample(recording.load(calls_program, identify="mmap").address("leaf"))
+    assert convert(recording).profile.leaves() == {"leaf": 1}
+
+
+def test_a_short_build_id_padded_by_an_old_perf_still_matches(build_calls):
+    program = build_calls("-Wl,--build-id=md5")
+    recording = Recording()
+    app = recording.load(program, identify=None)
+    recording.build_id(program, app.elf.build_id, has_size=False)
+    recording.sample(app.address("leaf"))
+    profile = convert(recording).profile
+    assert profile.leaves() == {"leaf": 1}
+    assert profile.mappings[0].build_id == app.elf.build_id.hex()  # pprof compares it as text
+
+
+def test_files_without_recorded_ids_are_used_and_one_line_says_so(build_calls, calls_program):
+    recording = Recording()
+    for program in (calls_program, build_calls("-shared")):
+        recording.sample(recording.load(program, identify=None).address("leaf"))
+    run = convert(recording)
+    assert run.profile.leaves() == {"leaf": 2}
+    assert run.warning("unverified")
+
+
+def test_a_recording_cannot_put_control_characters_on_the_terminal():
+    hostile = "\x1b[2J\r\n\x07\u009b"
+    recording = Recording(Event(f"event{hostile}", type=4), arch=f"arch{hostile}")
+    recording.comm(f"c{hostile}", exec=True)
+    recording.mmap(BASE, 0x1000, f"/missing/path{hostile}")
+    recording.sample(BASE, [BASE + 8])
+    shown = convert(recording, "-v").stderr
+    assert "/missing/path" in shown
+    for flags in (["--comms", "other"], ["--event", "other"]):
+        shown += convert(recording, *flags, status=None).stderr
+    assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown)
+
+
+def without_samples():
+    recording = Recording()
+    recording.comm("app", exec=True)
+    return recording
+
+
+def perf_stat_data():
+    recording = Recording(Event(fields=Field.IDENTIFIER))
+    recording.features[Feature.STAT] = []
+    recording.add(Type.STAT_CONFIG, ("Q", 0))
+    recording.add(Type.STAT, ("QIIQQQ", 100, 0, 0, 5, 5, 5))
+    recording.add(Type.STAT_ROUND, ("QQ", 1, 5))
+    return recording
+
+
+BAD_INPUT = {
+    "empty": (b"", "empty"),
+    "text": (b"main;work 12\n" * 20, "not a "),
+    "elf": (b"\x7fELF" + bytes(200), "not a "),
+    "one-byte": (b"P", "not a |short"),
+    "magic-alone": (b"PERFILE2", "short|header|truncated"),
+    "half-a-header": (without_samples().encode()[:60], "short|header|truncated"),
+    "odd-header-size": (b"PERFILE2" + struct.pack("<Q", 24) + bytes(200), "header"),
+    "version-1": (b"PERFFILE" + struct.pack("<Q", 104) + bytes(200), "version|old|obsolete"),
+    "no-samples": (without_samples().encode(), "no samples"),
+    "no-samples-in-a-pipe": (without_samples().encode("pipe"), "no samples"),
+    "no-samples-compressed": (without_samples().encode(zstd=81), "no samples"),
+    "pipe-header-alone": (b"PERFILE2" + struct.pack("<Q", 16), "no samples|no events"),
+    "perf-stat": (perf_stat_data().encode(), "perf stat"),
+    "perf-stat-in-a-pipe": (perf_stat_data().encode("pipe"), "perf stat"),
+}
+
+
+def refusal(path):
+    """The cause in the only line of standard error, which must name the file."""
+    (line,) = convert(path, status=1).stderr.splitlines()
+    assert str(path) in line
+    return line.replace(str(path), "")
+
+
+@pytest.mark.parametrize("kind", BAD_INPUT)
+def test_bad_input_gets_one_line_naming_the_file_and_the_cause(tmp_path, kind):
+    data, cause = BAD_INPUT[kind]
+    (tmp_path / "input").write_bytes(data)
+    assert re.search(cause, refusal(tmp_path / "input"))
+    (line,) = convert(data, "-q", piped=True, status=1).stderr.splitlines()
+    assert re.search(cause, line)
+
+
+def test_a_missing_input_is_named(tmp_path):
+    assert "No such file" in refusal(tmp_path / "absent.data")
+
+
+def test_a_folder_that_is_no_recording_is_refused(tmp_path):
+    assert re.search("directory|folder|data", refusal(tmp_path))
+
+
+def test_a_fifo_inside_a_directory_does_not_block(tmp_path, sound):
+    path = sound.write(tmp_path / "perf.data", "directory")
+    os.mkfifo(path / "data.1")
+    run = convert(path, status=None, timeout=20)
+    assert run.status == 1 or run.profile.total() == 123
+
+
+def test_bad_input_leaves_an_earlier_output_alone(tmp_path, sound):
+    sound.write(tmp_path / "perf.data")
+    run_converter(cwd=tmp_path)
+    earlier = (tmp_path / "perf.pb.gz").read_bytes()
+    without_samples().write(tmp_path / "perf.data")
+    run_converter(cwd=tmp_path, status=1)
+    assert (tmp_path / "perf.pb.gz").read_bytes() == earlier
+    assert sorted(os.listdir(tmp_path)) == ["perf.data", "perf.pb.gz"]
