@@ -21,3 +21,7 @@ set_target_properties(p2p_plugin_common PROPERTIES
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 p2p_plugin(x86 ${ZYDIS_LIBRARY})
+p2p_plugin(arm)
+p2p_plugin(ppc64)
+p2p_plugin(riscv)
+p2p_plugin(s390)

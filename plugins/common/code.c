@@ -13,6 +13,12 @@ bool code_open(const struct p2p_image *image, uint64_t address, struct code *ret
 	return image->bytes_at(image, address, &ret->span);
 }
 
+bool code_open_little(const struct p2p_image *image, uint64_t address, struct code *ret)
+{
+	ret->big_endian = false;
+	return image->bytes_at(image, address, &ret->span);
+}
+
 bool code_open_section(const struct p2p_image *image, const char *name, uint64_t address,
 		       struct code *ret)
 {

@@ -5,6 +5,13 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+// Eight entries of a register table, from `n` on, that perf and DWARF number alike.
+// clang-format off
+#define SAME_8(n) \
+	{ (n), (n) }, { (n) + 1, (n) + 1 }, { (n) + 2, (n) + 2 }, { (n) + 3, (n) + 3 }, \
+	{ (n) + 4, (n) + 4 }, { (n) + 5, (n) + 5 }, { (n) + 6, (n) + 6 }, { (n) + 7, (n) + 7 }
+// clang-format on
+
 struct code {
 	struct p2p_span span;
 	bool big_endian; // of instructions, which on some machines differs from that of data
@@ -12,6 +19,8 @@ struct code {
 
 // The segment that holds `address`, in the image's byte order.
 bool code_open(const struct p2p_image *image, uint64_t address, struct code *ret);
+// The same, for machines whose instructions are little-endian whatever their data is.
+bool code_open_little(const struct p2p_image *image, uint64_t address, struct code *ret);
 // The section `name`, if it holds `address`.
 bool code_open_section(const struct p2p_image *image, const char *name, uint64_t address,
 		       struct code *ret);
@@ -88,3 +97,11 @@ typedef unsigned instruction_size_fn(const struct code *code, uint64_t address);
 // decodes forwards to learn which is one.
 uint32_t code_choose_call(const struct code *code, const struct p2p_site *site, uint32_t sizes,
 			  unsigned align, instruction_size_fn *size_at);
+
+// Whether a symbol only marks a kind of code ("$x", "$d") or is an assembler's local label.
+static inline bool is_marker_symbol(const struct p2p_symbol *symbol)
+{
+	const char *name = symbol->name;
+
+	return !symbol->size && (name[0] == '$' || (name[0] == '.' && name[1] == 'L'));
+}

@@ -19,6 +19,14 @@ static inline bool value_equals(struct p2p_value a, struct p2p_value b)
 	return a.how == b.how && a.base == b.base && a.offset == b.offset;
 }
 
+// Restates a stack slot relative to the CFA where it can, as CFI would.
+static inline struct p2p_value value_from_cfa(struct p2p_value cfa, struct p2p_value value)
+{
+	if (cfa.how == P2P_IS && value.how == P2P_AT && value.base == cfa.base)
+		return value_at(P2P_CFA, value.offset - cfa.offset);
+	return value;
+}
+
 void rule_save(struct p2p_rule *rule, unsigned dwarf, struct p2p_value value);
 
 // For code that has pushed `pushed` bytes since the call, and has left the return address alone.

@@ -5,6 +5,8 @@
 
 // Marks the program counter's word in a context.
 #define SIGFRAME_PC P2P_CFA
+// Eight words of a context that hold the registers from `n` on.
+#define SIGFRAME_8(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
 
 // Where the kernel saves registers: a DWARF number, SIGFRAME_PC or P2P_NONE for each word.
 struct sigframe_context {

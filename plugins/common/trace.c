@@ -109,6 +109,24 @@ void trace_store(struct trace *trace, unsigned from, unsigned base, int64_t offs
 	path->slots[slot].content = path->registers[from];
 }
 
+void trace_transfer_words(struct trace *trace, bool is_load, const unsigned *registers,
+			  unsigned count, unsigned base, int64_t offset,
+			  enum trace_indexing indexing)
+{
+	int64_t first = indexing == TRACE_POST ? 0 : offset;
+	int64_t word = trace->machine->arch->word_size;
+
+	// The base may be among the registers that are loaded, so it comes last.
+	for (unsigned i = 0; i < count; i++)
+		if (registers[i] != base)
+			trace_transfer(trace, is_load, registers[i], base, first + i * word);
+	for (unsigned i = 0; i < count; i++)
+		if (registers[i] == base)
+			trace_transfer(trace, is_load, base, base, first + i * word);
+	if (indexing != TRACE_OFFSET)
+		trace_add(trace, base, base, offset);
+}
+
 void trace_fork(struct trace *trace, uint64_t address)
 {
 	if (trace->start_count == MAX_PATHS || trace->waiting_count == MAX_WAITING_PATHS)
@@ -162,11 +180,7 @@ static bool is_known(struct p2p_value value)
 
 static struct p2p_value relative_to(struct p2p_value cfa, struct p2p_value value)
 {
-	if (!is_known(value))
-		return unknown;
-	if (value.how == P2P_AT && value.base == cfa.base)
-		return value_at(P2P_CFA, value.offset - cfa.offset);
-	return value;
+	return is_known(value) ? value_from_cfa(cfa, value) : unknown;
 }
 
 static bool make_rule(const struct trace *trace, unsigned link, struct p2p_rule *ret)

@@ -58,6 +58,18 @@ void trace_forget(struct trace *trace, unsigned reg);
 // Execution may also go on at `address`, with the registers as they are now.
 void trace_fork(struct trace *trace, uint64_t address);
 
+// How a load or store with an offset treats its base register.
+enum trace_indexing {
+	TRACE_OFFSET, // leaves it
+	TRACE_PRE,    // adds the offset first
+	TRACE_POST,   // adds the offset afterwards
+};
+
+// Loads or stores `count` consecutive words. With none, only the base register may change.
+void trace_transfer_words(struct trace *trace, bool is_load, const unsigned *registers,
+			  unsigned count, unsigned base, int64_t offset,
+			  enum trace_indexing indexing);
+
 static inline void trace_transfer(struct trace *trace, bool is_load, unsigned reg, unsigned base,
 				  int64_t offset)
 {

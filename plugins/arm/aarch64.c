@@ -1,0 +1,174 @@
+// 64-bit Arm. Register numbers: Arm's aadwarf64, and Linux's
+// arch/arm64/include/uapi/asm/perf_regs.h.
+#include <elf.h>
+
+#include "arm/arm.h"
+#include "common/chain.h"
+#include "common/rule.h"
+#include "common/sigframe.h"
+
+enum {
+	PLT_HEADER_SIZE = 32,
+	PLT_ENTRY_WORDS = 6, // at most: with BTI and pointer authentication
+	LINK_SCAN_WORDS = 16,
+};
+
+static const uint32_t bti_c = 0xd503245f;
+static const uint32_t push_x16_x30 = 0xa9bf7bf0;
+
+static uint32_t call_size(const struct p2p_site *site)
+{
+	struct code code;
+
+	return code_open_little(site->image, site->address - 4, &code) &&
+			       aarch64_is_call(code_u32(&code, site->address - 4))
+		       ? 4
+		       : 0;
+}
+
+static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	static const uint16_t words[] = { SIGFRAME_8(0), SIGFRAME_8(8), SIGFRAME_8(16),
+					  SIGFRAME_8(24), SIGFRAME_PC };
+	static const struct sigframe_trampoline trampolines[] = {
+		{ { { 0xd2801168, 4, 312 }, { 0xd4000001, 4, 312 } } }, // mov x8, #139; svc #0
+		{ { { 0 } } },
+	};
+	struct code code;
+
+	return code_open_little(site->image, site->address, &code) &&
+	       sigframe_rule(&aarch64_arch, site, &code, trampolines,
+			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+}
+
+static bool open_plt(const struct p2p_image *image, uint64_t address, struct code *ret)
+{
+	bool found = code_open_plt(image, address, ret);
+
+	ret->big_endian = false;
+	return found;
+}
+
+// Where the PLT's header pushes two registers, or 0 if `address` is in no header.
+static uint64_t header_push(const struct code *plt, uint64_t address)
+{
+	uint64_t start = plt->span.address;
+	uint64_t push = code_u32(plt, start) == bti_c ? start + 4 : start;
+
+	return address - start < PLT_HEADER_SIZE && code_u32(plt, push) == push_x16_x30 ? push : 0;
+}
+
+// An entry has "adrp x16, page; ldr x17, [x16, offset]" at its start, or after a landing pad.
+static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
+{
+	struct code plt;
+
+	if (!open_plt(image, address, &plt))
+		return false;
+	if (header_push(&plt, address))
+		return true;
+
+	uint64_t at = address & ~UINT64_C(3);
+	if (code_u32(&plt, at) == bti_c)
+		at += 4;
+	for (int i = 0; i < PLT_ENTRY_WORDS; i++, at -= 4) {
+		uint32_t adrp = code_u32(&plt, at), load = code_u32(&plt, at + 4);
+
+		if ((adrp & 0x9f00001f) == 0x90000010 && (load & 0xffc003ff) == 0xf9400211) {
+			int64_t pages =
+				sign_extend(bits(adrp, 23, 5) << 2 | bits(adrp, 30, 29), 21);
+
+			ret->kind = P2P_STUB_SLOT;
+			ret->target = displace(at & ~UINT64_C(0xfff), pages * 4096) +
+				      (uint64_t)bits(load, 21, 10) * 8;
+			break;
+		}
+	}
+	return true;
+}
+
+static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// x19 to x29
+	static const struct trace_machine machine = { &aarch64_arch, 0x3ff80000, aarch64_step,
+						      NULL };
+	struct code code;
+
+	if (open_plt(site->image, site_inside(site), &code)) {
+		uint64_t push = header_push(&code, site->address);
+
+		return rule_for_stub(&aarch64_arch, push && site->address > push ? 16 : 0, ret);
+	}
+	if (code_open_little(site->image, site_inside(site), &code) &&
+	    trace_rule(&machine, site, &code, ret))
+		return true;
+
+	// A record need not be at the top of its frame, so the caller's stack pointer may be
+	// higher.
+	return rule_for_frame_record(&aarch64_arch, AARCH64_FP, 0, ret);
+}
+
+// Between saving a frame record and pointing x29 at it, and between reloading it and returning,
+// unwind tables may say that the return address is saved although the kernel's walk misses it.
+static bool is_outside_frame_record(const struct p2p_site *leaf)
+{
+	struct code code;
+
+	if (!code_open_little(leaf->image, leaf->address, &code))
+		return false;
+	for (uint64_t i = 0; i < LINK_SCAN_WORDS; i++) {
+		uint32_t insn = code_u32(&code, leaf->address + 4 * i);
+		bool is_load = (insn & 0x0a400000) == 0x08400000;
+		bool is_branch = (insn & 0x1c000000) == 0x14000000 && insn >> 24 != 0xd5;
+
+		if ((insn & 0xffc003ff) == 0x910003fd || // add x29, sp, #N
+		    (insn & 0xfffff000) == 0xd65f0000)	 // ret
+			return true;
+		if (is_branch || (is_load && (bits(insn, 4, 0) == AARCH64_LR ||
+					      bits(insn, 14, 10) == AARCH64_LR)))
+			return false;
+	}
+	return false;
+}
+
+static uint32_t repair_chain(const struct p2p_chain *chain)
+{
+	if ((chain->flags & P2P_CHAIN_HAS_LINK) &&
+	    (chain_leaf_returns_by_register(chain) || is_outside_frame_record(chain->leaf)))
+		return chain_insert_link(chain);
+	return chain->count;
+}
+
+static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
+{
+	(void)image;
+	return !is_marker_symbol(symbol);
+}
+
+static const struct p2p_register registers[] = {
+	SAME_8(0),  SAME_8(8),	SAME_8(16),
+	SAME_8(24), { 46, 46 }, // the vector length, by which SVE frames are sized
+};
+
+const struct p2p_arch aarch64_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "aarch64",
+	.recorded_on = (const char *const[]){ "aarch64*", "arm64*", NULL },
+	.elf_machine = EM_AARCH64,
+	.word_size = 8,
+	.insn_align = 4,
+	.register_count = LENGTH(registers),
+	.registers = registers,
+	.perf_pc = 32,
+	.dwarf_sp = AARCH64_SP,
+	.dwarf_fp = AARCH64_FP,
+	.dwarf_ra = AARCH64_LR,
+	.address_bits = { 48, 39, 42, 47, 52, 36 }, // every CONFIG_ARM64_VA_BITS
+	.call_size = call_size,
+	.override_rule = override_rule,
+	.fallback_rule = fallback_rule,
+	.repair_chain = repair_chain,
+	.adjust_symbol = adjust_symbol,
+	.find_stub = find_stub,
+};

@@ -1,0 +1,216 @@
+// 32-bit Arm, in both instruction sets. perf and DWARF number r0 to r15 alike.
+#include "arm/arm.h"
+
+#include <elf.h>
+
+#include "common/chain.h"
+#include "common/rule.h"
+#include "common/sigframe.h"
+
+enum {
+	MODE_SAMPLE_WORDS = 16,
+	ENTRY_SCAN_SIZE = 64,
+	PLT_HEADER_SIZE = 16, // of its code
+	PLT_ENTRY_WORDS = 4,
+	BX_PC = 0x4778, // starts a PLT entry that Thumb code jumps to
+};
+
+static const uint32_t push_lr = 0xe52de004;
+
+// Big-endian programs have had little-endian code since ARMv6.
+static void set_byte_order(const struct p2p_image *image, struct code *code)
+{
+	code->big_endian &= !(image->elf_flags & EF_ARM_BE8);
+}
+
+static bool open_code(const struct p2p_image *image, uint64_t address, struct code *ret)
+{
+	bool found = code_open(image, address, ret);
+
+	set_byte_order(image, ret);
+	return found;
+}
+
+static bool open_plt(const struct p2p_image *image, uint64_t address, struct code *ret)
+{
+	bool found = code_open_plt(image, address, ret);
+
+	set_byte_order(image, ret);
+	return found;
+}
+
+// perf does not record the status register, so a sampled pc does not tell its instruction set.
+static bool is_thumb(const struct p2p_site *site, const struct code *code)
+{
+	struct p2p_symbol function;
+
+	if (site->mode || !(site->flags & P2P_SITE_INTERRUPTED))
+		return site->mode;
+	if (site->address & 2)
+		return true;
+	if (site->image->function_at(site->image, site->address, &function) && function.size)
+		return function.mode;
+
+	// Most A32 instructions have the condition "always"; few pairs of Thumb ones look so.
+	uint64_t first = site->address - MODE_SAMPLE_WORDS * 4 / 2;
+	unsigned always = 0;
+	for (uint64_t i = 0; i < MODE_SAMPLE_WORDS; i++)
+		always += code_u32(code, first + 4 * i) >> 28 == 0xe;
+	return always < MODE_SAMPLE_WORDS * 3 / 8;
+}
+
+static uint32_t call_size(const struct p2p_site *site)
+{
+	struct code code;
+
+	if (!open_code(site->image, site->address - 1, &code))
+		return 0;
+	if (site->mode)
+		return thumb_call_size(&code, site->address);
+
+	bool is_old_style = code_u32(&code, site->address - 8) == 0xe1a0e00f; // mov lr, pc
+	return is_old_style || a32_is_call(code_u32(&code, site->address - 4)) ? 4 : 0;
+}
+
+static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	static const uint16_t words[] = { SIGFRAME_8(0), 8, 9, 10, 11, 12, 13, 14, SIGFRAME_PC };
+	// "mov r7, #N; svc", in A32, wide Thumb and narrow Thumb: rt_sigreturn, then sigreturn
+	static const struct sigframe_trampoline trampolines[] = {
+		{ { { 0xe3a070ad, 4, 160 }, { 0xef000000, 4, 160 } } },
+		{ { { 0xe3a070ad, 4, 160 }, { 0xef9000ad, 4, 160 } } },
+		{ { { 0x07adf04f, 4, 160 }, { 0xdf00, 2, 160 } } },
+		{ { { 0x27ad, 2, 160 }, { 0xdf00, 2, 160 } } },
+		{ { { 0xe3a07077, 4, 32 }, { 0xef000000, 4, 32 } } },
+		{ { { 0xe3a07077, 4, 32 }, { 0xef900077, 4, 32 } } },
+		{ { { 0x0777f04f, 4, 32 }, { 0xdf00, 2, 32 } } },
+		{ { { 0x2777, 2, 32 }, { 0xdf00, 2, 32 } } },
+		{ { { 0 } } },
+	};
+	struct code code;
+
+	return open_code(site->image, site->address, &code) &&
+	       sigframe_rule(&arm_arch, site, &code, trampolines,
+			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+}
+
+static bool is_in_plt_header(const struct code *plt, uint64_t address)
+{
+	return address - plt->span.address < PLT_HEADER_SIZE &&
+	       code_u32(plt, plt->span.address) == push_lr;
+}
+
+// An entry is "add ip, pc, #A; add ip, ip, #B...; ldr pc, [ip, #C]!".
+static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
+{
+	struct code plt;
+
+	if (!open_plt(image, address, &plt))
+		return false;
+
+	uint64_t at = address & ~UINT64_C(3);
+	if (code_u16(&plt, at) == BX_PC)
+		at += 4;
+	for (int back = 1; (code_u32(&plt, at) & 0xfffff000) != 0xe28fc000; back++, at -= 4)
+		if (back == PLT_ENTRY_WORDS)
+			return true;
+
+	uint32_t slot = (uint32_t)at + 8;
+	for (int i = 0; i < PLT_ENTRY_WORDS; i++, at += 4) {
+		uint32_t insn = code_u32(&plt, at);
+
+		if ((insn & 0xfffff000) == 0xe5bcf000) {
+			*ret = (struct p2p_stub){ P2P_STUB_SLOT, slot + bits(insn, 11, 0) };
+			break;
+		}
+		slot += a32_immediate(insn);
+	}
+	return true;
+}
+
+// The tables cannot tell an outermost frame from code that they do not describe. A program's
+// entry point clears fp and lr; what starts a thread exits when its function returns.
+static bool is_outermost(const struct p2p_site *site, const struct code *code)
+{
+	static const uint64_t clears[] = { 0xe3a0e000e3a0b000, 0x0e00f04f0b00f04f };
+	static const uint64_t exits[] = { 0xef000000e3a07001, 0xdf000701f04f };
+	bool thumb = site->mode;
+
+	if (site->flags & P2P_SITE_INTERRUPTED)
+		return false;
+	for (uint64_t back = 8; back <= ENTRY_SCAN_SIZE; back += 2)
+		if (code_number(code, site->address - back, 8) == clears[thumb])
+			return true;
+	return code_number(code, site->address, thumb ? 6 : 8) == exits[thumb];
+}
+
+static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// r4 to r11
+	static const struct trace_machine a32 = { &arm_arch, 0xff0, a32_step, NULL };
+	static const struct trace_machine thumb = { &arm_arch, 0xff0, thumb_step, NULL };
+	uint64_t inside = site_inside(site);
+	struct code code;
+
+	if (open_plt(site->image, inside, &code)) {
+		if (!is_in_plt_header(&code, inside) || inside == code.span.address)
+			return rule_for_stub(&arm_arch, 0, ret);
+		ret->cfa = value_is(ARM_SP, 4);
+		ret->return_address = value_at(P2P_CFA, -4);
+		return true;
+	}
+	if (!open_code(site->image, inside, &code))
+		return rule_for_frame_record(&arm_arch, site->mode ? ARM_THUMB_FP : ARM_FP, 0, ret);
+
+	// The tables are exact at calls, but know nothing of prologues and epilogues.
+	bool interrupted = site->flags & P2P_SITE_INTERRUPTED;
+	bool in_thumb = is_thumb(site, &code);
+	if (!interrupted && exidx_rule(site->image, inside, ret))
+		return true;
+	if (trace_rule(in_thumb ? &thumb : &a32, site, &code, ret))
+		return true;
+	if (interrupted && exidx_rule(site->image, inside, ret))
+		return true;
+	if (is_outermost(site, &code)) {
+		ret->cfa = value_is(ARM_SP, 0);
+		return true;
+	}
+	// In Thumb code only clang keeps records. In A32 code GCC points at the return address.
+	return in_thumb ? rule_for_frame_record(&arm_arch, ARM_THUMB_FP, 0, ret)
+			: rule_for_frame_record(&arm_arch, ARM_FP, -4, ret);
+}
+
+static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
+{
+	(void)image;
+	if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) {
+		symbol->mode = symbol->address & ARM_MODE_THUMB;
+		symbol->address -= symbol->mode;
+	}
+	return !is_marker_symbol(symbol);
+}
+
+static const struct p2p_register registers[] = { SAME_8(0), SAME_8(8) };
+
+const struct p2p_arch arm_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "arm",
+	.recorded_on = (const char *const[]){ "arm*", "sa110", "aarch64*", NULL },
+	.elf_machine = EM_ARM,
+	.word_size = 4,
+	.insn_align = 2,
+	.register_count = LENGTH(registers),
+	.registers = registers,
+	.perf_pc = ARM_PC,
+	.dwarf_sp = ARM_SP,
+	.dwarf_fp = ARM_THUMB_FP,
+	.dwarf_ra = ARM_LR,
+	.mode_mask = ARM_MODE_THUMB,
+	.call_size = call_size,
+	.override_rule = override_rule,
+	.fallback_rule = fallback_rule,
+	.repair_chain = chain_add_leaf_caller,
+	.adjust_symbol = adjust_symbol,
+	.find_stub = find_stub,
+};

@@ -1,0 +1,50 @@
+// What the files of the Arm plugin share.
+#pragma once
+
+#include "common/trace.h"
+
+extern const struct p2p_arch aarch64_arch, arm_arch;
+
+enum {
+	AARCH64_FP = 29,
+	AARCH64_LR = 30,
+	AARCH64_SP = 31,
+};
+
+bool aarch64_is_call(uint32_t insn);
+struct trace_step aarch64_step(struct trace *trace, const struct code *code, uint64_t address);
+
+enum {
+	ARM_THUMB_FP = 7,
+	ARM_FP = 11,
+	ARM_IP = 12,
+	ARM_SP = 13,
+	ARM_LR = 14,
+	ARM_PC = 15,
+	ARM_MODE_THUMB = 1,
+};
+
+bool a32_is_call(uint32_t insn);
+// The operand of an A32 instruction with an immediate.
+uint32_t a32_immediate(uint32_t insn);
+struct trace_step a32_step(struct trace *trace, const struct code *code, uint64_t address);
+
+// The size of the Thumb call that ends at `address`, or 0.
+uint32_t thumb_call_size(const struct code *code, uint64_t address);
+struct trace_step thumb_step(struct trace *trace, const struct code *code, uint64_t address);
+
+// Steps that A32 and 32-bit Thumb instructions have in common. They give the flow.
+struct trace_step arm_jump_to_register(unsigned reg, unsigned size);
+struct trace_step arm_transfer_multiple(struct trace *trace, uint32_t insn);
+struct trace_step arm_transfer_word(struct trace *trace, uint32_t insn, int64_t offset,
+				    enum trace_indexing indexing);
+// False if it is not vpush or vpop.
+bool arm_transfer_floats(struct trace *trace, uint32_t insn);
+
+static inline enum trace_indexing arm_indexing(bool offset_first, bool write_back)
+{
+	return !offset_first ? TRACE_POST : write_back ? TRACE_PRE : TRACE_OFFSET;
+}
+
+// The rule that .ARM.exidx gives for the body of the function at `address`.
+bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule *ret);

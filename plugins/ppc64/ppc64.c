@@ -1,0 +1,147 @@
+// 64-bit PowerPC: both byte orders, and both versions of the ELF ABI. Register numbers: that ABI,
+// and Linux's arch/powerpc/include/uapi/asm/perf_regs.h.
+#include "ppc64/ppc64.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "common/chain.h"
+#include "common/rule.h"
+#include "common/sigframe.h"
+
+enum {
+	LINK_SLOT = 16, // in the caller's frame
+	CHAIN_LINK = 1, // a kernel's callchain has the pc, the link register, then saved slots
+	CHAIN_FIRST_SLOT = 2,
+};
+
+static const struct p2p_arch ppc64_arch;
+
+static uint32_t call_size(const struct p2p_site *site)
+{
+	struct code code;
+
+	return code_open(site->image, site->address - 4, &code) &&
+			       ppc_is_call(code_u32(&code, site->address - 4))
+		       ? 4
+		       : 0;
+}
+
+static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	static const uint16_t words[] = { SIGFRAME_8(0),  SIGFRAME_8(8), SIGFRAME_8(16),
+					  SIGFRAME_8(24), SIGFRAME_PC,	 P2P_NONE,
+					  P2P_NONE,	  P2P_NONE,	 PPC_LR };
+	static const struct sigframe_trampoline trampolines[] = {
+		// addi r1,r1,128; li r0,172; sc
+		{ { { 0x38210080, 4, 360 }, { 0x380000ac, 4, 232 }, { 0x44000002, 4, 232 } } },
+		{ { { 0 } } },
+	};
+	struct code code;
+
+	return code_open(site->image, site->address, &code) &&
+	       sigframe_rule(&ppc64_arch, site, &code, trampolines,
+			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+}
+
+static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// r14 to r31
+	static const struct trace_machine machine = { &ppc64_arch, 0xffffc000, ppc_step, NULL };
+	struct p2p_stub stub;
+	struct code code;
+
+	if (site->flags & P2P_SITE_INTERRUPTED) {
+		if (ppc_find_stub(site->image, site->address, &stub))
+			return rule_for_stub(&ppc64_arch, 0, ret);
+		if (code_open(site->image, site->address, &code) &&
+		    trace_rule(&machine, site, &code, ret))
+			return true;
+	}
+
+	// A function that has made a call has a back chain, which does not say where r31 went.
+	ret->flags = P2P_RULE_GUESS;
+	ret->cfa = value_at(PPC_SP, 0);
+	ret->return_address = value_at(P2P_CFA, LINK_SLOT);
+	rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });
+	return true;
+}
+
+// The kernel cannot know whether the leaf's caller is in the link register or in the first slot,
+// so it reports both. The slot is the leaf's own only once the leaf has a frame.
+static uint32_t repair_chain(const struct p2p_chain *chain)
+{
+	const struct p2p_rule *rule = chain->leaf_rule;
+
+	if (chain->count <= CHAIN_LINK)
+		return chain->count;
+
+	uint64_t link = chain->addresses[CHAIN_LINK];
+	bool has_frame = rule && !value_equals(rule->cfa, value_is(PPC_SP, 0));
+	bool is_repeated =
+		chain->count > CHAIN_FIRST_SLOT && chain->addresses[CHAIN_FIRST_SLOT] == link;
+
+	if (link == chain->addresses[0]) // the instruction scv overwrites it
+		return chain_drop(chain, CHAIN_LINK);
+	if (chain_leaf_returns_by_register(chain))
+		return has_frame ? chain_drop(chain, CHAIN_FIRST_SLOT) : chain->count;
+
+	// In its own chains the kernel has put 0 for a slot that equals the link register.
+	if (chain->count > CHAIN_FIRST_SLOT && !chain->addresses[CHAIN_FIRST_SLOT])
+		return chain->count;
+	if (is_repeated || (has_frame && !(rule->flags & P2P_RULE_GUESS)) ||
+	    chain_is_in_leaf(chain, link))
+		return chain_drop(chain, CHAIN_LINK);
+	return chain->count;
+}
+
+static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
+{
+	struct code descriptors;
+
+	// The linker's labels for stubs, such as "00000017.plt_call.puts", would hide better names.
+	if (strstr(symbol->name, ".plt_call.") || strncmp(symbol->name, "__plt_", 6) == 0)
+		return false;
+	if ((image->elf_flags & EF_PPC64_ABI) == 2)
+		return true;
+
+	// In ELFv1 a function's symbol is that of its descriptor, and ".NAME" that of its code.
+	if (code_open_section(image, ".opd", symbol->address, &descriptors)) {
+		symbol->address = code_number(&descriptors, symbol->address, 8);
+		return symbol->address;
+	}
+	if (symbol->name[0] == '.' && symbol->type == STT_FUNC)
+		symbol->name++;
+	return true;
+}
+
+static const struct p2p_register registers[] = {
+	SAME_8(0), SAME_8(8), SAME_8(16), SAME_8(24), { 36, PPC_LR },
+};
+
+static const struct p2p_arch ppc64_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "ppc64",
+	.recorded_on = (const char *const[]){ "ppc64*", "powerpc*", NULL },
+	.elf_machine = EM_PPC64,
+	.word_size = 8,
+	.insn_align = 4,
+	.register_count = LENGTH(registers),
+	.registers = registers,
+	.perf_pc = 32,
+	.dwarf_sp = PPC_SP,
+	.dwarf_fp = PPC_FP,
+	.dwarf_ra = PPC_LR,
+	.call_size = call_size,
+	.override_rule = override_rule,
+	.fallback_rule = fallback_rule,
+	.repair_chain = repair_chain,
+	.adjust_symbol = adjust_symbol,
+	.find_stub = ppc_find_stub,
+};
+
+const struct p2p_arch *p2p_plugin_v1(uint32_t index)
+{
+	return index == 0 ? &ppc64_arch : NULL;
+}

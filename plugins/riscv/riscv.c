@@ -1,0 +1,124 @@
+// 64-bit RISC-V. perf and DWARF number x1 to x31 alike; perf's bit 0 is the pc.
+#include "riscv/riscv.h"
+
+#include <elf.h>
+
+#include "common/chain.h"
+#include "common/rule.h"
+#include "common/sigframe.h"
+
+enum {
+	PLT_ENTRY_SIZE = 16
+};
+
+static const struct p2p_arch riscv64_arch;
+
+static uint32_t call_size(const struct p2p_site *site)
+{
+	struct code code;
+	uint32_t sizes = 0;
+
+	if (!code_open_little(site->image, site->address - 1, &code))
+		return 0;
+	for (unsigned size = 2; size <= 4; size += 2)
+		if (riscv_is_call(&code, site->address - size, size))
+			sizes |= 1U << size;
+	return code_choose_call(&code, site, sizes, 2, riscv_size_at);
+}
+
+static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	static const uint16_t words[] = {
+		SIGFRAME_PC, 1, 2, 3, 4, 5, 6, 7, SIGFRAME_8(8), SIGFRAME_8(16), SIGFRAME_8(24)
+	};
+	static const struct sigframe_trampoline trampolines[] = {
+		{ { { 0x08b00893, 4, 304 }, { 0x00000073, 4, 304 } } }, // li a7,139; ecall
+		{ { { 0 } } },
+	};
+	struct code code;
+
+	return code_open_little(site->image, site->address, &code) &&
+	       sigframe_rule(&riscv64_arch, site, &code, trampolines,
+			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+}
+
+static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// s0 to s11
+	static const struct trace_machine machine = { &riscv64_arch, 0x0ffc0300, riscv_step, NULL };
+	struct code code;
+
+	if (code_open_plt(site->image, site_inside(site), &code))
+		return rule_for_stub(&riscv64_arch, 0, ret);
+	if (code_open_little(site->image, site_inside(site), &code) &&
+	    trace_rule(&machine, site, &code, ret))
+		return true;
+	return rule_for_frame_record(&riscv64_arch, RISCV_FP, -16, ret);
+}
+
+// The kernel reports the ra register in place of the first frame record's. Once the leaf has made
+// a call, that points into the leaf itself, and its true caller is lost.
+static uint32_t repair_chain(const struct p2p_chain *chain)
+{
+	if (!(chain->flags & P2P_CHAIN_KERNEL) && chain->count > 1 &&
+	    !chain_leaf_returns_by_register(chain) && chain_is_in_leaf(chain, chain->addresses[1]))
+		return chain_drop(chain, 1);
+	return chain->count;
+}
+
+static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
+{
+	(void)image;
+	return !is_marker_symbol(symbol);
+}
+
+// An entry is "auipc t3,HIGH; ld t3,LOW(t3); jalr t1,t3; nop".
+static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
+{
+	struct code plt;
+
+	if (!code_open_plt(image, address, &plt))
+		return false;
+	plt.big_endian = false;
+
+	uint64_t start = address - (address - plt.span.address) % PLT_ENTRY_SIZE;
+	uint32_t high = code_u32(&plt, start), load = code_u32(&plt, start + 4);
+	if ((high & 0xfff) == 0xe17 && (load & 0xfffff) == 0xe3e03) {
+		ret->kind = P2P_STUB_SLOT;
+		ret->target = displace(start, sign_extend(high & 0xfffff000, 32) +
+						      sign_extend(load >> 20, 12));
+	}
+	return true;
+}
+
+static const struct p2p_register registers[] = {
+	{ 1, 1 }, { 2, 2 }, { 3, 3 },  { 4, 4 },   { 5, 5 },
+	{ 6, 6 }, { 7, 7 }, SAME_8(8), SAME_8(16), SAME_8(24),
+};
+
+static const struct p2p_arch riscv64_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "riscv64",
+	.recorded_on = (const char *const[]){ "riscv64", "riscv", NULL },
+	.elf_machine = EM_RISCV,
+	.word_size = 8,
+	.insn_align = 2,
+	.register_count = LENGTH(registers),
+	.registers = registers,
+	.perf_pc = 0,
+	.dwarf_sp = RISCV_SP,
+	.dwarf_fp = RISCV_FP,
+	.dwarf_ra = RISCV_RA,
+	.call_size = call_size,
+	.override_rule = override_rule,
+	.fallback_rule = fallback_rule,
+	.repair_chain = repair_chain,
+	.adjust_symbol = adjust_symbol,
+	.find_stub = find_stub,
+};
+
+const struct p2p_arch *p2p_plugin_v1(uint32_t index)
+{
+	return index == 0 ? &riscv64_arch : NULL;
+}

@@ -1,0 +1,126 @@
+// IBM Z. Register numbers: the s390x ELF ABI, and Linux's arch/s390/include/uapi/asm/perf_regs.h.
+#include "s390/s390.h"
+
+#include <elf.h>
+
+#include "common/chain.h"
+#include "common/rule.h"
+#include "common/sigframe.h"
+
+enum {
+	SAVE_AREA_SIZE = 160, // at the bottom of each frame, for its callees' use
+	RA_SLOT = 112,	      // in that area
+	PLT_ENTRY_SIZE = 32,
+};
+
+static const struct p2p_arch s390x_arch;
+
+static uint32_t call_size(const struct p2p_site *site)
+{
+	struct code code;
+	uint32_t sizes = 0;
+
+	if (!code_open(site->image, site->address - 1, &code))
+		return 0;
+	for (unsigned size = 2; size <= 6; size += 2)
+		if (s390_size_at(&code, site->address - size) == size &&
+		    s390_is_call(&code, site->address - size))
+			sizes |= 1U << size;
+	return code_choose_call(&code, site, sizes, 2, s390_size_at);
+}
+
+#define FLOATS_4(n) S390_FLOAT(n), S390_FLOAT((n) + 1), S390_FLOAT((n) + 2), S390_FLOAT((n) + 3)
+#define SKIP_3 P2P_NONE, P2P_NONE, P2P_NONE
+
+static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// Access registers and the float control word lie between the general and float registers.
+	static const uint16_t words[] = { SIGFRAME_PC, SIGFRAME_8(0), SIGFRAME_8(8), SKIP_3,
+					  SKIP_3,      SKIP_3,	      FLOATS_4(0),   FLOATS_4(4),
+					  FLOATS_4(8), FLOATS_4(12) };
+	static const struct sigframe_trampoline trampolines[] = {
+		{ { { 0x0aad, 2, 344 } } }, // svc 173
+		{ { { 0x0a77, 2, 184 } } }, // svc 119
+		{ { { 0 } } },
+	};
+	struct code code;
+
+	return code_open(site->image, site->address, &code) &&
+	       sigframe_rule(&s390x_arch, site, &code, trampolines,
+			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+}
+
+static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
+{
+	// r6 to r13
+	static const struct trace_machine machine = { &s390x_arch, 0x3fc0, s390_step, NULL };
+	struct code code;
+
+	if (code_open_plt(site->image, site_inside(site), &code))
+		return rule_for_stub(&s390x_arch, 0, ret);
+	if (code_open(site->image, site_inside(site), &code) &&
+	    trace_rule(&machine, site, &code, ret))
+		return true;
+
+	// The back chain, which -mbackchain keeps, is the caller's stack pointer itself.
+	ret->flags = P2P_RULE_GUESS;
+	ret->cfa = value_at(S390_SP, 0);
+	ret->return_address = value_at(P2P_CFA, RA_SLOT);
+	rule_save(ret, S390_SP, value_is(P2P_CFA, 0));
+	return true;
+}
+
+// An entry begins with "larl %r1,SLOT".
+static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
+{
+	struct code plt;
+
+	if (!code_open_plt(image, address, &plt))
+		return false;
+
+	uint64_t start = address - (address - plt.span.address) % PLT_ENTRY_SIZE;
+	if (code_u16(&plt, start) == 0xc010) {
+		ret->kind = P2P_STUB_SLOT;
+		ret->target = displace(start, 2 * sign_extend(code_u32(&plt, start + 2), 32));
+	}
+	return true;
+}
+
+// A function that makes no calls may keep general registers, even r15, in float registers.
+#define FLOAT(n)                        \
+	{                               \
+		16 + (n), S390_FLOAT(n) \
+	}
+
+static const struct p2p_register registers[] = {
+	SAME_8(0), SAME_8(8), FLOAT(0),	 FLOAT(1),  FLOAT(2),  FLOAT(3),
+	FLOAT(4),  FLOAT(5),  FLOAT(6),	 FLOAT(7),  FLOAT(8),  FLOAT(9),
+	FLOAT(10), FLOAT(11), FLOAT(12), FLOAT(13), FLOAT(14), FLOAT(15),
+};
+
+static const struct p2p_arch s390x_arch = {
+	.size = sizeof(struct p2p_arch),
+	.needs_version = 1,
+	.name = "s390x",
+	.recorded_on = (const char *const[]){ "s390*", NULL },
+	.elf_machine = EM_S390,
+	.word_size = 8,
+	.insn_align = 2,
+	.register_count = LENGTH(registers),
+	.registers = registers,
+	.perf_pc = 33,
+	.dwarf_sp = S390_SP,
+	.dwarf_fp = S390_FP,
+	.dwarf_ra = S390_RA,
+	.sp_from_cfa = -SAVE_AREA_SIZE,
+	.call_size = call_size,
+	.override_rule = override_rule,
+	.fallback_rule = fallback_rule,
+	.repair_chain = chain_add_leaf_caller,
+	.find_stub = find_stub,
+};
+
+const struct p2p_arch *p2p_plugin_v1(uint32_t index)
+{
+	return index == 0 ? &s390x_arch : NULL;
+}
