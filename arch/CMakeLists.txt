@@ -2,3 +2,22 @@ add_library(p2p_plugin_header INTERFACE)
 add_library(perf2pprof::plugin ALIAS p2p_plugin_header)
 target_include_directories(p2p_plugin_header INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 include(cmake/perf2pprofPlugin.cmake)
+
+# The kit finds everything relative to itself, so that an installation can be moved.
+include(CMakePackageConfigHelpers)
+set(cmake_dir lib/cmake/perf2pprof)
+configure_package_config_file(cmake/perf2pprofConfig.cmake.in perf2pprofConfig.cmake
+	INSTALL_DESTINATION ${cmake_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR P2P_PLUGIN_DIR)
+write_basic_package_version_file(perf2pprofConfigVersion.cmake
+	COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+file(RELATIVE_PATH include_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(perf2pprof.pc.in perf2pprof.pc @ONLY)
+
+install(FILES perf2pprof/plugin.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/perf2pprof)
+install(FILES cmake/perf2pprofPlugin.cmake ${CMAKE_CURRENT_BINARY_DIR}/perf2pprofConfig.cmake
+	${CMAKE_CURRENT_BINARY_DIR}/perf2pprofConfigVersion.cmake DESTINATION ${cmake_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perf2pprof.pc DESTINATION lib/pkgconfig)
+install(DIRECTORY template DESTINATION ${CMAKE_INSTALL_DATADIR}/perf2pprof)
+
+# Built only so that it is held to the project's warnings and checks.
+perf2pprof_add_plugin(plugin_template template/plugin.c)
