@@ -334,3 +334,10 @@ void elf_file_evict(const struct elf_file *file, struct span part)
 	if (span_holds(mapped, (uintptr_t)part.data - (uintptr_t)mapped.data, part.size))
 		mapped_file_evict(&file->mapping, part);
 }
+
+struct span elf_whole_strings(struct span table)
+{
+	while (table.size && table.data[table.size - 1])
+		table.size--;
+	return table;
+}

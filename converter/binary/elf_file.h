@@ -79,3 +79,6 @@ void elf_file_evict(const struct elf_file *file, struct span part);
 
 // The build ID among a run of ELF notes; its size is 0 if there is none.
 struct build_id elf_notes_build_id(struct span notes, bool big_endian);
+
+// A string table up to its last NUL, so that every string in it has an end.
+struct span elf_whole_strings(struct span table);

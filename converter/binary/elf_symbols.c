@@ -8,9 +8,8 @@ static size_t entry_size(const struct elf_file *file)
 static struct elf_symbols symbols_over(const struct elf_file *file, struct span entries,
 				       struct span names)
 {
-	while (names.size && names.data[names.size - 1]) // so that every name ends within it
-		names.size--;
-	return (struct elf_symbols){ file, entries, names, entries.size / entry_size(file) };
+	return (struct elf_symbols){ file, entries, elf_whole_strings(names),
+				     entries.size / entry_size(file) };
 }
 
 static struct elf_symbols symbols_of_type(struct elf_file *file, uint32_t type)

@@ -3,6 +3,7 @@
 #include "binary/files.h"
 #include "binary/symbols.h"
 #include "symbolize/demangle.h"
+#include "symbolize/dwarf/debug_info.h"
 #include "symbolize/gopclntab.h"
 #include "symbolize/names.h"
 #include "symbolize/stubs.h"
@@ -34,7 +35,7 @@ static const enum source table_sources[] = {
 
 void binary_symbols_prepare(struct binary *bin, struct pool *pool)
 {
-	(void)pool;
+	debug_info_prepare(bin, pool);
 	binary_function_at(bin, (struct elf_addr){ 0 });
 }
 
@@ -85,6 +86,8 @@ const char *binary_symbols_answer(const struct symbol_context *context, struct b
 {
 	enum source best = SOURCE_NONE;
 
+	if (debug_info_answer(context, bin, queries, count))
+		best = SOURCE_DWARF;
 	if (gopclntab_answer(context, bin, queries, count))
 		best = MAX(best, SOURCE_GOPCLNTAB);
 

@@ -1,0 +1,175 @@
+#include "symbolize/dwarf/debug_info.h"
+
+#include <stdatomic.h>
+
+#include "base/memory.h"
+#include "binary/files.h"
+#include "binary/symbols.h"
+#include "symbolize/dwarf/reader.h"
+#include "symbolize/dwarf/unit_index.h"
+
+#define NO_UNIT UINT64_MAX
+
+// Kept with the binary.
+struct debug_info {
+	struct debug_source source;
+	struct unit_index index;
+};
+
+// An object file's DWARF means nothing until it has been relocated.
+static struct elf_file *usable_dwarf(const struct binary *bin)
+{
+	struct elf_file *file = binary_files_dwarf(binary_files(bin));
+
+	return file && file->type != ET_REL ? file : NULL;
+}
+
+static void *debug_info_create(struct binary *bin)
+{
+	struct debug_info *info = memory_new(1, sizeof(*info));
+	if (!info)
+		return NULL;
+
+	struct elf_file *file = usable_dwarf(bin);
+	info->source = (struct debug_source){
+		.bin = bin,
+		.file = file,
+		.sections = debug_sections_read(file, ""),
+		.supplement = debug_sections_read(binary_files(bin)->in_role[ROLE_SUPPLEMENT], ""),
+	};
+	unit_index_build(&info->source.sections, &info->index);
+	binary_add_memory(bin, info->index.capacity * sizeof(*info->index.items));
+	return info;
+}
+
+static void debug_info_destroy(void *attached)
+{
+	struct debug_info *info = attached;
+
+	free(info->index.items);
+	free(info);
+}
+
+static const struct binary_attachment debug_info_kind = { debug_info_create, debug_info_destroy };
+
+static void prepare_part(void *context, size_t index)
+{
+	struct binary *bin = context;
+	struct elf_file *file = index < DEBUG_SECTION_COUNT
+					? usable_dwarf(bin)
+					: binary_files(bin)->in_role[ROLE_SUPPLEMENT];
+
+	if (index < 2 * (size_t)DEBUG_SECTION_COUNT)
+		elf_file_bytes(file, debug_section_name(index % DEBUG_SECTION_COUNT));
+	else
+		binary_function_at(bin, (struct elf_addr){ 0 });
+}
+
+void debug_info_prepare(struct binary *bin, struct pool *pool)
+{
+	if (!usable_dwarf(bin))
+		return;
+	pool_for_each(pool, 2 * DEBUG_SECTION_COUNT + 1, prepare_part, bin);
+	binary_attach(bin, &debug_info_kind);
+}
+
+// Of several units that had a copy of a function, the linker kept the first one's.
+static void assign_units(const struct unit_index *index, struct probes probes)
+{
+	for (size_t i = 0; i < index->count; i++) {
+		const struct unit_range *item = &index->items[i];
+		for (struct probe *probe = probes_from(probes, item->range.start);
+		     probe < probes.end && probe->address < item->range.end; probe++)
+			probe->unit_offset = MIN(probe->unit_offset, item->unit_offset);
+	}
+}
+
+static int compare_by_unit(const void *left, const void *right)
+{
+	const struct probe *a = left, *b = right;
+
+	return a->unit_offset != b->unit_offset ? COMPARE(a->unit_offset, b->unit_offset)
+						: COMPARE(a->address, b->address);
+}
+
+// The units that were hit, for workers to take one by one.
+struct job {
+	const struct debug_source *source;
+	struct binary_finder *finder;
+	struct probes *items;
+	size_t count, capacity;
+	_Atomic size_t next;
+	struct arena *arenas; // one for each worker
+};
+
+static bool group_by_unit(struct job *job, struct probes probes)
+{
+	array_sort(probes.first, (size_t)(probes.end - probes.first), sizeof(*probes.first),
+		   compare_by_unit);
+	for (struct probe *at = probes.first; at < probes.end && at->unit_offset != NO_UNIT;) {
+		struct probe *first = at;
+		while (at < probes.end && at->unit_offset == first->unit_offset)
+			at++;
+		if (!ARRAY_PUSH(job, (struct probes){ first, at }))
+			return false;
+	}
+	return true;
+}
+
+static void work(void *context, size_t worker)
+{
+	struct job *job = context;
+	if (job->next >= job->count)
+		return;
+
+	SCOPED(unit_reader_close) struct unit_reader reader;
+	bool is_usable = unit_reader_open(&reader, job->source, job->finder, &job->arenas[worker]);
+	for (size_t i; is_usable && (i = atomic_fetch_add(&job->next, 1)) < job->count;)
+		is_usable = unit_reader_answer(&reader, job->items[i]);
+}
+
+static void answer_probes(const struct symbol_context *context, const struct debug_info *info,
+			  struct probes probes)
+{
+	struct job job = { .source = &info->source, .finder = context->finder };
+
+	assign_units(&info->index, probes);
+	size_t workers =
+		group_by_unit(&job, probes) ? MIN(job.count, pool_threads(context->pool)) : 0;
+	job.arenas = memory_new(workers, sizeof(*job.arenas));
+	if (job.arenas) {
+		pool_for_each(context->pool, workers, work, &job);
+		for (size_t i = 0; i < workers; i++)
+			arena_adopt(context->arena, &job.arenas[i]);
+	}
+	free(job.arenas);
+	free(job.items);
+}
+
+bool debug_info_answer(const struct symbol_context *context, struct binary *bin,
+		       struct symbol_query *queries, size_t count)
+{
+	if (!count || !usable_dwarf(bin))
+		return false;
+
+	debug_info_prepare(bin, context->pool);
+	const struct debug_info *info = binary_attach(bin, &debug_info_kind);
+	AUTO(free) struct probe *first = memory_new_raw(count, sizeof(*first));
+	if (!info || !first)
+		return false;
+	if (info->index.is_damaged)
+		binary_finder_warn_damaged(context->finder, info->source.file->path,
+					   unreadable_unit);
+
+	struct probes probes = { first, first };
+	for (struct symbol_query *query = queries; query < queries + count; query++)
+		if (!query->frame_count)
+			*probes.end++ = (struct probe){ .address = query->address,
+							.unit_offset = NO_UNIT,
+							.query = query };
+	answer_probes(context, info, probes);
+	for (const struct probe *probe = first; probe < probes.end; probe++)
+		if (probe->query->frame_count)
+			return true;
+	return false;
+}

@@ -1,0 +1,254 @@
+#include "symbolize/dwarf/functions.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "binary/symbols.h"
+#include "symbolize/demangle.h"
+#include "symbolize/names.h"
+
+enum {
+	MAX_ORIGIN_HOPS = 16,
+	MAX_QUALIFIERS = 64,
+};
+
+// What an entry and those that it refers to say, the nearest first.
+struct declaration {
+	const char *name, *linkage_name;
+	uint32_t line;
+	Dwarf_Die die; // the last, which stands in its namespace or class
+};
+
+struct child_list {
+	void **addresses;
+	size_t count;
+};
+
+void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena)
+{
+	*namer = (struct function_namer){
+		.bin = bin,
+		.arena = arena,
+		.functions.value_size = sizeof(struct source_frame *),
+		.children.value_size = sizeof(struct child_list),
+	};
+}
+
+void function_namer_forget(struct function_namer *namer)
+{
+	interner_release(&namer->functions);
+	interner_release(&namer->children);
+	arena_release(&namer->scratch);
+	function_namer_init(namer, namer->bin, namer->arena);
+}
+
+static struct declaration read_declaration(Dwarf_Die die)
+{
+	struct declaration found = { .die = die };
+	struct entry entry;
+
+	for (unsigned hops = 0; hops < MAX_ORIGIN_HOPS && entry_read(&die, &entry); hops++) {
+		found.die = die;
+		if (!found.name)
+			found.name = attribute_string(&entry.name);
+		if (!found.linkage_name)
+			found.linkage_name = attribute_string(&entry.linkage_name);
+		if (!found.line)
+			found.line = attribute_number(&entry.decl_line);
+		if (!attribute_exists(&entry.origin) || !dwarf_formref_die(&entry.origin, &die))
+			break;
+	}
+	return found;
+}
+
+static const struct child_list *children_of(struct function_namer *namer, Dwarf_Die *parent)
+{
+	bool added;
+	struct child_list *list = interned_value(
+		interner_add(&namer->children, &parent->addr, sizeof(parent->addr), &added));
+	size_t capacity = 0;
+	Dwarf_Die child;
+
+	if (!list || !added)
+		return list;
+	for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		if (list->count == capacity) {
+			capacity = MAX(capacity * 4, 16);
+			void **room = arena_new(&namer->scratch, capacity, sizeof(*room));
+			if (!room)
+				return NULL;
+			if (list->count)
+				memcpy(room, list->addresses, list->count * sizeof(*room));
+			list->addresses = room;
+		}
+		list->addresses[list->count++] = child.addr;
+	}
+	return list;
+}
+
+// Entries do not point to their parents, so this descends from the root, which it never returns.
+static bool find_parent(struct function_namer *namer, Dwarf_Die *die, Dwarf_Die *ret)
+{
+	if (!dwarf_diecu(die, ret, NULL, NULL))
+		return false;
+	for (unsigned depth = 0; depth < MAX_QUALIFIERS; depth++) {
+		const struct child_list *children = children_of(namer, ret);
+		size_t low = 0, high = children ? children->count : 0;
+
+		while (low < high) {
+			size_t middle = low + (high - low) / 2;
+			if (children->addresses[middle] <= die->addr)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		if (!low || children->addresses[low - 1] == die->addr)
+			return low && depth;
+		*ret = (Dwarf_Die){ .addr = children->addresses[low - 1], .cu = die->cu };
+	}
+	return false;
+}
+
+// What `outer` adds to the name of `inner`, or NULL.
+static const char *qualifier(struct function_namer *namer, const struct declaration *outer, int tag,
+			     const struct declaration *inner)
+{
+	if (outer->name || tag == DW_TAG_lexical_block)
+		return outer->name;
+	if (tag == DW_TAG_namespace)
+		return "(anonymous namespace)";
+	if (!inner->name || !text_starts_with(inner->name, "operator()"))
+		return "{unnamed type}";
+
+	// A mangled name would number it, but the entries of other lambdas may have been pruned.
+	uint32_t line = outer->line ? outer->line : inner->line;
+	return line ? arena_format(&namer->scratch, "{lambda at line %" PRIu32 "}", line)
+		    : "{lambda}";
+}
+
+static const char *qualified_name(struct function_namer *namer, struct declaration inner)
+{
+	const char *name = inner.name;
+	Dwarf_Die parent;
+
+	for (unsigned i = 0; name && i < MAX_QUALIFIERS && find_parent(namer, &inner.die, &parent);
+	     i++) {
+		struct declaration outer = read_declaration(parent);
+		int tag = dwarf_tag(&parent);
+		const char *whole = tag == DW_TAG_subprogram && outer.linkage_name
+					    ? demangle(outer.linkage_name, &namer->scratch)
+					    : NULL;
+		const char *part = whole ? whole : qualifier(namer, &outer, tag, &inner);
+		if (part && strlen(part) + strlen(name) < MAX_DEMANGLED_SIZE)
+			name = arena_format(&namer->scratch, "%s::%s", part, name);
+		if (whole)
+			break;
+		inner = outer;
+	}
+	return name;
+}
+
+static bool has_flat_names(const struct unit *unit)
+{
+	switch (unit->language) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case DW_LANG_Go:
+	case DW_LANG_Mips_Assembler:
+		return true;
+	default:
+		return false;
+	}
+}
+
+// Whether the linker's symbol for a function says more than its entry does.
+static bool symbol_is_better(const struct unit *unit, const struct declaration *declared,
+			     const struct symbol *symbol)
+{
+	if (!declared->name)
+		return true;
+	if (unit->language == DW_LANG_Go)
+		return false;
+	// An exported alias is what callers know: "malloc" for "__libc_malloc".
+	if (has_flat_names(unit) && symbol->binding != STB_LOCAL &&
+	    (*declared->name == '_' || unit->language == DW_LANG_Mips_Assembler))
+		return true;
+	return !declared->linkage_name && text_starts_with(symbol->name, "_Z");
+}
+
+static const char *keep(struct function_namer *namer, const char *text)
+{
+	return text ? arena_strdup(namer->arena, text) : NULL;
+}
+
+static void name_from_declaration(struct function_namer *namer, const struct unit *unit,
+				  const struct declaration *declared, struct source_frame *frame)
+{
+	const char *linkage_name = declared->linkage_name;
+	const char *name = linkage_name ? demangle(linkage_name, namer->arena) : NULL;
+
+	if (name) {
+		frame_set_names(frame, name, keep(namer, linkage_name));
+	} else if (!declared->name) {
+		name = linkage_name ? keep(namer, linkage_name) : "[unknown]";
+		frame_set_names(frame, name, linkage_name ? name : "");
+	} else if (has_flat_names(unit)) {
+		name = keep(namer, declared->name);
+		frame_set_names(frame, name, name);
+	} else {
+		name = qualified_name(namer, *declared);
+		if (!linkage_name && name == declared->name)
+			linkage_name = name;
+		frame_set_names(frame, keep(namer, name), keep(namer, linkage_name));
+	}
+}
+
+static const struct source_frame *name_function(struct function_namer *namer,
+						const struct unit *unit, Dwarf_Die die,
+						const struct symbol *symbol)
+{
+	struct declaration declared = read_declaration(die);
+	struct source_frame frame = { .file = "", .start_line = declared.line };
+
+	if (symbol && symbol_is_better(unit, &declared, symbol))
+		frame_name_from_symbol(&frame, symbol->name, namer->arena);
+	else
+		name_from_declaration(namer, unit, &declared, &frame);
+	return arena_copy(namer->arena, &frame, sizeof(frame));
+}
+
+static const struct source_frame *name_inlined(struct function_namer *namer,
+					       const struct unit *unit, Dwarf_Die call)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+
+	if (!dwarf_formref_die(dwarf_attr(&call, DW_AT_abstract_origin, &attribute), &origin))
+		origin = call;
+
+	// Units of different languages can share an entry.
+	uintptr_t key[] = { (uintptr_t)origin.addr, unit->language };
+	const struct source_frame **known =
+		interned_value(interner_add(&namer->functions, key, sizeof(key), NULL));
+	if (known && !*known)
+		*known = name_function(namer, unit, origin, NULL);
+	return known ? *known : NULL;
+}
+
+const struct source_frame *function_namer_name(struct function_namer *namer,
+					       const struct unit *unit, struct scope *scope)
+{
+	if (scope->named)
+		return scope->named;
+	if (scope->caller)
+		return scope->named = name_inlined(namer, unit, scope->die);
+
+	const struct symbol *symbol =
+		binary_function_at(namer->bin, (struct elf_addr){ scope->start });
+	return scope->named = name_function(namer, unit, scope->die,
+					    symbol && symbol->address.value == scope->start ? symbol
+											    : NULL);
+}

@@ -1,0 +1,20 @@
+// What a function is called and where it starts, by following its entry to its declaration.
+#pragma once
+
+#include "base/interner.h"
+#include "symbolize/dwarf/scopes.h"
+
+// Remembers answers by the address of their entry, so forget them before any entry is unmapped.
+struct function_namer {
+	struct binary *bin;
+	struct arena *arena; // for the answers
+	struct interner functions, children;
+	struct arena scratch;
+};
+
+void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena);
+void function_namer_forget(struct function_namer *namer);
+
+// A frame with the names and start line of the scope's function; NULL when memory ran out.
+const struct source_frame *function_namer_name(struct function_namer *namer,
+					       const struct unit *unit, struct scope *scope);

@@ -1,0 +1,191 @@
+// The header of a line table, with its files.
+#include <dwarf.h>
+
+#include "base/memory.h"
+#include "symbolize/dwarf/line_table.h"
+
+struct header_reader {
+	const struct debug_sections *sections;
+	struct cursor in;
+	uint8_t offset_size;
+};
+
+struct field {
+	const char *text;
+	uint64_t number;
+};
+
+static struct field string_in(struct header_reader *reader, enum debug_section section)
+{
+	uint64_t offset = cursor_unsigned(&reader->in, reader->offset_size);
+	struct span strings = reader->sections->bytes[section];
+
+	return (struct field){ .text = offset < strings.size ? (const char *)strings.data + offset
+							     : NULL };
+}
+
+static struct field read_field(struct header_reader *reader, uint64_t form)
+{
+	enum {
+		DATA16_SIZE = 16
+	};
+	struct cursor *in = &reader->in;
+
+	switch (form) {
+	case DW_FORM_string:
+		return (struct field){ .text = cursor_string(in) };
+	case DW_FORM_line_strp:
+		return string_in(reader, DEBUG_LINE_STR);
+	case DW_FORM_strp:
+		return string_in(reader, DEBUG_STR);
+	case DW_FORM_udata:
+		return (struct field){ .number = cursor_uleb128(in) };
+	case DW_FORM_data1:
+		return (struct field){ .number = cursor_u8(in) };
+	case DW_FORM_data2:
+		return (struct field){ .number = cursor_u16(in) };
+	case DW_FORM_data4:
+		return (struct field){ .number = cursor_u32(in) };
+	case DW_FORM_data8:
+		return (struct field){ .number = cursor_u64(in) };
+	case DW_FORM_data16:
+		cursor_skip(in, DATA16_SIZE);
+		break;
+	case DW_FORM_block:
+		cursor_skip(in, cursor_uleb128(in));
+		break;
+	default:
+		cursor_fail(in);
+	}
+	return (struct field){ 0 };
+}
+
+// From version 5 on, a list begins by describing the fields of its items.
+static bool read_described_list(struct header_reader *reader, struct line_files *list)
+{
+	struct cursor *in = &reader->in;
+	uint8_t field_count = cursor_u8(in);
+	uint64_t contents[UINT8_MAX], forms[UINT8_MAX];
+
+	for (size_t i = 0; i < field_count; i++) {
+		contents[i] = cursor_uleb128(in);
+		forms[i] = cursor_uleb128(in);
+	}
+	for (uint64_t left = cursor_uleb128(in); left; left--) {
+		struct line_file file = { .name = "" };
+		for (size_t i = 0; i < field_count; i++) {
+			struct field field = read_field(reader, forms[i]);
+			if (contents[i] == DW_LNCT_path && field.text)
+				file.name = field.text;
+			else if (contents[i] == DW_LNCT_directory_index)
+				file.folder = field.number;
+		}
+		if (!field_count || in->overrun || !ARRAY_PUSH(list, file))
+			return false;
+	}
+	return !in->overrun;
+}
+
+// Before that, lists count from 1.
+static bool read_plain_list(struct cursor *in, bool is_of_files, struct line_files *list)
+{
+	struct line_file file = { .name = "" };
+
+	while (ARRAY_PUSH(list, file)) {
+		file.name = cursor_string(in);
+		if (!*file.name)
+			return !in->overrun;
+		if (is_of_files) {
+			file.folder = cursor_uleb128(in);
+			cursor_uleb128(in); // time
+			cursor_uleb128(in); // size
+		}
+	}
+	return false;
+}
+
+static bool read_header(struct line_table *table, uint64_t offset)
+{
+	struct header_reader reader = { .sections = table->sections };
+	struct cursor section = debug_cursor(table->sections, DEBUG_LINE, offset), *in = &reader.in;
+
+	table->program = debug_contribution(&section, &reader.offset_size);
+	uint16_t version = cursor_u16(&table->program);
+	if (version >= 5)
+		cursor_skip(&table->program, 2); // the sizes of addresses and segment selectors
+	*in = cursor_split(&table->program, cursor_unsigned(&table->program, reader.offset_size));
+	table->instruction_size = cursor_u8(in);
+	cursor_skip(in, version >= 4 ? 2 : 1); // operations per instruction, and default_is_stmt
+	table->line_base = (int8_t)cursor_u8(in);
+	table->line_range = cursor_u8(in);
+	table->opcode_base = cursor_u8(in);
+	table->operand_counts = cursor_span(in, (uint64_t)table->opcode_base - 1);
+	if (in->overrun || version < 2 || version > 5 || !table->line_range)
+		return false;
+	if (version < 5)
+		return read_plain_list(in, false, &table->folders) &&
+		       read_plain_list(in, true, &table->files);
+	return read_described_list(&reader, &table->folders) &&
+	       read_described_list(&reader, &table->files);
+}
+
+bool line_table_read(struct line_table *table, const struct debug_sections *sections,
+		     uint64_t offset, const char *unit_folder)
+{
+	table->sections = sections;
+	table->unit_folder = unit_folder;
+	table->folders.count = table->files.count = 0;
+	if (read_header(table, offset))
+		return true;
+	table->files.count = 0;
+	table->program = (struct cursor){ 0 };
+	return false;
+}
+
+void line_table_release(struct line_table *table)
+{
+	free(table->folders.items);
+	free(table->files.items);
+}
+
+// Joins the parts from the last absolute one on. It leaves ".." alone, which may follow a link.
+static const char *join_path(const char *const *parts, size_t count, struct arena *arena)
+{
+	size_t first = 0, size = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		first = *parts[i] == '/' ? i : first;
+		size += strlen(parts[i]) + 1;
+	}
+	char *path = arena_new(arena, size, 1), *end = path;
+	if (!path)
+		return "";
+
+	for (size_t i = first; i < count; i++) {
+		const char *part = parts[i];
+		while (end > path && part[0] == '.' && (part[1] == '/' || !part[1]))
+			part += part[1] ? 2 : 1;
+		if (*part && end > path && end[-1] != '/')
+			*end++ = '/';
+		end = stpcpy(end, part);
+	}
+	return path;
+}
+
+const char *line_table_path(struct line_table *table, uint64_t file, struct arena *arena)
+{
+	if (file >= table->files.count || !*table->files.items[file].name)
+		return "";
+
+	struct line_file *entry = &table->files.items[file];
+	if (entry->path)
+		return entry->path;
+
+	const char *parts[] = { table->unit_folder, "", entry->name };
+	if (entry->folder < table->folders.count)
+		parts[1] = table->folders.items[entry->folder].name;
+	if (!entry->folder && !strcmp(parts[0], parts[1])) // version 5 lists the unit's own folder
+		parts[1] = "";
+	entry->path = join_path(parts, COUNT_OF(parts), arena);
+	return entry->path;
+}

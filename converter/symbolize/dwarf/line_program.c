@@ -1,0 +1,141 @@
+// The state machine that a line table's program runs on.
+#include <dwarf.h>
+
+#include "symbolize/dwarf/line_table.h"
+
+struct row {
+	uint64_t address;
+	uint32_t file, line;
+};
+
+struct machine {
+	const struct line_table *table;
+	struct probes probes;
+	size_t unanswered;
+	struct row row;
+
+	bool in_sequence;
+	struct row previous;
+	struct probe *next; // the first that is not before the previous row
+};
+
+static const struct row first_row = { .file = 1, .line = 1 };
+
+// A row holds until the next one, so of several at one address the last counts.
+static inline void emit_row(struct machine *machine)
+{
+	uint64_t address = machine->row.address;
+
+	if (UNLIKELY(!machine->in_sequence || address < machine->previous.address)) {
+		machine->in_sequence = true;
+		machine->next = debug_address_is_live(machine->table->sections, address)
+					? probes_from(machine->probes, address)
+					: machine->probes.end;
+	}
+	for (; machine->next < machine->probes.end && machine->next->address < address;
+	     machine->next++) {
+		struct probe *probe = machine->next;
+		if (probe->has_line)
+			continue;
+		probe->has_line = true;
+		probe->file = machine->previous.file;
+		probe->line = machine->previous.line;
+		machine->unanswered--;
+	}
+	machine->previous = machine->row;
+}
+
+static inline bool run_extended(struct machine *machine, struct cursor operation)
+{
+	uint8_t opcode = cursor_u8(&operation);
+
+	if (opcode == DW_LNE_end_sequence) {
+		emit_row(machine);
+		machine->row = first_row;
+		machine->in_sequence = false;
+	} else if (opcode == DW_LNE_set_address) {
+		machine->row.address = cursor_unsigned(&operation, operation.left);
+		if (!debug_address_is_live(machine->table->sections, machine->row.address) &&
+		    machine->row.address != machine->table->sections->code_end)
+			machine->next = machine->probes.end;
+		return !operation.overrun;
+	}
+	return true;
+}
+
+// Takes the cursor by value, so that the caller's can stay in registers.
+static struct cursor advance_line(struct cursor in, uint32_t *line)
+{
+	*line += (uint32_t)cursor_sleb128(&in);
+	return in;
+}
+
+// What a special opcode adds to the address and to the line; a table of them saves dividing.
+struct step {
+	uint16_t address;
+	int16_t line;
+};
+
+static void fill_steps(const struct line_table *table, struct step steps[UINT8_MAX + 1])
+{
+	unsigned instructions = 0, lines = 0;
+
+	for (unsigned opcode = table->opcode_base; opcode <= UINT8_MAX; opcode++) {
+		steps[opcode] = (struct step){ (uint16_t)(instructions * table->instruction_size),
+					       (int16_t)(table->line_base + (int)lines) };
+		if (++lines == table->line_range) {
+			lines = 0;
+			instructions++;
+		}
+	}
+}
+
+bool line_table_answer(const struct line_table *table, struct probes probes)
+{
+	struct machine machine = { .table = table,
+				   .probes = probes,
+				   .unanswered = (size_t)(probes.end - probes.first),
+				   .row = first_row };
+	struct cursor in = table->program;
+	struct row *row = &machine.row;
+	struct step steps[UINT8_MAX + 1] = { 0 };
+
+	fill_steps(table, steps);
+	while (in.left && machine.unanswered) {
+		uint8_t opcode = cursor_u8(&in);
+		if (opcode >= table->opcode_base) {
+			row->address += steps[opcode].address;
+			row->line += (uint32_t)steps[opcode].line;
+			emit_row(&machine);
+			continue;
+		}
+		switch (opcode) {
+		case 0:
+			if (!run_extended(&machine, cursor_split(&in, cursor_uleb128(&in))))
+				return false;
+			break;
+		case DW_LNS_copy:
+			emit_row(&machine);
+			break;
+		case DW_LNS_advance_pc:
+			row->address += cursor_uleb128(&in) * table->instruction_size;
+			break;
+		case DW_LNS_advance_line:
+			in = advance_line(in, &row->line);
+			break;
+		case DW_LNS_set_file:
+			row->file = (uint32_t)cursor_uleb128(&in);
+			break;
+		case DW_LNS_const_add_pc:
+			row->address += steps[UINT8_MAX].address;
+			break;
+		case DW_LNS_fixed_advance_pc:
+			row->address += cursor_u16(&in);
+			break;
+		default:
+			for (uint8_t left = table->operand_counts.data[opcode - 1]; left; left--)
+				cursor_uleb128(&in);
+		}
+	}
+	return !in.overrun;
+}

@@ -1,0 +1,42 @@
+// A unit's contribution to .debug_line, in versions 2 to 5.
+//
+// libdw decodes, stores and sorts a whole table, and mixes in the rows of discarded functions. We
+// run the program once past the sorted addresses, and keep nothing.
+#pragma once
+
+#include "symbolize/dwarf/probe.h"
+#include "symbolize/dwarf/sections.h"
+
+struct line_file {
+	const char *name;
+	uint64_t folder;
+	const char *path; // once it has been asked for
+};
+
+struct line_files {
+	struct line_file *items;
+	size_t count, capacity;
+};
+
+// A zeroed table is empty. One table can be read into again and again.
+struct line_table {
+	const struct debug_sections *sections;
+	const char *unit_folder;
+	struct line_files folders, files;
+
+	struct cursor program;
+	struct span operand_counts;
+	uint8_t instruction_size, line_range, opcode_base;
+	int8_t line_base;
+};
+
+// False if the header is damaged or memory ran out, and then the table is empty.
+bool line_table_read(struct line_table *table, const struct debug_sections *sections,
+		     uint64_t offset, const char *unit_folder);
+void line_table_release(struct line_table *table);
+
+// Absolute if the unit's folder is; "" for no such file. Give the same arena until the next read.
+const char *line_table_path(struct line_table *table, uint64_t file, struct arena *arena);
+
+// Sets the line and file of each probe that a row covers. False if the program is damaged.
+bool line_table_answer(const struct line_table *table, struct probes probes);

@@ -1,0 +1,108 @@
+#include "symbolize/dwarf/ranges.h"
+
+static struct cursor coded_list(const struct unit *unit, const Dwarf_Attribute *attribute)
+{
+	uint64_t value = attribute_offset(unit, attribute);
+	if (attribute->form != DW_FORM_rnglistx)
+		return debug_cursor(unit->sections, DEBUG_RNGLISTS, value);
+
+	struct cursor list = debug_cursor(unit->sections, DEBUG_RNGLISTS, unit->rnglists_base);
+	struct cursor offsets = list;
+	cursor_array(&offsets, value, unit->offset_size);
+	cursor_skip(&list, cursor_unsigned(&offsets, unit->offset_size));
+	return offsets.overrun ? offsets : list;
+}
+
+struct range_reader ranges_begin(const struct unit *unit, struct entry *entry)
+{
+	struct range_reader reader = { .unit = unit, .base = unit->base_address };
+	struct address_range *single = &reader.single;
+
+	if (attribute_exists(&entry->ranges) && unit->version >= 5) {
+		reader.kind = RANGES_CODED;
+		reader.in = coded_list(unit, &entry->ranges);
+	} else if (attribute_exists(&entry->ranges)) {
+		reader.kind = RANGES_PAIRS;
+		reader.in =
+			debug_cursor(unit->sections, DEBUG_RANGES,
+				     unit->ranges_base + attribute_offset(unit, &entry->ranges));
+	} else if (attribute_address(unit, &entry->low_pc, &single->start)) {
+		reader.kind = RANGES_SINGLE;
+		if (!attribute_address(unit, &entry->high_pc, &single->end))
+			single->end = single->start + attribute_number(&entry->high_pc);
+	}
+	return reader;
+}
+
+// Each of these reads one item, which may leave `ret` empty, and returns false at the list's end.
+
+static bool read_pair(struct range_reader *reader, struct address_range *ret)
+{
+	uint8_t size = reader->unit->address_size;
+	uint64_t first = cursor_unsigned(&reader->in, size);
+	uint64_t second = cursor_unsigned(&reader->in, size);
+
+	if (first == (size == 8 ? UINT64_MAX : UINT32_MAX))
+		reader->base = second;
+	else
+		*ret = (struct address_range){ reader->base + first, reader->base + second };
+	return first || second;
+}
+
+static bool read_coded(struct range_reader *reader, struct address_range *ret)
+{
+	const struct unit *unit = reader->unit;
+	struct cursor *in = &reader->in;
+
+	switch (cursor_u8(in)) {
+	case DW_RLE_end_of_list:
+		return false;
+	case DW_RLE_base_addressx:
+		reader->base = unit_address(unit, cursor_uleb128(in));
+		break;
+	case DW_RLE_startx_endx:
+		ret->start = unit_address(unit, cursor_uleb128(in));
+		ret->end = unit_address(unit, cursor_uleb128(in));
+		break;
+	case DW_RLE_startx_length:
+		ret->start = unit_address(unit, cursor_uleb128(in));
+		ret->end = ret->start + cursor_uleb128(in);
+		break;
+	case DW_RLE_offset_pair:
+		ret->start = reader->base + cursor_uleb128(in);
+		ret->end = reader->base + cursor_uleb128(in);
+		break;
+	case DW_RLE_base_address:
+		reader->base = cursor_unsigned(in, unit->address_size);
+		break;
+	case DW_RLE_start_end:
+		ret->start = cursor_unsigned(in, unit->address_size);
+		ret->end = cursor_unsigned(in, unit->address_size);
+		break;
+	case DW_RLE_start_length:
+		ret->start = cursor_unsigned(in, unit->address_size);
+		ret->end = ret->start + cursor_uleb128(in);
+		break;
+	default:
+		cursor_fail(in);
+	}
+	return true;
+}
+
+bool ranges_next(struct range_reader *reader, struct address_range *ret)
+{
+	while (reader->kind != RANGES_NONE) {
+		bool has_more = false;
+
+		*ret = reader->single;
+		if (reader->kind != RANGES_SINGLE)
+			has_more = reader->kind == RANGES_PAIRS ? read_pair(reader, ret)
+								: read_coded(reader, ret);
+		if (!has_more || reader->in.overrun)
+			reader->kind = RANGES_NONE;
+		if (!reader->in.overrun && ret->start < ret->end &&
+		    debug_address_is_live(reader->unit->sections, ret->start))
+			return true;
+	}
+	return false;
+}

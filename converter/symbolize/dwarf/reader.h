@@ -1,0 +1,35 @@
+// Answers the probes of one unit after another. Each thread has a reader of its own.
+#pragma once
+
+#include "symbolize/dwarf/functions.h"
+#include "symbolize/dwarf/line_table.h"
+#include "symbolize/dwarf/split.h"
+
+// A binary's DWARF, which all readers share.
+struct debug_source {
+	struct binary *bin;
+	struct elf_file *file;
+	struct debug_sections sections, supplement;
+};
+
+struct unit_reader {
+	const struct debug_source *source;
+	struct binary_finder *finder;
+	struct arena *arena; // for the answers
+
+	struct debug_handle handle, supplement_handle;
+	struct line_table lines;
+	struct function_namer namer;
+
+	// For the unit that is being read.
+	struct probes probes;
+	struct split_unit split;
+	struct arena scopes;
+};
+
+// The reader must be closed, even if this fails.
+bool unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
+		      struct binary_finder *finder, struct arena *arena);
+// The probes are all in one unit. False when memory ran out, after which the reader can do no more.
+bool unit_reader_answer(struct unit_reader *reader, struct probes probes);
+void unit_reader_close(struct unit_reader *reader);

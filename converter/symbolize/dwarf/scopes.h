@@ -1,0 +1,24 @@
+// Finds the function, and the inlined calls within it, that hold each address.
+#pragma once
+
+#include "symbolize/dwarf/probe.h"
+#include "symbolize/dwarf/unit.h"
+
+enum {
+	MAX_INLINE_DEPTH = 1024
+};
+
+struct scope {
+	Dwarf_Die die;
+	struct scope *caller; // what it is inlined into, or NULL
+	struct scope *around; // the same, unless it is a function defined inside another
+	uint32_t call_file, call_line;
+	uint32_t frame_count; // itself and its callers
+	size_t depth;	      // of its entry
+	uint64_t start;	      // of its first range, which is its hot part
+
+	const struct source_frame *named; // left for whoever names it
+};
+
+// Sets each probe's scope, which lives in `arena`. Returns what is wrong with the unit, or NULL.
+const char *scopes_find(const struct unit *unit, struct probes probes, struct arena *arena);

@@ -1,0 +1,59 @@
+#include "symbolize/dwarf/sections.h"
+
+#include <stdio.h>
+
+const char *debug_section_name(enum debug_section section)
+{
+	static const char *const names[] = {
+		[DEBUG_INFO] = ".debug_info",
+		[DEBUG_LINE] = ".debug_line",
+		[DEBUG_STR] = ".debug_str",
+		[DEBUG_ABBREV] = ".debug_abbrev",
+		[DEBUG_RANGES] = ".debug_ranges",
+		[DEBUG_RNGLISTS] = ".debug_rnglists",
+		[DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+		[DEBUG_ADDR] = ".debug_addr",
+		[DEBUG_LINE_STR] = ".debug_line_str",
+		[DEBUG_ARANGES] = ".debug_aranges",
+	};
+
+	return names[section];
+}
+
+static void find_code(const struct elf_file *file, struct debug_sections *ret)
+{
+	ret->code_start = UINT64_MAX;
+	for (size_t i = 0; i < file->section_count; i++) {
+		const struct elf_section *section = &file->sections[i];
+		if (!(section->flags & SHF_EXECINSTR) || !section->size)
+			continue;
+		ret->code_start = MIN(ret->code_start, section->address.value);
+		ret->code_end = MAX(ret->code_end, section->address.value + section->size);
+	}
+}
+
+struct debug_sections debug_sections_read(struct elf_file *file, const char *suffix)
+{
+	struct debug_sections sections = { 0 };
+	if (!file)
+		return sections;
+
+	for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++) {
+		char name[32];
+		snprintf(name, sizeof(name), "%s%s", debug_section_name(i), suffix);
+		sections.bytes[i] = elf_file_bytes(file, name);
+	}
+	sections.bytes[DEBUG_STR] = elf_whole_strings(sections.bytes[DEBUG_STR]);
+	sections.bytes[DEBUG_LINE_STR] = elf_whole_strings(sections.bytes[DEBUG_LINE_STR]);
+	sections.big_endian = file->big_endian;
+	find_code(file, &sections);
+	return sections;
+}
+
+struct cursor debug_contribution(struct cursor *in, uint8_t *offset_size)
+{
+	uint32_t length = cursor_u32(in);
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	return cursor_split(in, length == UINT32_MAX ? cursor_u64(in) : length);
+}

@@ -1,0 +1,46 @@
+// The DWARF sections that names and lines come from. No others are ever inflated.
+#pragma once
+
+#include "binary/elf_file.h"
+
+// Roughly from large to small, which is the order to inflate them in.
+enum debug_section {
+	DEBUG_INFO,
+	DEBUG_LINE,
+	DEBUG_STR,
+	DEBUG_ABBREV,
+	DEBUG_RANGES,
+	DEBUG_RNGLISTS,
+	DEBUG_STR_OFFSETS,
+	DEBUG_ADDR,
+	DEBUG_LINE_STR,
+	DEBUG_ARANGES,
+	DEBUG_SECTION_COUNT,
+};
+
+struct debug_sections {
+	struct span bytes[DEBUG_SECTION_COUNT];
+	bool big_endian;
+	// Where the binary's code lies. Linkers point what they discarded somewhere outside.
+	uint64_t code_start, code_end;
+};
+
+const char *debug_section_name(enum debug_section section);
+
+// `file` may be NULL. `suffix` is ".dwo" for split DWARF, or else "".
+struct debug_sections debug_sections_read(struct elf_file *file, const char *suffix);
+
+static inline struct cursor debug_cursor(const struct debug_sections *sections,
+					 enum debug_section section, uint64_t offset)
+{
+	return cursor_at(sections->bytes[section], offset, sections->big_endian);
+}
+
+static inline bool debug_address_is_live(const struct debug_sections *sections, uint64_t address)
+{
+	return address >= sections->code_start && address < sections->code_end;
+}
+
+// Steps over a length and as many bytes, and returns a cursor on those. The form of the length
+// tells whether offsets within are 4 or 8 bytes.
+struct cursor debug_contribution(struct cursor *in, uint8_t *offset_size);

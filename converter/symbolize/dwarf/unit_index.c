@@ -1,0 +1,80 @@
+#include "symbolize/dwarf/unit_index.h"
+
+#include "base/interner.h"
+#include "base/memory.h"
+
+struct builder {
+	const struct debug_sections *sections;
+	struct unit_index *index;
+	struct debug_handle handle;
+	struct interner listed; // the offsets of the units that .debug_aranges accounts for
+};
+
+static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
+{
+	uint8_t offset_size;
+	size_t size = sets->left;
+	struct cursor in = debug_contribution(sets, &offset_size);
+	size -= sets->left;
+
+	uint16_t version = cursor_u16(&in);
+	struct unit_range item = { .unit_offset = cursor_unsigned(&in, offset_size) };
+	uint8_t address_size = cursor_u8(&in), segment_size = cursor_u8(&in);
+	if (version != 2 || (address_size != 4 && address_size != 8) || segment_size)
+		return false;
+
+	cursor_skip(&in, (in.left - size) % (2 * (size_t)address_size));
+	while (in.left) {
+		item.range.start = cursor_unsigned(&in, address_size);
+		item.range.end = item.range.start + cursor_unsigned(&in, address_size);
+		if (debug_address_is_live(builder->sections, item.range.start) &&
+		    !ARRAY_PUSH(builder->index, item))
+			return false;
+	}
+	return !in.overrun &&
+	       interner_add(&builder->listed, &item.unit_offset, sizeof(item.unit_offset), NULL);
+}
+
+static bool add_unit(struct builder *builder, uint64_t offset)
+{
+	struct unit_range item = { .unit_offset = offset };
+	struct unit unit;
+	struct entry root;
+
+	if (!unit_read(builder->handle.dwarf, builder->sections, offset, &unit) ||
+	    !entry_read(&unit.root, &root))
+		return false;
+
+	struct range_reader ranges = ranges_begin(&unit, &root);
+	while (ranges_next(&ranges, &item.range))
+		if (!ARRAY_PUSH(builder->index, item))
+			return false;
+	return !ranges.in.overrun;
+}
+
+static void add_unlisted_units(void *context)
+{
+	struct builder *builder = context;
+	uint64_t offset = 0;
+
+	for (uint64_t next; unit_skip(builder->handle.dwarf, offset, &next); offset = next)
+		if (!interner_find(&builder->listed, &offset, sizeof(offset)) &&
+		    !add_unit(builder, offset))
+			builder->index->is_damaged = true;
+	if (offset != builder->sections->bytes[DEBUG_INFO].size)
+		builder->index->is_damaged = true;
+}
+
+void unit_index_build(const struct debug_sections *sections, struct unit_index *index)
+{
+	struct builder builder = { .sections = sections, .index = index };
+	struct cursor sets = debug_cursor(sections, DEBUG_ARANGES, 0);
+
+	// The table only saves time: without it, each unit says the same.
+	while (sets.left && add_listed_ranges(&builder, &sets))
+		;
+	if (debug_handle_open(&builder.handle, sections))
+		debug_handle_guard(add_unlisted_units, &builder);
+	debug_handle_close(&builder.handle);
+	interner_release(&builder.listed);
+}

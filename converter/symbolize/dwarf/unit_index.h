@@ -1,0 +1,21 @@
+// Which compilation unit covers which addresses.
+//
+// libdw's index is .debug_aranges alone, which clang does not write.
+#pragma once
+
+#include "symbolize/dwarf/ranges.h"
+
+struct unit_range {
+	struct address_range range;
+	uint64_t unit_offset;
+};
+
+// In no order. Ranges overlap where several units had a copy of one function.
+struct unit_index {
+	struct unit_range *items;
+	size_t count, capacity;
+	bool is_damaged;
+};
+
+// Fills a zeroed index, whose items the caller frees. It has gaps if memory ran out.
+void unit_index_build(const struct debug_sections *sections, struct unit_index *index);
