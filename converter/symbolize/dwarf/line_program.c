@@ -55,9 +55,6 @@ static inline bool run_extended(struct machine *machine, struct cursor operation
 		machine->in_sequence = false;
 	} else if (opcode == DW_LNE_set_address) {
 		machine->row.address = cursor_unsigned(&operation, operation.left);
-		if (!debug_address_is_live(machine->table->sections, machine->row.address) &&
-		    machine->row.address != machine->table->sections->code_end)
-			machine->next = machine->probes.end;
 		return !operation.overrun;
 	}
 	return true;
@@ -72,8 +69,8 @@ static struct cursor advance_line(struct cursor in, uint32_t *line)
 
 // What a special opcode adds to the address and to the line; a table of them saves dividing.
 struct step {
-	uint16_t address;
-	int16_t line;
+	uint32_t address;
+	uint32_t line; // wraps
 };
 
 static void fill_steps(const struct line_table *table, struct step steps[UINT8_MAX + 1])
@@ -81,8 +78,8 @@ static void fill_steps(const struct line_table *table, struct step steps[UINT8_M
 	unsigned instructions = 0, lines = 0;
 
 	for (unsigned opcode = table->opcode_base; opcode <= UINT8_MAX; opcode++) {
-		steps[opcode] = (struct step){ (uint16_t)(instructions * table->instruction_size),
-					       (int16_t)(table->line_base + (int)lines) };
+		steps[opcode] = (struct step){ instructions * table->instruction_size,
+					       (uint32_t)(table->line_base + (int)lines) };
 		if (++lines == table->line_range) {
 			lines = 0;
 			instructions++;
@@ -105,7 +102,7 @@ bool line_table_answer(const struct line_table *table, struct probes probes)
 		uint8_t opcode = cursor_u8(&in);
 		if (opcode >= table->opcode_base) {
 			row->address += steps[opcode].address;
-			row->line += (uint32_t)steps[opcode].line;
+			row->line += steps[opcode].line;
 			emit_row(&machine);
 			continue;
 		}
