@@ -1,0 +1,178 @@
+"""Go programs: names, lines and inline frames without symbols, unwinding, and go build -pgo."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import BUILD, Elf, convert, need_tool, recent_go, record, run_tool, source_lines
+from support.perfdata import Recording
+
+# It imports nothing, so only the runtime has to be compiled.
+SOURCE = """package main
+
+var sink uint32
+
+func mix(x uint32) uint32 {
+	x ^= x << 13
+	return x ^ x>>7
+}
+
+func twice(x uint32) uint32 {
+	return mix(mix(x)) + 1
+}
+
+// Too large to inline, unless a profile shows that it is worth it.
+func leaf(x uint32) uint32 {
+	for i := 0; i < 40; i++ {
+		x = twice(twice(x)) + twice(x+1)
+	}
+	return x
+}
+
+//go:noinline
+func middle(rounds int) {
+	for i := 0; i < rounds; i++ {
+		sink = leaf(sink)
+	}
+}
+
+func main() {
+	middle(600000)
+}
+"""
+ARCH = {3: "i386", 8: "mips", 22: "s390x", 62: "x86_64"}
+
+
+def line_of(text):
+    return SOURCE[: SOURCE.index(text)].count("\n") + 1
+
+
+def toolchain(age):
+    return recent_go() if age == "recent" else need_tool("/usr/bin/go")
+
+
+def go_build(folder, go, *flags, name="app", **variables):
+    """Returns the program and what the compiler said."""
+    (folder / "main.go").write_text(SOURCE)
+    (folder / "go.mod").write_text("module app\n\ngo 1.18\n")
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "GOCACHE": str(BUILD / "go-cache"),
+        "GOTOOLCHAIN": "local",
+        "GOPROXY": "off",
+        "CGO_ENABLED": "0",
+        "CC": "gcc",
+    }
+    command = ["sh", "-c", '"$@" 2>&1', "sh", go, "build", "-buildvcs=false", "-o", name, *flags]
+    return folder / name, run_tool(*command, cwd=folder, env=environment | variables)
+
+
+def has_start_lines(go):
+    return int(re.search(r"go1\.(\d+)", run_tool(go, "version"))[1]) >= 20
+
+
+def sample_everywhere(program, twin, addresses):
+    """{ELF address: its Location}, for samples in `program`, and the Run."""
+    recording = Recording(arch=ARCH[twin.machine])
+    loaded = recording.load(program, identify=None)
+    for address in addresses:
+        recording.sample(loaded.address(address))
+    run = convert(recording)
+    return {each.address - loaded.bias: each for each in run.profile.locations}, run
+
+
+def addresses_in(twin, *functions):
+    symbols = [twin.symbols[name] for name in functions]
+    return [at for each in symbols for at in range(each.address, each.address + each.size, 4)]
+
+
+def stripped(program):
+    copy = program.with_name("stripped")
+    run_tool(need_tool("llvm-strip"), "--strip-all", program, "-o", copy)
+    assert not {".symtab", ".debug_info", ".zdebug_info"} & set(Elf(copy).sections)
+    return copy
+
+
+PIE = ["-buildmode=pie"]
+EXTERNAL = {"CGO_ENABLED": "1"}
+BUILDS = {
+    "old": ("debian", [], {}),
+    "recent": ("recent", [], {}),
+    "recent-pie": ("recent", PIE, {}),
+    "old-external": ("debian", ["-ldflags=-linkmode=external"], EXTERNAL),
+    # lld leaves pointers to relocations, and the old table gets no section of its own.
+    "old-pie-lld": ("debian", [*PIE, "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"], EXTERNAL),
+    "old-32-bit-big-endian": ("debian", [], {"GOARCH": "mips"}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", BUILDS)
+def test_stripped_program_has_the_frames_of_its_twins_dwarf(tmp_path, kind):
+    age, flags, variables = BUILDS[kind]
+    go = toolchain(age)
+    program, _ = go_build(tmp_path, go, *flags, **variables)
+    twin = Elf(program)
+    addresses = addresses_in(twin, "main.leaf", "main.middle", "runtime.main", "runtime.schedule")
+    locations, run = sample_everywhere(stripped(program), twin, addresses)
+
+    for address, expected in source_lines(program, addresses).items():
+        found = [(e.function.name, e.function.filename, e.line) for e in locations[address].lines]
+        assert found == [each[:3] for each in expected], hex(address)
+    assert "table" not in run.stderr
+
+    nested = [each for each in locations.values() if each.names[0] == "main.mix"]
+    assert nested and all(each.names[1:] == ["main.twice", "main.leaf"] for each in nested)
+    starts = [line_of(f"func {name}(") * has_start_lines(go) for name in ("mix", "twice", "leaf")]
+    assert [line.function.start_line for line in nested[0].lines] == starts
+
+
+@pytest.fixture(scope="module")
+def old_program(tmp_path_factory):
+    return go_build(tmp_path_factory.mktemp("go"), toolchain("debian"))[0]
+
+
+@pytest.mark.parametrize("damage", ["magic", "count", "functions"])
+def test_damaged_table_costs_only_its_names(tmp_path, old_program, damage):
+    twin = Elf(old_program)
+    program = stripped(Path(shutil.copy(old_program, tmp_path)))
+    table = Elf(program).sections[".gopclntab"]
+    data = bytearray(program.read_bytes())
+    start, size = {"magic": (0, 1), "count": (8, 4), "functions": (table.size - 4096, 4096)}[damage]
+    data[table.offset + start : table.offset + start + size] = b"\xfa" * size
+    program.write_bytes(data)
+
+    late, early = twin.address("main.leaf"), twin.address("runtime.main")
+    locations, run = sample_everywhere(program, twin, [late, early])
+    assert locations[late].names == ["?"]
+    assert locations[early].names == ["runtime.main" if damage == "functions" else "?"]
+    assert str(program) in run.warning("Go code")
+
+
+def test_stack_dumps_unwind_through_compressed_debug_frame(tmp_path, old_program):
+    sections = Elf(old_program).sections
+    assert ".eh_frame" not in sections
+    assert ".zdebug_frame" in sections or sections[".debug_frame"].flags & 0x800
+    flags = ["-F", "499", "--call-graph", "dwarf,1024"]
+    profile = convert(record(tmp_path / "perf.data", [old_program], *flags)).profile
+
+    expected = ["main.leaf", "main.middle", "main.main", "runtime.main", "runtime.goexit"]
+    hot = [each.names for each in profile.samples if "main.leaf" in each.names]
+    assert hot and all(names[-5:] == expected for names in hot if names[0].startswith("main."))
+
+
+@pytest.mark.slow
+def test_go_build_pgo_inlines_the_hot_call(tmp_path):
+    go = recent_go()
+    decision = f"main.go:{line_of('sink = leaf(sink)')}:\\d+: inlining call to leaf"
+    program, report = go_build(tmp_path, go, "-gcflags=-m", "-ldflags=-s -w")
+    assert "inlining call to mix" in report and not re.search(decision, report)
+
+    run = convert(record(tmp_path / "perf.data", [program], "-F", "499", "-g"))
+    (tmp_path / "cpu.pprof").write_bytes(run.output)
+    _, report = go_build(tmp_path, go, "-pgo=cpu.pprof", "-gcflags=-m -d=pgodebug=1", name="tuned")
+    assert re.search("hot-budget check allows inlining for call main.leaf .* main.middle", report)
+    assert re.search(decision, report)

@@ -1,0 +1,321 @@
+"""Code made at run time, named by perf maps and jitdumps."""
+
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import (
+    compile_source,
+    convert,
+    need_tool,
+    perf,
+    record,
+    skip,
+    standalone_pprof,
+)
+from support.perfdata import PID, Event, Flag, Recording, Type
+
+CODE = 0x7F0000100000
+DUMP = f"/run/app/jit-{PID}.dump"
+CLOCK_MONOTONIC = 1
+
+
+def write_under(root, path, data):
+    target = root / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(data)
+    return target
+
+
+def jit_recording(*events, pid=PID, **options):
+    recording = Recording(*events, **options)
+    recording.comm("vm", exec=True, pid=pid)
+    recording.mmap(CODE, 0x100000, "//anon", CODE, prot=7, pid=pid)
+    return recording
+
+
+def convert_with_map(root, text, *offsets):
+    """The name at each offset in the code, and the Run."""
+    write_under(root, f"/tmp/perf-{PID}.map", text)
+    recording = jit_recording()
+    for offset in offsets:
+        recording.sample(CODE + offset)
+    run = convert(recording, "--symfs", root)
+    return [run.profile.location(CODE + offset).names[0] for offset in offsets], run
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{:x} {:x} {}\n",
+        "0x{:x} 0x{:x} {}\n",
+        "0X{:016X} {:08X} {}\r\n",
+        "\ufeff{:x} {:x} {}\n",
+        "  {:x}\t{:x}\t{}  \n\n",
+    ],
+)
+def test_map_is_read_however_it_is_spelled(tmp_path, form):
+    text = form.format(CODE, 0x2A, "JS:*f a b.js:1") + form.format(CODE + 0x30, 0x10, "größe")
+    names, run = convert_with_map(tmp_path, text.encode(), 0, 0x29, 0x2A, 0x30, 0x40)
+    assert names == ["JS:*f a b.js:1", "JS:*f a b.js:1", "?", "größe", "?"]
+    assert "perf map" not in run.stderr
+
+
+def test_later_line_wins_only_where_it_overlaps(tmp_path):
+    text = f"{CODE + 0x20:x} 8 buried\n{CODE:x} 100 wide\n{CODE + 0x40:x} 10 narrow\n"
+    names, _ = convert_with_map(tmp_path, text.encode(), 0x20, 0x3F, 0x40, 0x50)
+    assert names == ["wide", "wide", "narrow", "wide"]
+
+
+@pytest.mark.parametrize("kept", [3, 12, 14, 16, 18])
+def test_half_written_line_takes_no_name_from_a_whole_one(tmp_path, kept):
+    text = f"{CODE:x} 10 whole\n" + f"{CODE:x} 10 replacement"[:kept]
+    assert convert_with_map(tmp_path, text.encode(), 1)[0] == ["whole"]
+
+
+def test_last_line_needs_no_newline(tmp_path):
+    names, run = convert_with_map(tmp_path, f"{CODE:x} 10 only".encode(), 1)
+    assert names == ["only"]
+    run.warning("unfinished")
+
+
+def test_bad_lines_cost_only_their_own_names(tmp_path):
+    bad = f"junk\n{CODE + 16:x} zz name\n1{CODE:016x} 10 long\n{CODE + 16:x} 10 a\0b\n"
+    text = f"{CODE:x} 10 before\n{bad}{CODE + 32:x} 10 after\n"
+    names, run = convert_with_map(tmp_path, text.encode(), 0, 16, 32)
+    assert names == ["before", "?", "after"]
+    assert f"perf-{PID}.map (lines that are not START SIZE NAME: 4)" in run.warning("damaged")
+
+
+def test_map_that_is_a_fifo_is_not_opened(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    os.mkfifo(tmp_path / "tmp" / f"perf-{PID}.map")
+    recording = jit_recording()
+    recording.sample(CODE)
+    convert(recording, "--symfs", tmp_path).warning("not a regular file")
+
+
+def test_pprof_shows_jit_names_unchanged(tmp_path):
+    shown = ["void [App] Ns.List`1<int>::Add(!0)[Tier1]", "JS:~<anonymous> (x.js:3)", "geo::step"]
+    written = [*shown[:2], "_ZN3geo4stepEv"]
+    text = "".join(f"{CODE + index:x} 1 {name}\n" for index, name in enumerate(written))
+    _, run = convert_with_map(tmp_path, text.encode(), 0, 1, 2)
+    (tmp_path / "out.pb.gz").write_bytes(run.output)
+    top = standalone_pprof("-top", tmp_path / "out.pb.gz")
+    assert [name for name in shown if f"  {name}\n" not in top] == []
+
+
+CONTAINED = r"""
+#include <stdio.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+int main(int count, char **arguments)
+{
+	char path[64];
+
+	if (mount("none", "/tmp", "tmpfs", 0, NULL))
+		return 1;
+	sprintf(path, "/tmp/perf-%d.map", getpid());
+	FILE *map = fopen(path, "w");
+	fputs(arguments[count - 1], map);
+	fclose(map);
+	printf("%.*s\n", (int)readlink("/proc/self", path, sizeof(path)), path); // the pid outside
+	fflush(stdout);
+	return getchar() != EOF;
+}
+"""
+
+
+def test_map_of_a_running_container_is_found_by_its_own_pid(tmp_path):
+    program = compile_source(tmp_path / "contained", CONTAINED)
+    command = [need_tool("unshare"), "-Urmpf", program, f"{CODE:x} 10 inside\n"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        pid = int(process.stdout.readline() or skip("this user cannot make namespaces"))
+        for host, name in (os.uname().nodename, "inside"), ("elsewhere", "?"):
+            recording = jit_recording(pid=pid, hostname=host, release=os.uname().release)
+            recording.sample(CODE, pid=pid)
+            assert convert(recording).profile.leaves() == {name: 1}
+
+
+class Dump:
+    """Times are given in seconds, and offsets count from CODE."""
+
+    def __init__(self, order="<", flags=0, per_second=10**9):
+        self.order, self.per_second, self.loads = order, per_second, 0
+        self.data = struct.pack(order + "6I2Q", 0x4A695444, 1, 48, 62, 0, PID, 0, flags) + bytes(8)
+
+    def add(self, kind, time, layout, *values, tail=b""):
+        body = struct.pack(self.order + layout, *values) + tail
+        self.data += struct.pack(self.order + "IIQ", kind, 16 + len(body), time * self.per_second)
+        self.data += body
+
+    def load(self, time, offset, size, name):
+        self.loads += 1
+        where = CODE + offset, CODE + offset, size, self.loads
+        self.add(0, time, "2I4Q", PID, PID, *where, tail=name.encode() + bytes(1 + size))
+        return self.loads
+
+    def move(self, time, index, old, new, size):
+        self.add(1, time, "2I5Q", PID, PID, CODE + new, CODE + old, CODE + new, size, index)
+
+    def lines(self, time, offset, *rows):
+        tail = b"".join(
+            struct.pack(self.order + "QII", CODE + offset + at, line, 0) + file + b"\0"
+            for at, file, line in rows
+        )
+        self.add(2, time, "2Q", CODE + offset, len(rows), tail=tail)
+
+
+def convert_with_dump(root, data, *samples, monotonic=True, time_conv=None):
+    """The Location of each (time, offset), and the Run."""
+    if data is not None:
+        write_under(root, DUMP, data)
+    clock = {"flags": Event().flags | Flag.USE_CLOCKID, "clockid": CLOCK_MONOTONIC}
+    recording = jit_recording(Event(**clock if monotonic else {}))
+    if time_conv:
+        recording.add(Type.TIME_CONV, ("QQQ", *time_conv))
+    recording.mmap(0x7F0000000000, 0x1000, DUMP)
+    for index, (time, offset) in enumerate(samples):
+        recording.sample(CODE + offset, time=time * 10**9, tid=PID + index)
+    run = convert(recording, "--symfs", root)
+    leaves = {each.labels["tid"] - PID: each.stack[0] for each in run.profile.samples}
+    return [leaves[index] for index in range(len(samples))], run
+
+
+def names_of(locations):
+    return [each.names[0] for each in locations]
+
+
+def reusing_dump(**options):
+    dump = Dump(**options)
+    dump.load(10, 0, 0x40, "first")
+    dump.load(10, 0x100, 0x40, "lasting")
+    dump.load(20, 0x10, 0x10, "second")
+    return dump
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_reused_address_is_named_by_time_and_gets_a_new_mapping(tmp_path, order):
+    samples = (5, 0x10), (15, 0x10), (20, 0x10), (25, 0x20), (25, 0x40)
+    found, run = convert_with_dump(tmp_path, reusing_dump(order=order).data, *samples)
+    assert names_of(found) == ["?", "first", "second", "first", "?"]
+    assert found[1].mapping != found[2].mapping
+    assert "jitdump" not in run.stderr
+
+
+def test_moved_code_takes_its_name_and_lines_along(tmp_path):
+    dump = Dump()
+    dump.lines(10, 0, (0, b"a.js", 3), (8, b"\xff", 4))
+    index = dump.load(10, 0, 0x20, "mover")
+    dump.move(20, index, 0, 0x200, 0x20)
+    dump.move(30, index, 0x200, 0x210, 0x20)
+    samples = (15, 9), (15, 0x209), (25, 9), (25, 0x209), (35, 0x209), (35, 0x219)
+    found, _ = convert_with_dump(tmp_path, dump.data, *samples)
+    assert names_of(found) == ["mover", "?", "?", "mover", "?", "mover"]
+    assert [line.line for each in found for line in each.lines] == [4, 4, 4]
+
+
+@pytest.mark.parametrize("bias", [0, 0x40], ids=["as-specified", "as-v8-and-llvm-write"])
+def test_line_table_gives_files_and_lines(tmp_path, bias):
+    dump = Dump()
+    rows = (0, b"a.js", 3), (0x60, b"b.js", 9), (0x10, b"a.js", 4), (0x70, b"\xff", 5)
+    dump.lines(10, 0, *((at + bias, file, line) for at, file, line in rows))
+    dump.load(10, 0x100, 0x10, "from another thread")
+    dump.load(10, 0, 0x80, "lined")
+    dump.load(20, 0, 0x80, "bare")
+    samples = (15, 0xF), (15, 0x10), (15, 0x6F), (15, 0x7F), (15, 0x100), (25, 0)
+    found, _ = convert_with_dump(tmp_path, dump.data, *samples)
+    places = [(each.lines[0].function.filename, each.lines[0].line) for each in found]
+    assert places == [("a.js", 3), ("a.js", 4), ("b.js", 9), ("a.js", 5), ("", 0), ("", 0)]
+
+
+def test_cycle_stamps_are_converted(tmp_path):
+    dump = reusing_dump(flags=1, per_second=4 * 10**9)
+    quarter_plus_100_seconds = 12, 1024, 100 * 10**9
+    samples = (109, 0x10), (119, 0x10), (121, 0x10)
+    found, _ = convert_with_dump(
+        tmp_path, dump.data, *samples, monotonic=False, time_conv=quarter_plus_100_seconds
+    )
+    assert names_of(found) == ["?", "first", "second"]
+
+
+@pytest.mark.parametrize("flags", [0, 1], ids=["without-k-mono", "cycles-without-a-rate"])
+def test_without_a_common_clock_only_unambiguous_code_is_named(tmp_path, flags):
+    dump = reusing_dump(flags=flags)
+    dump.load(30, 0x100, 0x40, "lasting")
+    samples = (2, 0), (2, 0x100), (15, 0x10)
+    found, run = convert_with_dump(tmp_path, dump.data, *samples, monotonic=bool(flags))
+    assert names_of(found) == ["first", "lasting", "?"]
+    assert DUMP in run.warning("-k mono")
+
+
+@pytest.mark.parametrize("lost", [1, 40, 75])
+def test_cut_dump_keeps_its_whole_records(tmp_path, lost):
+    found, run = convert_with_dump(tmp_path, reusing_dump().data[:-lost], (25, 0x100))
+    assert names_of(found) == ["lasting"]
+    assert DUMP in run.warning("cut short")
+
+
+@pytest.mark.parametrize("data", [None, b"", b"not a dump" * 10])
+def test_perf_map_stands_in_for_an_unusable_dump(tmp_path, data):
+    write_under(tmp_path, f"/tmp/perf-{PID}.map", f"{CODE:x} 10 mapped\n".encode())
+    found, run = convert_with_dump(tmp_path, data, (25, 0))
+    assert names_of(found) == ["mapped"]
+    assert DUMP in run.warning("jitdump")
+
+
+SCRIPT = """function leaf(n) {
+  let x = 1;
+  for (let i = 0; i < n; i++) {
+    x ^= x << 13; x ^= x >> 7; x ^= x << 17;
+  }
+  return x & 0xffff;
+}
+function outer(n) { return leaf(n) + 1; }
+for (const f of [leaf, outer]) %PrepareFunctionForOptimization(f);
+for (let i = 0; i < 20; i++) outer(10);
+for (const f of [leaf, outer]) %OptimizeFunctionOnNextCall(f);
+for (let i = 0; i < 5; i++) outer(10000000);
+require("fs").writeFileSync("pid", String(process.pid));
+"""
+
+
+def record_node(folder, flag, *perf_flags):
+    (folder / "hot.js").write_text(SCRIPT)
+    node = [need_tool("node"), flag, "--allow-natives-syntax", "--no-turbo-inlining", "hot.js"]
+    return record(folder / "perf.data", node, "-F", "999", "-g", *perf_flags)
+
+
+def hot_samples(profile):
+    """Those in the optimized leaf, which must be called by the optimized outer."""
+    hot = [each for each in profile.samples if "*leaf" in each.names[0]]
+    assert hot and all("outer" in each.names[1] for each in hot)
+    return hot
+
+
+def test_node_is_named_by_its_perf_map(tmp_path):
+    recording = record_node(tmp_path, "--perf-basic-prof")
+    try:
+        hot_samples(convert(recording).profile)
+    finally:
+        Path(f"/tmp/perf-{(tmp_path / 'pid').read_text()}.map").unlink()
+
+
+def test_node_jitdump_agrees_with_perf_inject(tmp_path):
+    recording = record_node(tmp_path, "--perf-prof", "-k", "mono")
+    run = convert(recording)
+    assert "jitdump" not in run.stderr
+    hot = hot_samples(run.profile)
+    lines = [each.stack[0].lines[0] for each in hot]
+    assert {line.function.filename for line in lines} == {str(tmp_path / "hot.js")}
+    assert 4 in {line.line for line in lines} <= {1, 2, 3, 4, 5, 6, 7}
+
+    perf("inject", "--jit", "-i", recording, "-o", "injected.data", home=tmp_path)
+    injected = hot_samples(convert(tmp_path / "injected.data").profile)
+    assert all("jitted-" in each.stack[0].mapping.filename for each in injected)
+    assert {(e.addresses[0], e.names[0], e.stack[0].lines[0].line) for e in injected} == {
+        (e.addresses[0], e.names[0], e.stack[0].lines[0].line) for e in hot
+    }
