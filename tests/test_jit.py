@@ -173,7 +173,7 @@ def convert_with_dump(root, data, *samples, monotonic=True, time_conv=None):
     """The Location of each (time, offset), and the Run."""
     if data is not None:
         write_under(root, DUMP, data)
-    clock = {"flags": Event().flags | Flag.USE_CLOCKID, "clockid": CLOCK_MONOTONIC}
+    clock = {"flags": Event().flags | Flag.USE_CLOCKID, "clock": CLOCK_MONOTONIC}
     recording = jit_recording(Event(**clock if monotonic else {}))
     if time_conv:
         recording.add(Type.TIME_CONV, ("QQQ", *time_conv))
@@ -230,6 +230,18 @@ def test_line_table_gives_files_and_lines(tmp_path, bias):
     found, _ = convert_with_dump(tmp_path, dump.data, *samples)
     places = [(each.lines[0].function.filename, each.lines[0].line) for each in found]
     assert places == [("a.js", 3), ("a.js", 4), ("b.js", 9), ("a.js", 5), ("", 0), ("", 0)]
+
+
+def test_script_names_that_node_20_spoils_are_restored(tmp_path):
+    own, other = b"/srv/my app/lib/hot.js", b"/srv/my app/lib/inlined.js"
+    freed = bytes.fromhex("d514040000000000c8ef7b2d665c2168")
+    rows = (0x40, own, 1), (0x48, other, 70), (0x50, b"node:fs", 9), (0x58, own, 4)
+    dump = Dump()
+    dump.lines(10, 0, *((at, freed + f[16:] if len(f) > 16 else f, n) for at, f, n in rows))
+    dump.load(10, 0, 0x20, f"JS:*leaf {own.decode()}:1:14")
+    found, _ = convert_with_dump(tmp_path, dump.data, *((15, at) for at in (0, 8, 16, 24)))
+    places = [(each.lines[0].function.filename, each.lines[0].line) for each in found]
+    assert places == [(own.decode(), 1), ("", 0), ("node:fs", 9), (own.decode(), 4)]
 
 
 def test_cycle_stamps_are_converted(tmp_path):

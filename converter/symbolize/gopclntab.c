@@ -3,6 +3,7 @@
 #include "symbolize/gopclntab.h"
 
 #include "base/memory.h"
+#include "binary/files.h"
 #include "symbolize/go_table.h"
 
 // Positions in moduledata, in words.
@@ -16,8 +17,9 @@ enum {
 };
 
 enum {
-	MAX_MODULE_CANDIDATES = 16,
-	MAX_TEXT_SECTIONS = 256,
+	MAX_CANDIDATES = 32, // for the table and the module together
+MAX_SEGMENTS = 32,
+MAX_TEXT_SECTIONS = 256,
 };
 
 static const struct warning_kind damaged_table = {
@@ -40,12 +42,15 @@ struct go_module {
 
 struct go_image {
 	struct binary *bin;
-	unsigned word_size;
+const struct elf_file *file;
+size_t segment_count;
+unsigned word_size;
 	bool big_endian;
 	struct span relocations; // with addends: some linkers then leave zeros in the data itself
 	struct binary_section table;
 	bool table_has_own_section;
 	uint64_t module; // the address being tried
+size_t tries;
 };
 
 static struct cursor bytes_from(const struct go_image *image, uint64_t address)
@@ -83,35 +88,10 @@ static uint64_t address_in_table(const struct go_image *image, struct span part)
 	return image->table.address.value + (size_t)(part.data - image->table.bytes.data);
 }
 
-// An external linker may merge the table into a larger section.
-static bool find_table(struct go_image *image, struct go_table *ret)
-{
-	static const char *const own[] = { ".gopclntab", ".data.rel.ro.gopclntab" };
-	static const char *const shared[] = { ".data.rel.ro", ".rodata" };
-	struct binary_section *table = &image->table;
-
-	for (size_t i = 0; i < COUNT_OF(own); i++) {
-		image->table_has_own_section = binary_section(image->bin, own[i], table);
-		if (image->table_has_own_section)
-			return go_table_parse(table->bytes, image->big_endian, ret);
-	}
-	for (size_t i = 0; i < COUNT_OF(shared); i++) {
-		if (!binary_section(image->bin, shared[i], table))
-			continue;
-		for (; table->bytes.size >= 4; table->address.value += 4) {
-			if (go_table_parse(table->bytes, image->big_endian, ret))
-				return true;
-			table->bytes =
-				(struct span){ table->bytes.data + 4, table->bytes.size - 4 };
-		}
-	}
-	return false;
-}
-
 static bool is_module(struct go_image *image, const struct go_table *table, uint64_t address)
 {
 	image->module = address;
-	return module_word(image, MODULE_NAMES) == address_in_table(image, table->names) &&
+	return image->tries++ < MAX_CANDIDATES && module_word(image, MODULE_NAMES) == address_in_table(image, table->names) &&
 	       module_word(image, MODULE_LOWEST_PC) ==
 		       module_word(image, MODULE_TEXT) + go_table_first_offset(table);
 }
@@ -119,51 +99,78 @@ static bool is_module(struct go_image *image, const struct go_table *table, uint
 // The module begins with the table's address: in the data, or in a relocation.
 static bool find_module(struct go_image *image, const struct go_table *table)
 {
-	static const char *const names[] = { ".go.module", ".noptrdata", ".data" };
 	uint64_t wanted = image->table.address.value;
-	size_t size = image->word_size, tries = 0;
-	struct binary_section data;
+	size_t size = image->word_size;
 
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		if (!binary_section(image->bin, names[i], &data))
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const struct elf_segment *segment = &image->file->segments[i];
+		if (segment->type != PT_LOAD || !(segment->flags & PF_W))
 			continue;
-		for (size_t at = 0; at + size <= data.bytes.size; at += size)
-			if (load_word(image, data.bytes.data + at) == wanted &&
-			    tries++ < MAX_MODULE_CANDIDATES &&
-			    is_module(image, table, data.address.value + at))
+
+		struct span data = elf_segment_bytes(image->file, segment);
+		for (size_t at = -segment->address.value % size; at + size <= data.size; at += size)
+			if (load_word(image, data.data + at) == wanted &&
+			    is_module(image, table, segment->address.value + at))
 				return true;
 	}
 	for (size_t at = 0; at + 3 * size <= image->relocations.size; at += 3 * size)
 		if (load_word(image, image->relocations.data + at + 2 * size) == wanted &&
-		    tries++ < MAX_MODULE_CANDIDATES &&
 		    is_module(image, table, load_word(image, image->relocations.data + at)))
 			return true;
 	return false;
 }
 
-// Returns the position of the member that follows. The module's layout is not versioned, but from
-// Go 1.26 the function data ends the table's section and is easy to tell by its two bounds.
-static size_t find_function_data(const struct go_image *image, struct go_table *table)
+// An external linker may merge the table into another section, and some strip tools garble or drop
+// the names of sections. A program may embed another, so only a table that has a module counts.
+static bool search_segment(struct go_image *image, const struct elf_segment *segment,
+			   struct go_table *ret)
 {
-	size_t position =
-		table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
-	size_t next = position + 1;
+	struct span bytes = elf_segment_bytes(image->file, segment);
+
+	for (size_t at = -segment->address.value % 4; at + 4 <= bytes.size; at += 4) {
+		if (bytes.data[at + 1] != 0xff || bytes.data[at + 2] != 0xff) // amid the magic number
+			continue;
+
+		image->table = (struct binary_section){ { bytes.data + at, bytes.size - at },
+							{ segment->address.value + at } };
+		if (go_table_parse(image->table.bytes, image->big_endian, ret) &&
+		    image->tries++ < MAX_CANDIDATES && find_module(image, ret))
+			return true;
+	}
+	return false;
+}
+
+static bool find_table(struct go_image *image, struct go_table *ret, bool *has_module)
+{
+	image->table_has_own_section =
+		binary_section(image->bin, ".gopclntab", &image->table) ||
+		binary_section(image->bin, ".data.rel.ro.gopclntab", &image->table);
+	if (image->table_has_own_section) {
+		if (!go_table_parse(image->table.bytes, image->big_endian, ret))
+			return false;
+		*has_module = find_module(image, ret);
+		return true;
+	}
+	for (size_t i = image->segment_count; i && !*has_module; i--) // code, which is long, comes first
+		*has_module = image->file->segments[i - 1].type == PT_LOAD &&
+			      search_segment(image, &image->file->segments[i - 1], ret);
+	return *has_module;
+}
+
+// The module's layout is not versioned, but from Go 1.26 the function data ends the table's section
+// and is easy to tell by its two bounds.
+static size_t function_data_position(const struct go_image *image, const struct go_table *table)
+{
+	size_t usual = table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
 	uint64_t lowest = address_in_table(image, table->functions);
 	uint64_t highest = lowest + table->functions.size;
 
-	for (size_t i = position;
-	     image->table_has_own_section && i < position + MODULE_FUNCTION_DATA_SLACK; i++) {
+	for (size_t i = usual; image->table_has_own_section && i < usual + MODULE_FUNCTION_DATA_SLACK; i++) {
 		uint64_t start = module_word(image, i), end = module_word(image, i + 1);
-		if (lowest < start && start < end && end <= highest) {
-			position = i;
-			next = i + 2;
-			break;
-		}
+		if (lowest < start && start < end && end <= highest)
+			return i;
 	}
-
-	struct cursor in = bytes_from(image, module_word(image, position));
-	table->function_data = cursor_span(&in, in.left);
-	return next;
+	return usual;
 }
 
 static void read_text_sections(const struct go_image *image, size_t position,
@@ -184,22 +191,32 @@ static void read_text_sections(const struct go_image *image, size_t position,
 
 static bool locate(struct binary *bin, struct go_module *module)
 {
-	const struct binary_info *info = binary_info(bin);
-	struct go_image image = { bin, info->word_size, .big_endian = info->big_endian };
-	struct binary_section relocations;
+	const struct elf_file *file = binary_files(bin)->in_role[ROLE_CODE];
+	struct go_image image = { .bin = bin, .file = file,
+				  .segment_count = MIN(file->segment_count, MAX_SEGMENTS),
+				  .word_size = file->word_size, .big_endian = file->big_endian };
+	uint64_t relocations, size;
+	bool has_module = false;
 
-	if (binary_section(bin, ".rela.dyn", &relocations) ||
-	    binary_section(bin, ".rela", &relocations))
-		image.relocations = relocations.bytes;
-	if (!find_table(&image, &module->table))
+	if (binary_dynamic_entry(bin, DT_RELA, &relocations) &&
+	    binary_dynamic_entry(bin, DT_RELASZ, &size)) {
+		struct cursor in = bytes_from(&image, relocations);
+		image.relocations = cursor_span(&in, size);
+	}
+	if (!find_table(&image, &module->table, &has_module))
 		return false;
 
-	bool has_module = find_module(&image, &module->table);
 	uint64_t text = has_module ? module_word(&image, MODULE_TEXT) : module->table.text_start;
 	module->sections[0] = (struct text_section){ 0, UINT32_MAX, text };
 	module->section_count = 1;
-	if (has_module)
-		read_text_sections(&image, find_function_data(&image, &module->table), module);
+	if (has_module) {
+		size_t position = function_data_position(&image, &module->table);
+		struct cursor in = bytes_from(&image, module_word(&image, position));
+
+		module->table.function_data = cursor_span(&in, in.left);
+		read_text_sections(&image, position + 1, module);
+		read_text_sections(&image, position + 2, module); // from Go 1.26
+	}
 	return text != 0;
 }
 
@@ -212,12 +229,30 @@ static void *module_new(struct binary *bin)
 	return module;
 }
 
+static bool has_go_note(struct span notes, bool big_endian)
+{
+	for (struct cursor in = cursor_over(notes, big_endian); in.left;) {
+		uint32_t name_size = cursor_u32(&in), size = cursor_u32(&in);
+
+		cursor_skip(&in, 4); // type
+		struct span name = cursor_span(&in, name_size);
+		if (name.size >= sizeof("Go") && !memcmp(name.data, "Go", sizeof("Go")))
+			return true;
+		cursor_skip(&in, (uint64_t)(-name_size % 4) + size + -size % 4);
+	}
+	return false;
+}
+
 static bool is_go(struct binary *bin)
 {
-	struct binary_section section;
+	const struct elf_file *file = binary_files(bin)->in_role[ROLE_CODE];
 
-	return binary_section(bin, ".gopclntab", &section) ||
-	       binary_section(bin, ".go.buildinfo", &section);
+	if (file->is_debug_only)
+		return false;
+	for (size_t i = 0; i < MIN(file->segment_count, MAX_SEGMENTS); i++)
+		if (file->segments[i].type == PT_NOTE && has_go_note(elf_segment_bytes(file, &file->segments[i]), file->big_endian))
+return true;
+	return elf_file_section(file, ".gopclntab") || elf_file_section(file, ".go.buildinfo");
 }
 
 bool gopclntab_answer(const struct symbol_context *context, struct binary *bin,

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbolize/jit_files.h"
-#include "symbolize/jitdump_history.h"
+#include "symbolize/jitdump_lines.h"
 
 enum {
 	JITDUMP_MAGIC = 0x4a695444,
@@ -14,9 +14,6 @@ enum {
 	RECORD_HEADER_SIZE = 16,
 	FLAG_CYCLE_STAMPS = 1,
 	MAX_FUNCTIONS = 1 << 24, // loads and moves; keeps the history's indexes within 32 bits
-	// V8 and LLVM add this to the addresses in their line tables, since perf inject puts an ELF
-	// header before the code; other runtimes do not.
-	ELF_HEADER_BIAS = 0x40,
 	RESIDENT_SIZE = 4 << 20,
 };
 
@@ -70,51 +67,12 @@ struct parser {
 	bool failed; // for lack of memory
 };
 
-struct line_row {
-	uint64_t offset; // in the code, with the dump's bias
-	const char *file;
-	uint32_t line;
-	uint32_t order;
-};
-
-struct line_reader {
-	struct cursor in;
-	uint64_t code_address, rows_left;
-	struct line_row row;
-};
-
 bool jitdump_is_path(const char *recorded_path)
 {
 	const char *name = text_basename(recorded_path);
 
 	return text_starts_with(name, "jit-") && isdigit((unsigned char)name[4]) &&
 	       text_ends_with(name, ".dump");
-}
-
-static struct line_reader lines_begin(const struct jitdump *dump, struct span body)
-{
-	struct line_reader reader = { .in = cursor_over(body, dump->big_endian), .row.file = "" };
-
-	reader.code_address = cursor_u64(&reader.in);
-	reader.rows_left = cursor_u64(&reader.in);
-	return reader;
-}
-
-static bool lines_next(struct line_reader *reader)
-{
-	if (!reader->rows_left)
-		return false;
-
-	reader->rows_left--;
-	reader->row.order++;
-	reader->row.offset = cursor_u64(&reader->in) - reader->code_address;
-	uint32_t line = cursor_u32(&reader->in);
-	reader->row.line = line <= INT32_MAX ? line : 0;
-	cursor_skip(&reader->in, 4); // discriminator
-	const char *file = cursor_string(&reader->in);
-	if (strcmp(file, "\xff") != 0) // which repeats the file of the row before
-		reader->row.file = file;
-	return !reader->in.overrun;
 }
 
 // As struct perf_event_mmap_page describes it.
@@ -147,10 +105,10 @@ static bool attach_lines(struct parser *parser, struct jit_function *function)
 	if (!waiting || !waiting->size)
 		return true;
 
-	struct line_reader reader = lines_begin(parser->dump, *waiting);
-	function->lines = *waiting;
-	*waiting = (struct span){ 0 };
-	while (lines_next(&reader)) {
+	function->lines = *waiting; *waiting = (struct span){ 0 };
+
+struct jit_row_reader reader = jit_rows_begin(function, parser->dump->big_endian);
+while (jit_rows_next(&reader)) {
 		parser->lowest_line_offset = MIN(parser->lowest_line_offset, reader.row.offset);
 		parser->has_lines_past_code |= reader.row.offset > function->code.size;
 	}
@@ -213,13 +171,13 @@ static bool parse_move(struct parser *parser, struct cursor *in, uint64_t time)
 
 static bool parse_lines(struct parser *parser, struct cursor *in)
 {
-	struct span body = cursor_span(in, in->left);
-	struct line_reader reader = lines_begin(parser->dump, body);
-	if (reader.in.overrun)
+	struct span body = { in->at, in->left };
+uint64_t address = cursor_u64(in);
+if (in->overrun)
 		return false;
 
 	struct span *waiting = interned_value(interner_add(
-		&parser->waiting_lines, &reader.code_address, sizeof(reader.code_address), NULL));
+		&parser->waiting_lines, &address, sizeof(address), NULL));
 	parser->failed |= !waiting;
 	if (waiting)
 		*waiting = body;
@@ -304,9 +262,9 @@ static bool parse_dump(struct jitdump *dump, struct span bytes, const char *path
 	parse_records(&parser, &in, path, warnings);
 	interner_release(&parser.waiting_lines);
 	interner_release(&parser.loads);
-	if (parser.lowest_line_offset == ELF_HEADER_BIAS ||
-	    (parser.lowest_line_offset > ELF_HEADER_BIAS && parser.has_lines_past_code))
-		dump->line_bias = ELF_HEADER_BIAS;
+	if (parser.lowest_line_offset == JIT_ELF_HEADER_BIAS ||
+	    (parser.lowest_line_offset > JIT_ELF_HEADER_BIAS && parser.has_lines_past_code))
+		dump->line_bias = JIT_ELF_HEADER_BIAS;
 	return !parser.failed && jit_history_index(&dump->history, has_times);
 }
 
@@ -352,62 +310,12 @@ const struct jit_code *jitdump_find(const struct jitdump *dump, uint64_t address
 	return function ? &function->code : NULL;
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct line_row *a = left, *b = right;
-
-	return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->order, b->order);
-}
-
-static struct line_row *read_rows(const struct jitdump *dump, struct span body, size_t *count)
-{
-	struct {
-		struct line_row *items;
-		size_t count, capacity;
-	} rows = { 0 };
-
-	for (struct line_reader reader = lines_begin(dump, body); lines_next(&reader);)
-		if (!ARRAY_PUSH(&rows, reader.row))
-			break;
-	array_sort(rows.items, rows.count, sizeof(*rows.items), compare_rows);
-	*count = rows.count;
-	return rows.items;
-}
-
-static const struct source_frame *frame_at(struct arena *arena, const struct source_frame *function,
-					   const struct line_row *row, bool is_reached)
-{
-	struct source_frame frame = *function;
-
-	frame.file = arena_strdup(arena, row->file);
-	frame.line = is_reached ? row->line : 0;
-	return frame.file ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
-}
-
 void jitdump_answer(const struct symbol_context *context, const struct jitdump *dump,
 		    const struct jit_code *code, struct symbol_query *queries, size_t count)
 {
-	const struct jit_function *function = CONTAINER_OF(code, struct jit_function, code);
-	size_t row_count, reached = 0;
-	AUTO(free) struct line_row *rows = read_rows(dump, function->lines, &row_count);
-	const struct source_frame *named = jit_frame_new(context->arena, function->name);
-
-	if (mapped_file_changed(&dump->file)) {
+	jit_function_answer(CONTAINER_OF(code, struct jit_function, code), dump->big_endian,
+			    dump->line_bias, context->arena, queries, count);
+	if (mapped_file_changed(&dump->file))
 		warnings_add(context->warnings, &damaged_dump, "%s (rewritten while being read)",
 			     dump->file.path);
-		return;
-	}
-	for (size_t i = 0; named && i < count; i++) {
-		uint64_t offset = queries[i].address - code->start;
-		if (offset >= code->size || queries[i].frame_count)
-			continue;
-
-		while (reached < row_count && rows[reached].offset <= offset + dump->line_bias)
-			reached++;
-		// A prologue before the first row has that row's file, but no line.
-		queries[i].frames = row_count ? frame_at(context->arena, named,
-							 &rows[MAX(reached, 1) - 1], reached)
-					      : named;
-		queries[i].frame_count = queries[i].frames != NULL;
-	}
 }

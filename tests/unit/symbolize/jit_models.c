@@ -66,7 +66,8 @@ static void history_finds_the_latest_code(void **state)
 				    (expected == count || ranges[i].time >= ranges[expected].time))
 					expected = i;
 
-			const struct jit_function *found = jit_history_find(&history, address, time);
+			const struct jit_function *found =
+				jit_history_find(&history, address, time);
 			assert_int_equal(found ? found->order : count, expected);
 		}
 	}
@@ -84,8 +85,8 @@ static void map_gives_the_last_covering_line(void **state)
 
 		for (size_t i = 0; i < count; i++)
 			size += (size_t)snprintf(text + size, sizeof(text) - size, "%x %x %zu\n",
-						 (unsigned)ranges[i].start, (unsigned)ranges[i].size,
-						 i + 1);
+						 (unsigned)ranges[i].start,
+						 (unsigned)ranges[i].size, i + 1);
 		for (size_t i = 0; i < COUNT_OF(queries); i++)
 			queries[i].address = 2 * i + random_below(2);
 		perf_map_search((struct span){ (const uint8_t *)text, size }, NULL, &arena, queries,
