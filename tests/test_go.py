@@ -101,7 +101,7 @@ EXTERNAL = {"CGO_ENABLED": "1"}
 BUILDS = {
     "old": ("debian", [], {}),
     "recent": ("recent", [], {}),
-    "recent-pie": ("recent", PIE, {}),
+    "old-pie": ("debian", PIE, {}),
     "old-external": ("debian", ["-ldflags=-linkmode=external"], EXTERNAL),
     # lld leaves pointers to relocations, and the old table gets no section of its own.
     "old-pie-lld": ("debian", [*PIE, "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"], EXTERNAL),

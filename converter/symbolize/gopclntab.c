@@ -18,8 +18,8 @@ enum {
 
 enum {
 	MAX_CANDIDATES = 32, // for the table and the module together
-MAX_SEGMENTS = 32,
-MAX_TEXT_SECTIONS = 256,
+	MAX_SEGMENTS = 32,
+	MAX_TEXT_SECTIONS = 256,
 };
 
 static const struct warning_kind damaged_table = {
@@ -42,15 +42,15 @@ struct go_module {
 
 struct go_image {
 	struct binary *bin;
-const struct elf_file *file;
-size_t segment_count;
-unsigned word_size;
+	const struct elf_file *file;
+	size_t segment_count;
+	unsigned word_size;
 	bool big_endian;
 	struct span relocations; // with addends: some linkers then leave zeros in the data itself
 	struct binary_section table;
 	bool table_has_own_section;
 	uint64_t module; // the address being tried
-size_t tries;
+	size_t tries;
 };
 
 static struct cursor bytes_from(const struct go_image *image, uint64_t address)
@@ -91,7 +91,8 @@ static uint64_t address_in_table(const struct go_image *image, struct span part)
 static bool is_module(struct go_image *image, const struct go_table *table, uint64_t address)
 {
 	image->module = address;
-	return image->tries++ < MAX_CANDIDATES && module_word(image, MODULE_NAMES) == address_in_table(image, table->names) &&
+	return image->tries++ < MAX_CANDIDATES &&
+	       module_word(image, MODULE_NAMES) == address_in_table(image, table->names) &&
 	       module_word(image, MODULE_LOWEST_PC) ==
 		       module_word(image, MODULE_TEXT) + go_table_first_offset(table);
 }
@@ -128,7 +129,8 @@ static bool search_segment(struct go_image *image, const struct elf_segment *seg
 	struct span bytes = elf_segment_bytes(image->file, segment);
 
 	for (size_t at = -segment->address.value % 4; at + 4 <= bytes.size; at += 4) {
-		if (bytes.data[at + 1] != 0xff || bytes.data[at + 2] != 0xff) // amid the magic number
+		if (bytes.data[at + 1] != 0xff ||
+		    bytes.data[at + 2] != 0xff) // amid the magic number
 			continue;
 
 		image->table = (struct binary_section){ { bytes.data + at, bytes.size - at },
@@ -151,7 +153,8 @@ static bool find_table(struct go_image *image, struct go_table *ret, bool *has_m
 		*has_module = find_module(image, ret);
 		return true;
 	}
-	for (size_t i = image->segment_count; i && !*has_module; i--) // code, which is long, comes first
+	for (size_t i = image->segment_count; i && !*has_module;
+	     i--) // code, which is long, comes first
 		*has_module = image->file->segments[i - 1].type == PT_LOAD &&
 			      search_segment(image, &image->file->segments[i - 1], ret);
 	return *has_module;
@@ -161,11 +164,13 @@ static bool find_table(struct go_image *image, struct go_table *ret, bool *has_m
 // and is easy to tell by its two bounds.
 static size_t function_data_position(const struct go_image *image, const struct go_table *table)
 {
-	size_t usual = table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
+	size_t usual =
+		table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
 	uint64_t lowest = address_in_table(image, table->functions);
 	uint64_t highest = lowest + table->functions.size;
 
-	for (size_t i = usual; image->table_has_own_section && i < usual + MODULE_FUNCTION_DATA_SLACK; i++) {
+	for (size_t i = usual;
+	     image->table_has_own_section && i < usual + MODULE_FUNCTION_DATA_SLACK; i++) {
 		uint64_t start = module_word(image, i), end = module_word(image, i + 1);
 		if (lowest < start && start < end && end <= highest)
 			return i;
@@ -192,9 +197,11 @@ static void read_text_sections(const struct go_image *image, size_t position,
 static bool locate(struct binary *bin, struct go_module *module)
 {
 	const struct elf_file *file = binary_files(bin)->in_role[ROLE_CODE];
-	struct go_image image = { .bin = bin, .file = file,
+	struct go_image image = { .bin = bin,
+				  .file = file,
 				  .segment_count = MIN(file->segment_count, MAX_SEGMENTS),
-				  .word_size = file->word_size, .big_endian = file->big_endian };
+				  .word_size = file->word_size,
+				  .big_endian = file->big_endian };
 	uint64_t relocations, size;
 	bool has_module = false;
 
@@ -250,8 +257,9 @@ static bool is_go(struct binary *bin)
 	if (file->is_debug_only)
 		return false;
 	for (size_t i = 0; i < MIN(file->segment_count, MAX_SEGMENTS); i++)
-		if (file->segments[i].type == PT_NOTE && has_go_note(elf_segment_bytes(file, &file->segments[i]), file->big_endian))
-return true;
+		if (file->segments[i].type == PT_NOTE &&
+		    has_go_note(elf_segment_bytes(file, &file->segments[i]), file->big_endian))
+			return true;
 	return elf_file_section(file, ".gopclntab") || elf_file_section(file, ".go.buildinfo");
 }
 

@@ -12,7 +12,7 @@
 
 enum {
 	PROC_PATH_SIZE = 48,
-MAX_JIT_NAME_SIZE = 1 << 16,
+	MAX_JIT_NAME_SIZE = 1 << 16,
 };
 
 // The last number on the NSpid line of a running process's status, or `pid`.
@@ -81,7 +81,9 @@ int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct
 
 struct source_frame *jit_frame_new(struct arena *arena, struct span name)
 {
-	const char *text = name.size ? arena_copy(arena, name.data, MIN(name.size, MAX_JIT_NAME_SIZE)) : "[unnamed]";
+	const char *text = name.size
+				   ? arena_copy(arena, name.data, MIN(name.size, MAX_JIT_NAME_SIZE))
+				   : "[unnamed]";
 	const char *readable = text ? demangle(text, arena) : NULL; // as LLVM's JIT needs
 	struct source_frame frame = { .file = "" };
 

@@ -105,10 +105,11 @@ static bool attach_lines(struct parser *parser, struct jit_function *function)
 	if (!waiting || !waiting->size)
 		return true;
 
-	function->lines = *waiting; *waiting = (struct span){ 0 };
+	function->lines = *waiting;
+	*waiting = (struct span){ 0 };
 
-struct jit_row_reader reader = jit_rows_begin(function, parser->dump->big_endian);
-while (jit_rows_next(&reader)) {
+	struct jit_row_reader reader = jit_rows_begin(function, parser->dump->big_endian);
+	while (jit_rows_next(&reader)) {
 		parser->lowest_line_offset = MIN(parser->lowest_line_offset, reader.row.offset);
 		parser->has_lines_past_code |= reader.row.offset > function->code.size;
 	}
@@ -172,12 +173,12 @@ static bool parse_move(struct parser *parser, struct cursor *in, uint64_t time)
 static bool parse_lines(struct parser *parser, struct cursor *in)
 {
 	struct span body = { in->at, in->left };
-uint64_t address = cursor_u64(in);
-if (in->overrun)
+	uint64_t address = cursor_u64(in);
+	if (in->overrun)
 		return false;
 
-	struct span *waiting = interned_value(interner_add(
-		&parser->waiting_lines, &address, sizeof(address), NULL));
+	struct span *waiting = interned_value(
+		interner_add(&parser->waiting_lines, &address, sizeof(address), NULL));
 	parser->failed |= !waiting;
 	if (waiting)
 		*waiting = body;

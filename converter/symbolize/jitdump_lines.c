@@ -46,8 +46,9 @@ static size_t true_file_size(const struct jit_row_reader *reader, size_t apparen
 		return left;
 	}
 	for (size_t size = apparent; size + 1 + sizeof(uint64_t) <= left; size++)
-		if (!at[size] && load_u64(at + size + 1, reader->in.big_endian) - reader->code_address <=
-					 reader->function->code.size + JIT_ELF_HEADER_BIAS)
+		if (!at[size] &&
+		    load_u64(at + size + 1, reader->in.big_endian) - reader->code_address <=
+			    reader->function->code.size + JIT_ELF_HEADER_BIAS)
 			return size;
 	return apparent;
 }
@@ -135,7 +136,8 @@ void jit_function_answer(const struct jit_function *function, bool big_endian, u
 			 struct arena *arena, struct symbol_query *queries, size_t count)
 {
 	size_t row_count, reached = 0;
-	AUTO(free) struct jit_row *rows = sorted_rows(jit_rows_begin(function, big_endian), &row_count);
+	AUTO(free)
+	struct jit_row *rows = sorted_rows(jit_rows_begin(function, big_endian), &row_count);
 	const struct source_frame *named = jit_frame_new(arena, function->name);
 
 	for (size_t i = 0; named && i < count; i++) {
@@ -147,7 +149,8 @@ void jit_function_answer(const struct jit_function *function, bool big_endian, u
 			reached++;
 		// A prologue before the first row has that row's file, but no line.
 		queries[i].frames =
-			row_count ? frame_at(arena, named, &rows[MAX(reached, 1) - 1], reached) : named;
+			row_count ? frame_at(arena, named, &rows[MAX(reached, 1) - 1], reached)
+				  : named;
 		queries[i].frame_count = queries[i].frames != NULL;
 	}
 }
