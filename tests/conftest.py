@@ -82,7 +82,8 @@ def build_calls(tmp_path_factory):
     def build(*flags, name="calls", **options):
         need_x86_64()
         output = tmp_path_factory.mktemp("calls") / name
-        return compile_source(output, _CALLS, "-nostdlib", "-Wl,-e,top", *flags, **options)
+        freestanding = "-nostdlib", "-fPIC", "-Wl,-e,top"
+        return compile_source(output, _CALLS, *freestanding, *flags, **options)
 
     return build
 

@@ -89,7 +89,7 @@ def check_lines(profile, loaded, addresses):
 
 @pytest.mark.parametrize("kind", ["-pie", "-shared", "-no-pie"])
 def test_users_see_virtual_addresses_and_lookups_use_the_binarys_own(build_calls, kind):
-    program = build_calls(kind, "-fPIC")
+    program = build_calls(kind)
     recording = Recording()
     app = recording.load(program)
     addresses = sample_every_instruction(recording, app)
@@ -156,7 +156,7 @@ def scramble_section_offsets(path, *names):
 
 @pytest.mark.parametrize("kind", ["-pie", "-shared"])
 def test_addresses_are_translated_through_load_segments_for_code(build_calls, kind):
-    program = build_calls(kind, "-fPIC", "-fuse-ld=lld")
+    program = build_calls(kind, "-fuse-ld=lld")
     (code,) = (each for each in Elf(program).segments if each.flags & 1)
     assert code.address != code.offset and code.offset % 4096  # where shortcuts go wrong
 

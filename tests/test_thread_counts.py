@@ -33,7 +33,7 @@ def crowded(build_calls):
     names = "cpu-clock", "context-switches"
     recording = Recording(*(Event.dwarf(name, fields=fields, flags=flags) for name in names))
     recording.map_kernel()
-    libraries = [build_calls("-shared", "-fPIC", f"-O{level}") for level in "012"]
+    libraries = [build_calls("-shared", f"-O{level}") for level in "012"]
     code = {library: [each.address for each in disassemble(library)] for library in libraries}
     processes = {}
     for number in range(1500):
