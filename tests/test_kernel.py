@@ -258,13 +258,13 @@ def test_vmlinux_of_another_build_is_an_error(vmlinux):
 
 def test_recordings_of_a_batch_each_get_their_own_kernels_names(tmp_path):
     for index in range(12):
-        kernel_id, start = bytes([index % 6 + 1] * 20), KERNEL_START + index * 0x200000
-        write_cache(tmp_path / ".debug", kallsyms(f"kernel{index % 6}"), kernel_id)
+        kernel_id, start = bytes([index % 10 + 1] * 20), KERNEL_START + index * 0x200000
+        write_cache(tmp_path / ".debug", kallsyms(f"kernel{index % 10}"), kernel_id)
         recording = kernel_recording(start + 0x100, start=start, kernel_id=kernel_id)
         recording.write(tmp_path / f"{index}.data")
     run_converter(*tmp_path.glob("*.data"), "--out-dir", tmp_path, env={"HOME": tmp_path})
     for index in range(12):
-        assert read_profile(tmp_path / f"{index}.pb.gz").leaves() == {f"kernel{index % 6}": 1}
+        assert read_profile(tmp_path / f"{index}.pb.gz").leaves() == {f"kernel{index % 10}": 1}
 
 
 @pytest.fixture(scope="module")

@@ -150,6 +150,13 @@ const char *binary_match_attempt(const struct binary_match *match, size_t index)
 	return index < attempts->count ? attempts->items[index] : NULL;
 }
 
+int binary_finder_note_failure(struct binary_finder *finder, int result)
+{
+	if (result == EMFILE || result == ENFILE)
+		finder->shortage = result;
+	return result;
+}
+
 struct error *binary_finder_check(struct binary_finder *finder)
 {
 	LOCK_SCOPE(&finder->mutex);

@@ -16,14 +16,14 @@ enum {
 };
 
 // The last number on the NSpid line of a running process's status, or `pid`.
-static uint32_t pid_seen_inside(uint32_t pid)
+static uint32_t pid_seen_inside(struct binary_finder *finder, uint32_t pid)
 {
 	char path[PROC_PATH_SIZE], status[8192];
 	size_t size = 0;
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
-	if (file_open_regular(path, &fd))
+	if (binary_finder_note_failure(finder, file_open_regular(path, &fd)))
 		return pid;
 	io_read(fd, status, sizeof(status) - 1, &size);
 	close(fd);
@@ -50,9 +50,10 @@ static int open_either(const struct symbol_context *context, uint32_t pid, const
 	char root[PROC_PATH_SIZE];
 
 	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
-	if (inside && !open_under(root, inside, ret))
+	if (inside && !binary_finder_note_failure(context->finder, open_under(root, inside, ret)))
 		return 0;
-	return open_under(symfs ? symfs : "", outside, ret);
+	return binary_finder_note_failure(context->finder,
+					  open_under(symfs ? symfs : "", outside, ret));
 }
 
 int jit_file_open(const struct symbol_context *context, uint32_t pid, const char *path,
@@ -74,7 +75,7 @@ int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct
 
 	return open_either(context, pid,
 			   binary_finder_is_host(context->finder)
-				   ? map_path(pid_seen_inside(pid), inside)
+				   ? map_path(pid_seen_inside(context->finder, pid), inside)
 				   : NULL,
 			   map_path(pid, outside), ret);
 }

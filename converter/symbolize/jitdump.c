@@ -128,7 +128,8 @@ static bool parse_load(struct parser *parser, struct cursor *in, uint64_t time)
 	if (in->overrun)
 		return false;
 
-	function.name = (struct span){ (const uint8_t *)name, strlen(name) };
+	function.name =
+		(struct span){ (const uint8_t *)name, (size_t)((const char *)in->at - name) - 1 };
 	bool is_whole = attach_lines(parser, &function);
 	add_function(parser, function);
 	return is_whole;

@@ -10,7 +10,7 @@
 
 enum {
 	READ_SIZE = 32 << 10,
-	MAX_SHARED_FILES = 4, // a batch from many kernels must not keep all their lists
+	MAX_SHARED_FILES = 8, // a batch from many kernels must not keep all their lists
 };
 
 // The file from its start. Each stage has its own copy, since lists point into it.
@@ -74,11 +74,16 @@ static void file_free(struct kallsyms_file *file)
 
 static void *shared_files_new(void)
 {
-	struct shared_files *shared = memory_new(1, sizeof(*shared));
+	AUTO(free) struct shared_files *shared = memory_new(1, sizeof(*shared));
+	if (!shared)
+		return NULL;
 
-	if (shared)
-		pthread_mutex_init(&shared->mutex, NULL);
-	return shared;
+	shared->files[0] = file_new(KALLSYMS_RUNNING_PATH); // the slowest is sure of a place
+	if (!shared->files[0])
+		return NULL;
+	shared->files[0]->is_shared = true;
+	pthread_mutex_init(&shared->mutex, NULL);
+	return TAKE(shared);
 }
 
 static void shared_files_free(void *attached)

@@ -5,6 +5,8 @@
 #include "binary/store.h"
 #include "symbolize/kallsyms.h"
 
+#define KALLSYMS_RUNNING_PATH "/proc/kallsyms"
+
 enum kallsyms_extent {
 	KALLSYMS_HEAD, // the first few hundred lines
 	KALLSYMS_TEXT, // up to _etext: the kernel's own code

@@ -1,5 +1,7 @@
 #include "symbolize/kernel.h"
 
+#include <unistd.h>
+
 #include "base/lock.h"
 #include "base/memory.h"
 #include "symbolize/binary_symbols.h"
@@ -15,7 +17,6 @@ static const struct warning_kind unplaced_kernel = {
 
 struct kernel_symbols {
 	struct kernel_lists lists;
-	struct binary_finder *finder;
 	struct build_id id;
 	const char *release;
 	struct arena strings;
@@ -32,7 +33,7 @@ static const struct binary_match *try_image(struct kernel_symbols *kernel, const
 	struct binary_request request = { .path = path,
 					  .build_id = kernel->id,
 					  .is_explicit = is_explicit };
-	const struct binary_match *match = binary_finder_find(kernel->finder, &request);
+	const struct binary_match *match = binary_finder_find(kernel->lists.finder, &request);
 
 	for (size_t i = 0; match && binary_match_attempt(match, i); i++)
 		kernel_lists_note(&kernel->lists, binary_match_attempt(match, i), NULL);
@@ -78,7 +79,8 @@ static struct error *open_named_image(struct kernel_symbols *kernel, const char 
 	return NULL;
 }
 
-// The finder also tries the debug folders and caches, by build ID.
+// Whatever the path, the finder also tries the debug folders and caches by build ID, so it is asked
+// for an absent file only once.
 static void seek_image(struct kernel_symbols *kernel)
 {
 	static const char *const places[][2] = {
@@ -87,12 +89,17 @@ static void seek_image(struct kernel_symbols *kernel)
 		{ "/lib/modules/", "/build/vmlinux" },
 		{ "/boot/vmlinux-", "" },
 	};
+	const char *symfs = binary_store_search(kernel->lists.store)->symfs;
+	const char *root = symfs ? symfs : "";
 
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
 		AUTO(free)
-		char *path = memory_format("%s%s%s", places[i][0], kernel->release, places[i][1]);
-		const struct binary_match *match = path ? try_image(kernel, path, false) : NULL;
+		char *path = memory_format("%s%s%s%s", root, places[i][0], kernel->release,
+					   places[i][1]);
+		if (!path || (i && access(path, F_OK)))
+			continue;
 
+		const struct binary_match *match = try_image(kernel, path + strlen(root), false);
 		if (match && match->binary && place_image(kernel, match->binary))
 			return;
 	}
@@ -114,13 +121,12 @@ struct error *kernel_symbols_new(const struct symbol_context *context,
 	}
 	own.reference_symbol = arena_strdup(&kernel->strings, own.reference_symbol);
 	kernel->release = arena_strdup(&kernel->strings, release ? release : "unknown");
-	kernel->finder = context->finder;
 	kernel->id = own.machine.kernel_id;
 	// Only a build ID tells that a vmlinux which nobody named is the right one.
 	kernel->is_image_sought = own.vmlinux || own.kallsyms || !kernel->id.size;
 	pthread_mutex_init(&kernel->image_mutex, NULL);
 
-	TRY(kernel_lists_init(&kernel->lists, context->store, &own));
+	TRY(kernel_lists_init(&kernel->lists, context, &own));
 	if (!own.reference_symbol || !kernel->release)
 		return error_no_memory();
 	if (own.vmlinux)

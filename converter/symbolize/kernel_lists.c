@@ -8,8 +8,6 @@
 #include "base/mapped_file.h"
 #include "base/memory.h"
 
-#define RUNNING_PATH "/proc/kallsyms"
-
 static const struct warning_kind missing_list = {
 	.name = "missing_kallsyms",
 	.cause = "kernel frames are unnamed, for want of the recorded kernel's kallsyms",
@@ -45,74 +43,75 @@ const char *kernel_lists_attempt(struct kernel_lists *lists, size_t index)
 }
 
 // Takes `path`, which is NULL when memory ran out.
-static struct error *add_file(struct kernel_lists *lists, struct binary_store *store,
-			      enum list_origin origin, char *path)
+static struct error *add_file(struct kernel_lists *lists, enum list_origin origin, char *path)
 {
+	struct binary_store *store =
+		origin == LIST_KCORE ? NULL : lists->store; // it is one recording's
 	lists->files[origin] = path ? kallsyms_file_open(store, path) : NULL;
 	free(path);
 	return lists->files[origin] ? NULL : error_no_memory();
 }
 
-static struct error *add_named(struct kernel_lists *lists, struct binary_store *store,
-			       const char *path)
+static struct error *add_named(struct kernel_lists *lists, const char *path)
 {
 	int fd, result = file_open_regular(path, &fd);
 
 	if (result)
 		return error_new("--kallsyms %s: %s", path, file_problem(result));
 	close(fd);
-	return add_file(lists, store, LIST_NAMED, memory_strdup(path));
+	return add_file(lists, LIST_NAMED, memory_strdup(path));
 }
 
 // A symfs may be a running container's root, whose /proc is this kernel's.
-static struct error *add_from_proc(struct kernel_lists *lists, struct binary_store *store,
+static struct error *add_from_proc(struct kernel_lists *lists,
 				   const struct recorded_machine *machine)
 {
-	const char *symfs = binary_store_search(store)->symfs;
-	AUTO(free) char *path = memory_format("%s" RUNNING_PATH, symfs ? symfs : "");
+	const char *symfs = binary_store_search(lists->store)->symfs;
+	AUTO(free) char *path = memory_format("%s" KALLSYMS_RUNNING_PATH, symfs ? symfs : "");
 	struct statfs system;
 
 	if (!path)
 		return error_no_memory();
 	if (symfs && (statfs(path, &system) || system.f_type != PROC_SUPER_MAGIC))
-		return add_file(lists, store, LIST_SYMFS, TAKE(path));
+		return add_file(lists, LIST_SYMFS, TAKE(path));
 	if (recorded_machine_is_host(machine))
-		return add_file(lists, store, LIST_RUNNING, TAKE(path));
+		return add_file(lists, LIST_RUNNING, TAKE(path));
 	lists->unusable = kernel_lists_note(lists, path, "another kernel is running");
 	return NULL;
 }
 
-static struct error *add_cached(struct kernel_lists *lists, struct binary_store *store,
-				const struct build_id *kernel_id)
+static struct error *add_cached(struct kernel_lists *lists, const struct build_id *kernel_id)
 {
-	const char *cache = binary_store_search(store)->buildid_dir;
+	const char *cache = binary_store_search(lists->store)->buildid_dir;
 	char id[BUILD_ID_TEXT_SIZE];
 
 	if (!cache || !kernel_id->size)
 		return NULL;
 
 	// A copy of the cache may have lost its links.
-	AUTO(free) char *entry = binary_store_cache_entry(store, kernel_id);
+	AUTO(free) char *entry = binary_store_cache_entry(lists->store, kernel_id);
 	char *path = entry ? memory_format("%s/kallsyms", entry)
 			   : memory_format("%s/[kernel.kallsyms]/%s/kallsyms", cache,
 					   build_id_format(kernel_id, id));
-	return add_file(lists, store, LIST_CACHED, path);
+	return add_file(lists, LIST_CACHED, path);
 }
 
-struct error *kernel_lists_init(struct kernel_lists *lists, struct binary_store *store,
+struct error *kernel_lists_init(struct kernel_lists *lists, const struct symbol_context *context,
 				const struct kernel_description *description)
 {
-	*lists = (struct kernel_lists){ .reference_symbol = description->reference_symbol,
+	*lists = (struct kernel_lists){ .store = context->store,
+					.finder = context->finder,
+					.reference_symbol = description->reference_symbol,
 					.reference_address = description->reference_address };
 	pthread_mutex_init(&lists->mutex, NULL);
 
 	if (description->kallsyms)
-		return add_named(lists, store, description->kallsyms);
+		return add_named(lists, description->kallsyms);
 	if (description->kcore_folder)
-		TRY(add_file(lists, NULL, LIST_KCORE,
+		TRY(add_file(lists, LIST_KCORE,
 			     memory_format("%s/kallsyms", description->kcore_folder)));
-	TRY(add_from_proc(lists, store, &description->machine));
-	return add_cached(lists, store, &description->machine.kernel_id);
+	TRY(add_from_proc(lists, &description->machine));
+	return add_cached(lists, &description->machine.kernel_id);
 }
 
 void kernel_lists_release(struct kernel_lists *lists)
@@ -151,7 +150,9 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 		list = kallsyms_file_read(file, extent, &problem);
 
 	if (!list)
-		return refuse(lists, path, file_problem(problem), false);
+		return refuse(lists, path,
+			      file_problem(binary_finder_note_failure(lists->finder, problem)),
+			      false);
 	if (!list->count)
 		return refuse(lists, path, "holds no symbols", false);
 	if (!list->has_addresses)

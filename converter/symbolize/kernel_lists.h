@@ -15,6 +15,8 @@ enum list_origin {
 };
 
 struct kernel_lists {
+	struct binary_store *store;
+	struct binary_finder *finder;
 	const char *reference_symbol;
 	uint64_t reference_address;
 	struct kallsyms_file *files[LIST_ORIGINS]; // NULL where there can be none
@@ -32,7 +34,8 @@ struct placed_list {
 };
 
 // Borrows the description's strings. Release the lists even after an error.
-MUST_USE struct error *kernel_lists_init(struct kernel_lists *lists, struct binary_store *store,
+MUST_USE struct error *kernel_lists_init(struct kernel_lists *lists,
+					 const struct symbol_context *context,
 					 const struct kernel_description *description);
 void kernel_lists_release(struct kernel_lists *lists);
 

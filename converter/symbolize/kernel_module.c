@@ -91,8 +91,7 @@ static bool answer_from_file(const struct symbol_context *context, struct kernel
 			     size_t count)
 {
 	AUTO(elf_file_free)
-	struct elf_file *file =
-		module->start ? kernel_module_file_find(context->store, lists, module) : NULL;
+	struct elf_file *file = module->start ? kernel_module_file_find(lists, module) : NULL;
 
 	return file &&
 	       kernel_module_file_answer(file, module->start, context->arena, queries, count);

@@ -102,7 +102,7 @@ static struct elf_file *try_path(struct kernel_lists *lists, const struct build_
 	if (!path)
 		return NULL;
 
-	int result = open_module(path, &file);
+	int result = binary_finder_note_failure(lists->finder, open_module(path, &file));
 	const char *problem = NULL;
 	if (result)
 		problem = elf_file_problem(result);
@@ -114,10 +114,10 @@ static struct elf_file *try_path(struct kernel_lists *lists, const struct build_
 	return problem ? NULL : TAKE(file);
 }
 
-struct elf_file *kernel_module_file_find(struct binary_store *store, struct kernel_lists *lists,
+struct elf_file *kernel_module_file_find(struct kernel_lists *lists,
 					 const struct kernel_module *module)
 {
-	const struct search_options *search = binary_store_search(store);
+	const struct search_options *search = binary_store_search(lists->store);
 	const char *root = search->symfs ? search->symfs : "";
 	const struct build_id *id = &module->build_id;
 	struct elf_file *file = NULL;
@@ -127,7 +127,7 @@ struct elf_file *kernel_module_file_find(struct binary_store *store, struct kern
 	if (file || !id->size)
 		return file;
 
-	AUTO(free) char *entry = binary_store_cache_entry(store, id);
+	AUTO(free) char *entry = binary_store_cache_entry(lists->store, id);
 	if (entry)
 		file = try_path(lists, id, memory_format("%s/elf", entry));
 	for (size_t i = 0; !file && i < search->debug_dir_count; i++)

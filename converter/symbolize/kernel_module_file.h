@@ -5,7 +5,7 @@
 #include "symbolize/kernel_lists.h"
 
 // The module's file, or its debug file, with the recorded build ID if there is one; or NULL.
-struct elf_file *kernel_module_file_find(struct binary_store *store, struct kernel_lists *lists,
+struct elf_file *kernel_module_file_find(struct kernel_lists *lists,
 					 const struct kernel_module *module);
 
 // Answers queries for the module as the kernel lays it out at `start`. Returns whether the file has
