@@ -104,7 +104,11 @@ BUILDS = {
     "old-pie": ("debian", PIE, {}),
     "old-external": ("debian", ["-ldflags=-linkmode=external"], EXTERNAL),
     # lld leaves pointers to relocations, and the old table gets no section of its own.
-    "old-pie-lld": ("debian", [*PIE, "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"], EXTERNAL),
+    "old-pie-lld": (
+        "debian",
+        [*PIE, "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"],
+        EXTERNAL,
+    ),
     "old-32-bit-big-endian": ("debian", [], {"GOARCH": "mips"}),
 }
 

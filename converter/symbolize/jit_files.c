@@ -23,7 +23,8 @@ static uint32_t pid_seen_inside(struct binary_finder *finder, uint32_t pid)
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
-	if (binary_finder_note_failure(finder, file_open_regular(path, &fd)))
+	if (!binary_finder_is_host(finder) ||
+	    binary_finder_note_failure(finder, file_open_regular(path, &fd)))
 		return pid;
 	io_read(fd, status, sizeof(status) - 1, &size);
 	close(fd);
@@ -50,7 +51,8 @@ static int open_either(const struct symbol_context *context, uint32_t pid, const
 	char root[PROC_PATH_SIZE];
 
 	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
-	if (inside && !binary_finder_note_failure(context->finder, open_under(root, inside, ret)))
+	if (binary_finder_is_host(context->finder) &&
+	    !binary_finder_note_failure(context->finder, open_under(root, inside, ret)))
 		return 0;
 	return binary_finder_note_failure(context->finder,
 					  open_under(symfs ? symfs : "", outside, ret));
@@ -59,8 +61,7 @@ static int open_either(const struct symbol_context *context, uint32_t pid, const
 int jit_file_open(const struct symbol_context *context, uint32_t pid, const char *path,
 		  struct mapped_file *ret)
 {
-	return open_either(context, pid, binary_finder_is_host(context->finder) ? path : NULL, path,
-			   ret);
+	return open_either(context, pid, path, path, ret);
 }
 
 static const char *map_path(uint32_t pid, char path[PROC_PATH_SIZE])
@@ -73,10 +74,7 @@ int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct
 {
 	char inside[PROC_PATH_SIZE], outside[PROC_PATH_SIZE];
 
-	return open_either(context, pid,
-			   binary_finder_is_host(context->finder)
-				   ? map_path(pid_seen_inside(context->finder, pid), inside)
-				   : NULL,
+	return open_either(context, pid, map_path(pid_seen_inside(context->finder, pid), inside),
 			   map_path(pid, outside), ret);
 }
 

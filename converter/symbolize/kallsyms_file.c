@@ -179,7 +179,7 @@ static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
 	struct stage *stage = &file->stages[extent];
 	int result = 0;
 
-	if (file->fd < 0) {
+	if (!file->latest || file->fd < 0) {
 		int fd;
 		result = file_open_regular(file->path, &fd);
 		file->fd = result ? -1 : fd;

@@ -104,7 +104,7 @@ static struct elf_file *try_path(struct kernel_lists *lists, const struct build_
 
 	int result = binary_finder_note_failure(lists->finder, open_module(path, &file));
 	const char *problem = NULL;
-	if (result)
+	if (result || !file)
 		problem = elf_file_problem(result);
 	else if (id->size && !build_id_matches(id, &file->build_id))
 		problem = "has another build ID";
@@ -167,13 +167,14 @@ struct listing {
 	size_t count, capacity;
 };
 
-static bool list_symbol(struct listing *listing, uint64_t offset, char type, const char *name)
+static bool list_symbol(struct listing *listing, uint64_t offset, const char *type,
+			const char *name)
 {
-	AUTO(free) char *line = memory_format("%" PRIx64 " %c %.1024s\n", offset, type, name);
+	AUTO(free) char *line = memory_format("%" PRIx64 " %s %.1024s\n", offset, type, name);
 	size_t size = line ? strlen(line) : 0;
 
 	if (!line || listing->count > KALLSYMS_MAX_SIZE ||
-	    !ARRAY_RESERVE(listing, listing->count + size))
+	    !ARRAY_RESERVE(listing, listing->count + size) || !listing->items)
 		return false;
 	memcpy(listing->items + listing->count, line, size);
 	listing->count += size;
@@ -187,9 +188,9 @@ static bool list_symbols(struct elf_file *file, const uint64_t *offsets, struct 
 
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct elf_symbol symbol = elf_symbols_get(&symbols, i);
-		char type = symbol.binding == STB_LOCAL	 ? 't'
-			    : symbol.binding == STB_WEAK ? 'W'
-							 : 'T';
+		const char *type = symbol.binding == STB_LOCAL	? "t"
+				   : symbol.binding == STB_WEAK ? "W"
+								: "T";
 
 		if (*symbol.name && symbol.section < file->section_count &&
 		    offsets[symbol.section] != NOT_PLACED &&
@@ -202,7 +203,7 @@ static bool list_symbols(struct elf_file *file, const uint64_t *offsets, struct 
 	bool has_functions = listing->count;
 	for (size_t i = 0; i < file->section_count; i++)
 		if (offsets[i] != NOT_PLACED &&
-		    !list_symbol(listing, offsets[i] + file->sections[i].size, 'd', "end"))
+		    !list_symbol(listing, offsets[i] + file->sections[i].size, "d", "end"))
 			return false;
 	return has_functions;
 }
