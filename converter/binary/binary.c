@@ -82,6 +82,21 @@ bool binary_locate(const struct binary *bin, struct file_off offset, struct elf_
 	return found;
 }
 
+bool binary_locate_code(const struct binary *bin, struct file_off offset, uint64_t size,
+			struct elf_addr *ret)
+{
+	for (size_t i = 0; i < bin->load_count; i++) {
+		const struct load_segment *load = &bin->loads[i];
+		uint64_t delta = offset.value - load->offset.value;
+		if (load->is_code && load->file_size &&
+		    (delta < load->file_size || -delta < size)) {
+			ret->value = load->address.value + delta;
+			return true;
+		}
+	}
+	return false;
+}
+
 static const struct load_segment *load_at(const struct binary *bin, uint64_t address)
 {
 	for (size_t i = 0; i < bin->load_count; i++)
@@ -267,6 +282,7 @@ struct binary *binary_new(struct binary_files *files, const struct plugin_set *p
 				: NULL,
 		.elf_machine = file->machine,
 		.word_size = file->word_size,
+		.entry = file->entry,
 		.big_endian = file->big_endian,
 	};
 	bin->info.is_program = is_program(bin, file);

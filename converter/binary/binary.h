@@ -15,6 +15,7 @@ struct binary_info {
 	const struct p2p_arch *arch; // NULL without a plugin
 	unsigned elf_machine;
 	unsigned word_size;
+	struct elf_addr entry; // 0 if it has none
 	bool big_endian;
 	bool is_program; // not a library
 };
@@ -23,6 +24,10 @@ const struct binary_info *binary_info(const struct binary *bin);
 
 // Translates through the PT_LOAD segments, preferring an executable one.
 bool binary_locate(const struct binary *bin, struct file_off offset, struct elf_addr *ret);
+
+// The ELF address of the start of a mapping of the binary's code, which need not itself be code.
+bool binary_locate_code(const struct binary *bin, struct file_off offset, uint64_t size,
+			struct elf_addr *ret);
 
 enum segment_kind {
 	SEGMENT_NONE,

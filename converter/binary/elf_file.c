@@ -162,6 +162,7 @@ static int read_headers(struct elf_file *file)
 	file->type = header.e_type;
 	file->machine = header.e_machine;
 	file->flags = header.e_flags;
+	file->entry.value = header.e_entry;
 	file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 	file->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
 	int result = read_segments(file, elf);

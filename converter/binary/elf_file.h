@@ -35,6 +35,7 @@ struct elf_file {
 
 	unsigned type, machine, word_size;
 	uint32_t flags;
+	struct elf_addr entry;
 	bool big_endian;
 	bool is_debug_only; // its code has been taken out
 	struct build_id build_id;
