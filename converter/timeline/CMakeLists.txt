@@ -1,0 +1,1 @@
+p2p_layer(timeline p2p_binary)

@@ -1,0 +1,23 @@
+// What a process, or the kernel, had mapped at one moment.
+#pragma once
+
+#include "timeline/range_tree.h"
+
+struct address_space {
+	struct range *code;
+	struct range *data;	       // only if the timeline keeps data mappings
+	const struct mapping *program; // for the kernel, its image, which is not in `code`
+	const struct jitdump *jitdump;
+};
+
+// An address within a loaded binary, in any of its segments.
+struct image_address {
+	const struct mapping *code; // a mapping of the binary's code
+	struct binary *binary;
+	struct elf_addr address;
+};
+
+// Finds the binary by its nearest code, since its data may be mapped anonymously or not be in the
+// recording at all.
+bool address_space_find_image(const struct address_space *space, struct binary_finder *finder,
+			      struct vaddr address, struct image_address *ret);

@@ -1,0 +1,47 @@
+// A range of addresses and what it shows.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "binary/finder.h"
+
+enum object_kind {
+	OBJECT_FILE,   // the vDSO included
+	OBJECT_JIT,    // executable memory with no file
+	OBJECT_MEMORY, // anything else with no file: the heap, a stack, a page from the kernel
+	OBJECT_KERNEL,
+	OBJECT_MODULE,
+	OBJECT_KERNEL_JIT, // such as a BPF program; its path is its name
+	OBJECT_GUEST,	   // a virtual machine or hypervisor, of which we know nothing
+};
+
+// One per path and build ID, however many processes map it.
+struct mapped_object {
+	enum object_kind kind;
+	uint32_t index;
+	struct binary_request request;
+	const struct binary_match *_Atomic match; // once it has been sought
+	atomic_bool is_prepared;		  // its symbols have been asked to load
+};
+
+// Equal mappings of different processes are one struct, except for code made at run time.
+struct mapping {
+	struct mapped_object *object;
+	uint64_t start, limit, offset;
+	// For code made at run time, else 0:
+	uint64_t serial; // tells the uses of an address apart
+	uint64_t pid;
+	const void *jit_code; // the function that it is, if a jitdump said so
+};
+
+// What a user mapping with this name is.
+enum object_kind object_kind_of(const char *path, bool is_executable, bool has_build_id);
+
+// Seeks the file on first use. NULL if it is not to be had. Thread-safe.
+struct binary *mapped_object_binary(struct mapped_object *object, struct binary_finder *finder);
+
+static inline struct file_off mapping_file_offset(const struct mapping *mapping,
+						  struct vaddr address)
+{
+	return (struct file_off){ address.value - mapping->start + mapping->offset };
+}

@@ -1,0 +1,286 @@
+#include "timeline/timeline.h"
+
+#include <sys/random.h>
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+struct version {
+	uint64_t time, sequence; // neither falls along a history
+	union {
+		struct address_space space;
+		const char *name;
+	};
+};
+
+struct history {
+	struct version *items;
+	size_t count, capacity;
+};
+
+struct object_key {
+	const char *path;
+	struct build_id build_id;
+	uint32_t kind, is_32_bit;
+};
+
+void timeline_init(struct timeline *timeline)
+{
+	*timeline = (struct timeline){
+		.spaces.value_size = sizeof(struct history),
+		.names.value_size = sizeof(struct history),
+		.objects.value_size = sizeof(struct mapped_object),
+		.mappings.value_size = sizeof(struct mapping),
+	};
+	pthread_mutex_init(&timeline->mutex, NULL);
+
+	// No recording should be able to unbalance a tree. Its shape never shows in the output.
+	uint64_t *seed = &timeline->editor.random_state;
+	if (getrandom(seed, sizeof(*seed), GRND_NONBLOCK) < 0)
+		*seed = (uintptr_t)timeline;
+}
+
+static void release_histories(struct interner *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		free(((struct history *)interned_value(table->items[i]))->items);
+	interner_release(table);
+}
+
+void timeline_release(struct timeline *timeline)
+{
+	release_histories(&timeline->spaces);
+	release_histories(&timeline->names);
+	interner_release(&timeline->objects);
+	interner_release(&timeline->mappings);
+	interner_release(&timeline->strings);
+	arena_release(&timeline->editor.arena);
+	pthread_mutex_destroy(&timeline->mutex);
+}
+
+const char *timeline_string(struct timeline *timeline, struct span text)
+{
+	LOCK_SCOPE(&timeline->mutex);
+	struct interned *entry = interner_add(&timeline->strings, text.data, text.size, NULL);
+
+	return entry ? entry->key : NULL;
+}
+
+struct mapped_object *timeline_object(struct timeline *timeline, enum object_kind kind,
+				      const struct binary_request *request)
+{
+	LOCK_SCOPE(&timeline->mutex);
+	struct object_key key = { interner_string(&timeline->strings, request->path),
+				  request->build_id, kind, request->is_32_bit };
+	bool added = false;
+	struct interned *entry =
+		key.path ? interner_add(&timeline->objects, &key, sizeof(key), &added) : NULL;
+	struct mapped_object *object = interned_value(entry);
+
+	if (added) {
+		object->kind = kind;
+		object->index = entry->id;
+		object->request = *request;
+		object->request.path = key.path;
+	}
+	return object;
+}
+
+const struct mapping *timeline_mapping(struct timeline *timeline, const struct mapping *mapping)
+{
+	uint64_t key[] = { mapping->object->index, mapping->start,  mapping->limit,
+			   mapping->offset,	   mapping->serial, mapping->pid };
+	LOCK_SCOPE(&timeline->mutex);
+	bool added;
+	struct mapping *known =
+		interned_value(interner_add(&timeline->mappings, key, sizeof(key), &added));
+
+	if (added)
+		*known = *mapping;
+	return known;
+}
+
+void timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id)
+{
+	static const enum object_kind kinds[] = { OBJECT_FILE, OBJECT_MODULE };
+	struct interned *known_path = interner_find(&timeline->strings, path, strlen(path));
+
+	for (size_t i = 0; known_path && i < COUNT_OF(kinds); i++) {
+		struct object_key key = { .path = known_path->key, .kind = kinds[i] };
+		struct mapped_object *object =
+			interned_value(interner_find(&timeline->objects, &key, sizeof(key)));
+		if (object && !object->request.build_id.size) {
+			object->request.build_id = *id;
+			object->match = NULL;
+		}
+	}
+}
+
+static struct version latest(const struct interner *table, uint32_t id)
+{
+	const struct history *history = interned_value(interner_find(table, &id, sizeof(id)));
+
+	return history && history->count ? history->items[history->count - 1]
+					 : (struct version){ 0 };
+}
+
+static void append(struct timeline *timeline, struct interner *table, uint32_t id, uint64_t time,
+		   struct version version, bool replaces_last)
+{
+	LOCK_SCOPE(&timeline->mutex);
+	struct history *history = interned_value(interner_add(table, &id, sizeof(id), NULL));
+	if (!history)
+		return;
+
+	version.sequence = ++timeline->sequence;
+	version.time = history->count ? MAX(time, history->items[history->count - 1].time) : time;
+	if (replaces_last && history->count)
+		history->count--;
+	timeline->editor.failed |= !ARRAY_PUSH(history, version);
+}
+
+// A process that perf attached to has all its mappings at one time. They make one version.
+static bool continues_edit(struct timeline *timeline, uint64_t time, uint32_t pid)
+{
+	if (timeline->edit.is_open && timeline->edit.pid == pid && timeline->edit.time == time)
+		return true;
+	timeline->editor.generation++;
+	timeline->edit.is_open = true;
+	timeline->edit.pid = pid;
+	timeline->edit.time = time;
+	return false;
+}
+
+// The kernel maps a program before its loader, but /proc/PID/maps lists them by address.
+static bool is_better_program(const struct mapping *mapping, const struct mapping *program)
+{
+	const char *path = mapping->object->request.path;
+
+	if (mapping->object->kind != OBJECT_FILE || path[0] == '[')
+		return false;
+	return !program || (strstr(text_basename(program->object->request.path), ".so") &&
+			    !strstr(text_basename(path), ".so"));
+}
+
+void timeline_map_code(struct timeline *timeline, uint64_t time, uint32_t pid,
+		       const struct mapping *mapping)
+{
+	struct version version = latest(&timeline->spaces, pid);
+	struct address_space *space = &version.space;
+	struct range_editor *editor = &timeline->editor;
+	bool continues = continues_edit(timeline, time, pid);
+	bool is_kernel_image = mapping->object->kind == OBJECT_KERNEL;
+
+	if (is_kernel_image || is_better_program(mapping, space->program))
+		space->program = mapping;
+	if (!is_kernel_image)
+		space->code = range_tree_assign(editor, space->code, mapping->start, mapping->limit,
+						mapping);
+	if (range_tree_overlaps(space->data, mapping->start, mapping->limit))
+		space->data = range_tree_assign(editor, space->data, mapping->start, mapping->limit,
+						NULL);
+	append(timeline, &timeline->spaces, pid, time, version, continues);
+}
+
+void timeline_map_data(struct timeline *timeline, uint64_t time, uint32_t pid, uint64_t start,
+		       uint64_t limit, const struct mapping *mapping)
+{
+	struct version version = latest(&timeline->spaces, pid);
+	struct address_space *space = &version.space;
+	bool covers_code = range_tree_overlaps(space->code, start, limit);
+
+	if (!covers_code && !mapping)
+		return;
+
+	bool continues = continues_edit(timeline, time, pid);
+	if (covers_code)
+		space->code = range_tree_assign(&timeline->editor, space->code, start, limit, NULL);
+	if (mapping)
+		space->data =
+			range_tree_assign(&timeline->editor, space->data, start, limit, mapping);
+	append(timeline, &timeline->spaces, pid, time, version, continues);
+}
+
+static void replace_space(struct timeline *timeline, uint64_t time, uint32_t pid,
+			  struct version version)
+{
+	timeline->edit.is_open = false;
+	append(timeline, &timeline->spaces, pid, time, version, false);
+}
+
+void timeline_set_jitdump(struct timeline *timeline, uint64_t time, uint32_t pid,
+			  const struct jitdump *jitdump)
+{
+	struct version version = latest(&timeline->spaces, pid);
+
+	version.space.jitdump = jitdump;
+	replace_space(timeline, time, pid, version);
+}
+
+void timeline_fork_process(struct timeline *timeline, uint64_t time, uint32_t pid,
+			   uint32_t parent_pid)
+{
+	replace_space(timeline, time, pid, latest(&timeline->spaces, parent_pid));
+}
+
+void timeline_exec(struct timeline *timeline, uint64_t time, uint32_t pid)
+{
+	replace_space(timeline, time, pid, (struct version){ 0 });
+}
+
+void timeline_name_thread(struct timeline *timeline, uint64_t time, uint32_t tid, const char *name)
+{
+	append(timeline, &timeline->names, tid, time, (struct version){ .name = name }, false);
+}
+
+void timeline_fork_thread(struct timeline *timeline, uint64_t time, uint32_t tid,
+			  uint32_t parent_tid)
+{
+	append(timeline, &timeline->names, tid, time, latest(&timeline->names, parent_tid), false);
+}
+
+uint64_t timeline_publish(struct timeline *timeline)
+{
+	timeline->edit.is_open = false;
+	return timeline->sequence;
+}
+
+// The version in force. Narrows the view's span of time to that version's.
+static struct version look_back(const struct interner *table, uint32_t id, uint64_t time,
+				uint64_t sequence, struct task_view *view)
+{
+	const struct history *history = interned_value(interner_find(table, &id, sizeof(id)));
+	size_t seen = 0;
+
+	for (size_t end = history ? history->count : 0; seen < end;) {
+		size_t middle = seen + (end - seen) / 2;
+		if (history->items[middle].time <= time &&
+		    history->items[middle].sequence <= sequence)
+			seen = middle + 1;
+		else
+			end = middle;
+	}
+	if (history && seen < history->count && history->items[seen].sequence <= sequence)
+		view->last = MIN(view->last, history->items[seen].time - 1);
+	if (!seen)
+		return (struct version){ 0 };
+	view->from = MAX(view->from, history->items[seen - 1].time);
+	return history->items[seen - 1];
+}
+
+struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time,
+			       uint64_t sequence)
+{
+	struct task_view view = { .last = UINT64_MAX };
+	LOCK_SCOPE(&timeline->mutex);
+
+	view.kernel = look_back(&timeline->spaces, KERNEL_PID, time, sequence, &view).space;
+	if (pid != KERNEL_PID) // a task that is being reaped has this pid too
+		view.user = look_back(&timeline->spaces, pid, time, sequence, &view).space;
+	view.process_name = look_back(&timeline->names, pid, time, sequence, &view).name;
+	view.thread_name = look_back(&timeline->names, tid, time, sequence, &view).name;
+	if (!pid && !tid && !view.thread_name)
+		view.process_name = view.thread_name = "swapper";
+	return view;
+}

@@ -1,0 +1,1 @@
+p2p_layer(unwind p2p_perfdata p2p_timeline)

@@ -1,0 +1,40 @@
+// The entries of .eh_frame and .debug_frame.
+#pragma once
+
+#include "base/address.h"
+#include "base/cursor.h"
+
+struct cfi_section {
+	struct span bytes;
+	struct elf_addr address;
+	bool is_eh_frame;
+	bool big_endian;
+	uint8_t word_size;
+};
+
+// A frame description entry, with what it takes from its common information entry.
+struct fde {
+	const struct cfi_section *section;
+	uint64_t start, size;
+	struct span initial_instructions, instructions;
+	uint64_t code_alignment;
+	int64_t data_alignment;
+	uint64_t return_column;
+	uint8_t pointer_encoding;
+	bool has_augmentation_data;
+	bool is_signal_frame;
+};
+
+enum cfi_entry_kind {
+	CFI_FDE,
+	CFI_OTHER, // a common information entry, or one that cannot be read
+	CFI_END,
+};
+
+// Reads the entry at `*offset`, and moves that to the next one.
+enum cfi_entry_kind cfi_read_entry(const struct cfi_section *section, uint64_t *offset,
+				   struct fde *ret);
+
+// Reads a DW_EH_PE pointer from `in`, which must lie within the section. An encoding that is
+// not known is an overrun.
+uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, uint8_t encoding);

@@ -1,0 +1,164 @@
+#include "unwind/cfi_index.h"
+
+#include <dwarf.h>
+
+#include "base/memory.h"
+
+enum {
+	TABLE_ENTRY_SIZE = 8,
+	HEADER_VERSION = 1
+};
+
+struct cfi_index_entry {
+	uint64_t start, offset;
+};
+
+static struct span read_header_table(const struct cfi_section *header)
+{
+	struct cursor in = cursor_over(header->bytes, header->big_endian);
+	uint8_t version = cursor_u8(&in), pointer_encoding = cursor_u8(&in);
+	uint8_t count_encoding = cursor_u8(&in), table_encoding = cursor_u8(&in);
+
+	if (version != HEADER_VERSION || table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+		return (struct span){ 0 };
+	cfi_read_pointer(header, &in, pointer_encoding);
+	return cursor_array(&in, cfi_read_pointer(header, &in, count_encoding), TABLE_ENTRY_SIZE);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct cfi_index_entry *a = left, *b = right;
+
+	RETURN_IF_ORDERED(COMPARE(a->start, b->start));
+	return COMPARE(a->offset, b->offset);
+}
+
+bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, uint64_t address),
+		     void *context)
+{
+	index->table = read_header_table(&index->header);
+	if (index->table.size)
+		return true;
+
+	for (uint64_t next = 0;;) {
+		struct fde fde;
+		uint64_t offset = next;
+		enum cfi_entry_kind kind = cfi_read_entry(&index->section, &next, &fde);
+
+		if (kind == CFI_END)
+			break;
+		if (kind == CFI_FDE && fde.start && fde.size && is_code(context, fde.start) &&
+		    !ARRAY_PUSH(&index->entries, (struct cfi_index_entry){ fde.start, offset }))
+			return false;
+	}
+	array_sort(index->entries.items, index->entries.count, sizeof(struct cfi_index_entry),
+		   compare_entries);
+	return true;
+}
+
+void cfi_index_release(struct cfi_index *index)
+{
+	free(index->entries.items);
+}
+
+static uint64_t table_address(const struct cfi_index *index, size_t offset)
+{
+	int32_t distance = (int32_t)load_u32(index->table.data + offset, index->header.big_endian);
+
+	return index->header.address.value + (uint64_t)distance;
+}
+
+static struct cfi_index_entry entry_at(const struct cfi_index *index, size_t i)
+{
+	if (!index->table.size)
+		return index->entries.items[i];
+	return (struct cfi_index_entry){
+		.start = table_address(index, i * TABLE_ENTRY_SIZE),
+		.offset = table_address(index, i * TABLE_ENTRY_SIZE + 4) -
+			  index->section.address.value,
+	};
+}
+
+bool cfi_index_find(const struct cfi_index *index, uint64_t address, struct fde *ret)
+{
+	size_t below = 0;
+	size_t end =
+		index->table.size ? index->table.size / TABLE_ENTRY_SIZE : index->entries.count;
+
+	while (below < end) {
+		size_t middle = below + (end - below) / 2;
+		if (entry_at(index, middle).start <= address)
+			below = middle + 1;
+		else
+			end = middle;
+	}
+	if (!below)
+		return false;
+
+	uint64_t offset = entry_at(index, below - 1).offset;
+	return cfi_read_entry(&index->section, &offset, ret) == CFI_FDE &&
+	       address - ret->start < ret->size;
+}
+
+static struct cfi_section section_of(struct binary *bin, const char *name, bool is_eh_frame)
+{
+	const struct binary_info *info = binary_info(bin);
+	struct binary_section found;
+
+	if (!binary_section(bin, name, &found))
+		found = (struct binary_section){ 0 };
+	return (struct cfi_section){ found.bytes, found.address, is_eh_frame, info->big_endian,
+				     (uint8_t)info->word_size };
+}
+
+static bool binary_has_code_at(void *bin, uint64_t address)
+{
+	return binary_segment_kind(bin, (struct elf_addr){ address }) == SEGMENT_CODE;
+}
+
+static void index_free(void *index)
+{
+	cfi_index_release(index);
+	free(index);
+}
+
+static void *index_new(struct binary *bin, struct cfi_index model)
+{
+	struct cfi_index *index = memory_new(1, sizeof(*index));
+	if (!index)
+		return NULL;
+
+	*index = model;
+	if (cfi_index_build(index, binary_has_code_at, bin))
+		return index;
+	index_free(index);
+	return NULL;
+}
+
+static void *index_eh_frame(struct binary *bin)
+{
+	return index_new(bin,
+			 (struct cfi_index){ .section = section_of(bin, ".eh_frame", true),
+					     .header = section_of(bin, ".eh_frame_hdr", true) });
+}
+
+static void *index_debug_frame(struct binary *bin)
+{
+	return index_new(bin,
+			 (struct cfi_index){ .section = section_of(bin, ".debug_frame", false) });
+}
+
+bool cfi_find(struct binary *bin, struct elf_addr address, struct fde *ret)
+{
+	static const struct binary_attachment tables[] = {
+		{ index_eh_frame, index_free },
+		{ index_debug_frame, index_free },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		const struct cfi_index *index = binary_attach(bin, &tables[i]);
+		if (index && cfi_index_find(index, address.value, ret))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,275 @@
+#include "unwind/dump_walk.h"
+
+#include "unwind/expression.h"
+
+// Frames that take no stack can follow one another, but not for ever.
+enum {
+	MAX_FRAMES_IN_PLACE = 8
+};
+
+// A walk begins with short rules and three registers. At the first rule that needs more, it starts
+// again with whole rules and all registers.
+struct walk {
+	const struct p2p_arch *arch;
+	struct stack_dump dump;
+	uint64_t pc, sp;
+	bool is_interrupted; // `pc` is not a return address
+	bool is_guess;	     // it was found by a convention
+
+	uint64_t fp, link;
+	bool has_fp, has_link;
+
+	struct registers *registers;
+	struct expression_scope *scope;
+};
+
+enum step {
+	STEP_TAKEN,
+	STEP_OUTERMOST,
+	STEP_PAST_DUMP,
+	STEP_FAILED,
+	STEP_NEEDS_WHOLE_RULE,
+};
+
+bool sample_register(const struct sample *sample, unsigned perf_index, uint64_t *ret)
+{
+	uint64_t mask = sample->event->attr.user_register_mask;
+
+	if (!sample->register_width || perf_index >= 64 || !(mask >> perf_index & 1))
+		return false;
+
+	size_t position = (size_t)__builtin_popcountll(mask & ((UINT64_C(1) << perf_index) - 1));
+	*ret = load_u64(sample->registers.data + position * sizeof(uint64_t), sample->big_endian);
+	if (sample->register_width == 4)
+		*ret &= UINT32_MAX;
+	return true;
+}
+
+bool sample_dwarf_register(const struct sample *sample, const struct p2p_arch *arch, unsigned dwarf,
+			   uint64_t *ret)
+{
+	uint8_t slot = dwarf == P2P_NONE ? SLOT_NONE : arch_slot(arch, dwarf);
+
+	return slot != SLOT_NONE && sample_register(sample, arch->registers[slot].perf, ret);
+}
+
+// Where calls push, so do prologues: a saved register below the stack pointer has been popped
+// already, though compilers leave its rule in force. Elsewhere it is saved there, out of our reach.
+static bool register_survives(const struct walk *walk, enum fetch outcome)
+{
+	return outcome == FETCH_BELOW_DUMP && walk->arch->dwarf_ra == P2P_NONE;
+}
+
+static inline enum step step_short(struct walk *walk, struct short_rule rule)
+{
+	if (UNLIKELY(!(rule.flags & SHORT_VALID)))
+		return STEP_NEEDS_WHOLE_RULE;
+	if (rule.flags & SHORT_OUTERMOST)
+		return STEP_OUTERMOST;
+	if (UNLIKELY(((rule.flags & SHORT_CFA_FROM_FP) && !walk->has_fp) ||
+		     ((rule.flags & SHORT_RA_IN_LINK) && !walk->has_link)))
+		return STEP_NEEDS_WHOLE_RULE;
+
+	uint64_t base = rule.flags & SHORT_CFA_FROM_FP ? walk->fp : walk->sp;
+	uint64_t cfa = base + (uint64_t)rule.cfa_offset;
+	enum fetch outcome = FETCH_OK;
+
+	walk->is_guess = rule.flags & SHORT_GUESS;
+	if (rule.flags & SHORT_RA_IN_LINK)
+		walk->pc = walk->link;
+	else
+		outcome = stack_dump_read(&walk->dump, cfa + (uint64_t)rule.ra_offset, &walk->pc);
+	if (UNLIKELY(outcome != FETCH_OK))
+		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_NEEDS_WHOLE_RULE;
+	if (rule.flags & SHORT_FP_SAVED) {
+		outcome = stack_dump_read(&walk->dump, cfa + (uint64_t)rule.fp_offset, &walk->fp);
+		if (!register_survives(walk, outcome))
+			walk->has_fp = outcome == FETCH_OK;
+	}
+	walk->sp = (cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask;
+	walk->has_link = walk->is_interrupted = false;
+	return STEP_TAKEN;
+}
+
+// `cfa` is NULL while the CFA itself is sought.
+static enum fetch fetch_place(const struct walk *walk, struct place place, const uint64_t *cfa,
+			      uint64_t *ret)
+{
+	enum fetch outcome = FETCH_OK;
+	uint64_t value = cfa ? *cfa : 0;
+
+	if (place.kind == PLACE_IS_EXPRESSION || place.kind == PLACE_AT_EXPRESSION) {
+		struct span code = { place.expression, (size_t)place.offset };
+		outcome = expression_evaluate(walk->scope, code, cfa, &value);
+	} else if (place.kind == PLACE_IS || place.kind == PLACE_AT) {
+		if (place.base != SLOT_CFA)
+			outcome = registers_read(walk->registers, place.base, &value);
+		value += (uint64_t)place.offset;
+	} else {
+		outcome = FETCH_UNKNOWN;
+	}
+	if (outcome != FETCH_OK)
+		return outcome;
+	if (place.kind == PLACE_AT || place.kind == PLACE_AT_EXPRESSION)
+		return stack_dump_read(&walk->dump, value, ret);
+	*ret = value & walk->dump.word_mask;
+	return FETCH_OK;
+}
+
+// Changes nothing unless the step is taken.
+static enum step apply_rule(struct walk *walk, const struct rule *rule)
+{
+	const uint8_t sp = arch_slot(walk->arch, walk->arch->dwarf_sp);
+	const uint8_t link = arch_slot(walk->arch, walk->arch->dwarf_ra);
+	uint64_t cfa = 0, pc = 0, value = 0;
+
+	walk->is_guess = rule->flags & P2P_RULE_GUESS;
+	if (rule->return_address.kind == PLACE_UNDEFINED)
+		return STEP_OUTERMOST;
+
+	enum fetch outcome = fetch_place(walk, rule->cfa, NULL, &cfa);
+	if (outcome == FETCH_OK)
+		outcome = fetch_place(walk, rule->return_address, &cfa, &pc);
+	if (outcome != FETCH_OK)
+		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_FAILED;
+
+	struct registers caller = *walk->registers;
+	registers_write(&caller, sp,
+			(cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask);
+	for (uint32_t i = 0; i < rule->saved_count; i++) {
+		uint8_t target = rule->saved[i].target;
+		outcome = fetch_place(walk, rule->saved[i], &cfa, &value);
+		if (outcome == FETCH_OK)
+			registers_write(&caller, target, value);
+		else if (target != sp && !register_survives(walk, outcome))
+			registers_forget(&caller, target);
+	}
+
+	walk->is_interrupted = rule->flags & P2P_RULE_SIGNAL;
+	// The call overwrote the caller's link register, unless it linked through another.
+	if (!walk->is_interrupted &&
+	    (rule->return_address.kind != PLACE_IS || rule->return_address.base == link))
+		registers_forget(&caller, link);
+	*walk->registers = caller;
+	walk->pc = pc;
+	walk->sp = caller.values[sp];
+	return STEP_TAKEN;
+}
+
+static enum step step_whole(struct walk *walk, struct frame_table *table, uint32_t frame)
+{
+	struct site *site = table->items[frame].site;
+	if (!site || !site->rule)
+		return STEP_FAILED;
+
+	enum step step = apply_rule(walk, site->rule);
+	if (step != STEP_FAILED || !site->rule_is_from_cfi)
+		return step;
+
+	const struct rule *fallback = site_fallback(&table->sites, walk->arch, site);
+	return fallback ? apply_rule(walk, fallback) : STEP_FAILED;
+}
+
+// Why nothing is known of what called the last frame.
+static enum unwind_end lack_of_rule(const struct stack *stack)
+{
+	const struct frame_table *table = stack->table;
+	const struct mapping *mapping = table->items[stack->frames[stack->depth - 1]].mapping;
+
+	if (!mapping)
+		return UNWIND_BAD_ADDRESS;
+	return mapping->object->kind == OBJECT_FILE &&
+			       !mapped_object_binary(mapping->object, table->setup->finder)
+		       ? UNWIND_NO_BINARY
+		       : UNWIND_NO_RULE;
+}
+
+static bool is_plausible_caller(const struct stack *stack, uint32_t id)
+{
+	const struct frame *frame = id == FRAME_GARBAGE ? NULL : &stack->table->items[id];
+
+	return frame && frame->mapping && frame->site && frame->site->could_be_caller;
+}
+
+// Returns UNWIND_END_COUNT if short rules were not enough.
+__attribute__((always_inline)) static inline enum unwind_end
+run(struct walk *walk, struct stack *stack, bool uses_whole_rules)
+{
+	for (unsigned frames_in_place = 0;;) {
+		const struct frame_slot *slot = stack_user_frame(
+			stack, walk->pc, walk->is_interrupted ? FRAME_INTERRUPTED : 0);
+		if (UNLIKELY(walk->is_guess) && !walk->is_interrupted &&
+		    !is_plausible_caller(stack, slot->id))
+			return lack_of_rule(stack);
+		if (UNLIKELY(slot->id == FRAME_GARBAGE))
+			return UNWIND_BAD_ADDRESS;
+		if (!stack_push(stack, slot->id))
+			return UNWIND_TOO_DEEP;
+
+		const uint64_t pc = walk->pc, sp = walk->sp;
+		walk->is_guess = false;
+		enum step step = uses_whole_rules ? step_whole(walk, stack->table, slot->id)
+						  : step_short(walk, slot->rule);
+		if (step == STEP_NEEDS_WHOLE_RULE)
+			return UNWIND_END_COUNT;
+		if (step == STEP_OUTERMOST ||
+		    (step == STEP_TAKEN && !walk->pc && !walk->is_guess && !walk->is_interrupted))
+			return UNWIND_COMPLETE;
+		if (step != STEP_TAKEN)
+			return step == STEP_PAST_DUMP && !walk->is_guess ? UNWIND_DUMP_EXHAUSTED
+									 : lack_of_rule(stack);
+		if (LIKELY(walk->sp > sp))
+			frames_in_place = 0;
+		else if ((walk->sp < sp && !walk->is_interrupted) ||
+			 (walk->pc == pc && walk->sp == sp) ||
+			 ++frames_in_place > MAX_FRAMES_IN_PLACE)
+			return walk->is_guess ? lack_of_rule(stack) : UNWIND_NO_PROGRESS;
+	}
+}
+
+static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *stack,
+					    const struct sample *sample)
+{
+	const struct p2p_arch *arch = walk->arch;
+	struct registers registers = { 0 };
+	struct expression_scope scope = { arch, &walk->dump, &registers, MAX_EXPRESSION_STEPS };
+	struct walk whole = *walk;
+
+	for (uint8_t slot = 0; slot < arch->register_count; slot++) {
+		uint64_t value;
+		if (sample_register(sample, arch->registers[slot].perf, &value))
+			registers_write(&registers, slot, value);
+	}
+	whole.registers = &registers;
+	whole.scope = &scope;
+	return run(&whole, stack, true);
+}
+
+enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
+			  const struct p2p_arch *arch)
+{
+	struct walk start = { .arch = arch, .is_interrupted = true };
+	const uint32_t depth = stack->depth;
+
+	if (!sample_register(sample, arch->perf_pc, &start.pc))
+		return UNWIND_NO_DUMP;
+
+	bool has_sp = sample_dwarf_register(sample, arch, arch->dwarf_sp, &start.sp);
+	start.has_fp = sample_dwarf_register(sample, arch, arch->dwarf_fp, &start.fp);
+	start.has_link = sample_dwarf_register(sample, arch, arch->dwarf_ra, &start.link);
+	start.dump = (struct stack_dump){
+		.bytes = has_sp ? sample->stack : (struct span){ 0 },
+		.address = start.sp,
+		.word_mask = arch->word_size == 4 ? UINT32_MAX : UINT64_MAX,
+		.word_size = (uint8_t)arch->word_size,
+		.big_endian = sample->big_endian,
+	};
+
+	struct walk brief = start;
+	enum unwind_end end = run(&brief, stack, false);
+	if (end == UNWIND_END_COUNT) {
+		stack->depth = depth;
+		end = run_with_whole_rules(&start, stack, sample);
+	}
+	return end == UNWIND_DUMP_EXHAUSTED && !sample->stack_is_full ? UNWIND_NO_DUMP : end;
+}

@@ -1,0 +1,128 @@
+#include "unwind/frames.h"
+
+#include "base/memory.h"
+
+enum {
+	FIRST_SLOT_COUNT = 1 << 10
+};
+
+bool frame_table_init(struct frame_table *table, const struct unwind_setup *setup)
+{
+	*table = (struct frame_table){
+		.setup = setup,
+		.slots = memory_new(FIRST_SLOT_COUNT, sizeof(struct frame_slot)),
+		.slot_mask = FIRST_SLOT_COUNT - 1,
+	};
+	return table->slots;
+}
+
+void frame_table_release(struct frame_table *table)
+{
+	free(table->items);
+	free(table->slots);
+	site_cache_release(&table->sites);
+}
+
+static bool grow_slots(struct frame_table *table)
+{
+	struct frame_slot *old = table->slots;
+	size_t old_count = table->slot_mask + 1;
+	struct frame_slot *slots = memory_new(old_count * 2, sizeof(*slots));
+	if (!slots)
+		return false;
+
+	table->slots = slots;
+	table->slot_mask = old_count * 2 - 1;
+	for (size_t i = 0; i < old_count; i++) {
+		if (old[i].key)
+			*frame_table_probe(table, old[i].raw_address, old[i].key) = old[i];
+	}
+	free(old);
+	return true;
+}
+
+static bool is_kernel(const struct mapping *mapping)
+{
+	enum object_kind kind = mapping ? mapping->object->kind : OBJECT_MEMORY;
+
+	return kind == OBJECT_KERNEL || kind == OBJECT_MODULE || kind == OBJECT_KERNEL_JIT;
+}
+
+const struct p2p_arch *frame_arch(const struct unwind_setup *setup, const struct mapping *mapping,
+				  unsigned flags)
+{
+	struct binary *bin = mapping ? mapped_object_binary(mapping->object, setup->finder) : NULL;
+
+	if (bin && binary_info(bin)->arch)
+		return binary_info(bin)->arch;
+	return (flags & FRAME_32_BIT) && !is_kernel(mapping) ? setup->arch_32_bit
+							     : setup->kernel_arch;
+}
+
+// Fills in the binary and ELF address for `address`, which is `inside` or just after it. False if
+// the binary has no code there.
+static bool locate(const struct unwind_setup *setup, const struct mapping *mapping,
+		   uint64_t address, uint64_t inside, struct site_query *query)
+{
+	bool is_kernel_image = mapping && mapping->object->kind == OBJECT_KERNEL;
+	struct elf_addr located = { inside - setup->kernel_bias };
+	struct binary *bin = is_kernel_image ? setup->kernel_image
+			     : mapping	     ? mapped_object_binary(mapping->object, setup->finder)
+					     : NULL;
+	if (!bin)
+		return true;
+
+	if ((!is_kernel_image &&
+	     !binary_locate(bin, mapping_file_offset(mapping, (struct vaddr){ inside }),
+			    &located)) ||
+	    binary_segment_kind(bin, located) != SEGMENT_CODE)
+		return is_kernel_image; // it makes code outside its image too
+	query->binary = bin;
+	query->address = located.value + (address - inside);
+	return true;
+}
+
+static struct frame_slot describe(struct frame_table *table, const struct mapping *mapping,
+				  uint64_t raw_address, unsigned flags)
+{
+	struct frame_slot slot = { raw_address, frame_key(mapping, flags), .id = FRAME_GARBAGE };
+	struct site_query query = {
+		.arch = frame_arch(table->setup, mapping, flags),
+		.is_interrupted = flags & FRAME_INTERRUPTED,
+	};
+	query.mode = query.arch ? (uint32_t)raw_address & query.arch->mode_mask : 0;
+
+	struct frame frame = { mapping, raw_address - query.mode, NULL };
+	uint64_t room = frame.address - (mapping ? MIN(mapping->start, frame.address) : 0);
+	uint64_t inside = frame.address - (!query.is_interrupted && room);
+	if (!locate(table->setup, mapping, frame.address, inside, &query) && !query.is_interrupted)
+		return slot;
+
+	if (query.arch)
+		frame.site = site_cache_get(&table->sites, &query);
+	if (frame.site)
+		slot.rule = frame.site->short_rule;
+
+	uint64_t step_back = frame.site ? frame.site->step_back : !query.is_interrupted;
+	if (step_back <= room)
+		frame.address -= step_back;
+	if (mapping && frame.address - mapping->start >= mapping->limit - mapping->start)
+		frame.mapping = NULL; // just past the end, and no call leads back inside
+	if (table->count < FRAME_GARBAGE && ARRAY_PUSH(table, frame))
+		slot.id = (uint32_t)table->count - 1;
+	return slot;
+}
+
+const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
+					 uint64_t raw_address, unsigned flags)
+{
+	static const struct frame_slot no_memory = { .id = FRAME_GARBAGE };
+
+	if (table->slots_used * 2 > table->slot_mask && !grow_slots(table))
+		return &no_memory;
+
+	struct frame_slot *slot = frame_table_probe(table, raw_address, frame_key(mapping, flags));
+	*slot = describe(table, mapping, raw_address, flags);
+	table->slots_used++;
+	return slot;
+}

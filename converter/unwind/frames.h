@@ -1,0 +1,87 @@
+// The distinct frames that one thread has met, numbered from 0.
+#pragma once
+
+#include "timeline/address_space.h"
+#include "unwind/site.h"
+
+// What the frames of a recording are made from. Nothing in it changes while threads use it.
+struct unwind_setup {
+	struct binary_finder *finder;
+	const struct p2p_arch *kernel_arch, *arch_32_bit, *arch_64_bit; // NULL without a plugin
+	struct binary *kernel_image;					// NULL without a vmlinux
+	uint64_t kernel_bias;
+	const struct mapping *other_kernel, *guest; // for addresses that no record covers
+	uint32_t max_depth;
+	bool omits_kernel;
+};
+
+struct frame {
+	const struct mapping *mapping; // NULL if it is unmapped
+	uint64_t address;	       // as it is shown: for a caller, that of its call
+	struct site *site;	       // NULL without a plugin
+};
+
+enum {
+	FRAME_INTERRUPTED = 1 << 0,
+	FRAME_32_BIT = 1 << 1, // in a task known to be so
+	FRAME_KEY_FLAGS = FRAME_INTERRUPTED | FRAME_32_BIT,
+};
+
+// The id of a return address that lies in a binary but not in its code.
+#define FRAME_GARBAGE UINT32_MAX
+
+// All that a step of the usual kind touches.
+struct frame_slot {
+	uint64_t raw_address;
+	uint64_t key; // the mapping's pointer plus FRAME_ flags and 4; 0 in an empty slot
+	uint32_t id;
+	struct short_rule rule;
+};
+
+_Static_assert(sizeof(struct frame_slot) == 32, "two frames share a cache line");
+
+struct frame_table {
+	const struct unwind_setup *setup;
+	struct frame *items;
+	size_t count, capacity;
+	struct frame_slot *slots;
+	size_t slot_mask, slots_used;
+	struct site_cache sites;
+};
+
+MUST_USE bool frame_table_init(struct frame_table *table, const struct unwind_setup *setup);
+void frame_table_release(struct frame_table *table);
+
+// The architecture of the code in `mapping`, or NULL.
+const struct p2p_arch *frame_arch(const struct unwind_setup *setup, const struct mapping *mapping,
+				  unsigned flags);
+
+const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
+					 uint64_t raw_address, unsigned flags);
+
+static inline uint64_t frame_key(const struct mapping *mapping, unsigned flags)
+{
+	return (uintptr_t)mapping + flags + FRAME_KEY_FLAGS + 1;
+}
+
+static inline struct frame_slot *frame_table_probe(const struct frame_table *table,
+						   uint64_t raw_address, uint64_t key)
+{
+	for (size_t i = (size_t)((raw_address + (key << 13)) * 0x9e3779b97f4a7c15u >> 32);; i++) {
+		struct frame_slot *slot = &table->slots[i & table->slot_mask];
+		if (LIKELY(slot->raw_address == raw_address && slot->key == key) || !slot->key)
+			return slot;
+	}
+}
+
+// `raw_address` has no signature, but may have mode bits. The slot lasts until the next call. When
+// memory runs out, the frame is garbage.
+static inline const struct frame_slot *frame_table_get(struct frame_table *table,
+						       const struct mapping *mapping,
+						       uint64_t raw_address, unsigned flags)
+{
+	const struct frame_slot *slot =
+		frame_table_probe(table, raw_address, frame_key(mapping, flags));
+
+	return LIKELY(slot->key) ? slot : frame_table_add(table, mapping, raw_address, flags);
+}

@@ -1,0 +1,177 @@
+#include "unwind/site.h"
+
+#include <elf.h>
+
+#include "unwind/cfi_index.h"
+#include "unwind/cfi_row.h"
+
+// Start-up code is short, calls out within its first instructions, and often has no CFI.
+enum {
+	ENTRY_CODE_SIZE = 128
+};
+
+static bool no_bytes(const struct p2p_image *image, uint64_t address, struct p2p_span *ret)
+{
+	(void)image, (void)address, (void)ret;
+	return false;
+}
+
+static bool no_segment(const struct p2p_image *image, uint32_t type, struct p2p_span *ret)
+{
+	return no_bytes(image, type, ret);
+}
+
+static bool no_section(const struct p2p_image *image, const char *name, struct p2p_span *ret)
+{
+	(void)name;
+	return no_bytes(image, 0, ret);
+}
+
+static bool no_function(const struct p2p_image *image, uint64_t address, struct p2p_symbol *ret)
+{
+	(void)ret;
+	return no_bytes(image, address, NULL);
+}
+
+static const struct p2p_image no_image = {
+	.size = sizeof(struct p2p_image),
+	.flags = P2P_IMAGE_NO_FILE,
+	.bytes_at = no_bytes,
+	.segment = no_segment,
+	.section = no_section,
+	.function_at = no_function,
+};
+
+static const struct rule *keep_rule(struct site_cache *cache, const struct rule *rule)
+{
+	struct interned *entry = interner_add(&cache->rules, rule, rule_size(rule), NULL);
+
+	return entry ? interned_key(entry) : NULL;
+}
+
+static const struct rule *ask_plugin(struct site_cache *cache, const struct p2p_arch *arch,
+				     bool (*hook)(const struct p2p_site *, struct p2p_rule *),
+				     const struct site *site)
+{
+	if (!hook)
+		return NULL;
+
+	struct p2p_rule stated = { 0 };
+	struct rule rule;
+	if (!hook(&site->for_plugin, &stated) || !rule_from_plugin(arch, &stated, &rule))
+		return NULL;
+	return keep_rule(cache, &rule);
+}
+
+const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch *arch,
+				 struct site *site)
+{
+	if (!site->has_sought_fallback)
+		site->fallback = ask_plugin(cache, arch, arch->fallback_rule, site);
+	site->has_sought_fallback = true;
+	return site->fallback;
+}
+
+static const struct rule *read_cfi(struct site_cache *cache, const struct site_query *query,
+				   uint64_t address, struct site *site)
+{
+	struct fde fde;
+	struct rule rule;
+
+	site->for_plugin.flags &= ~(uint32_t)P2P_SITE_HAS_CFI;
+	site->for_plugin.known_start = 0;
+	if (!query->binary || !cfi_find(query->binary, (struct elf_addr){ address }, &fde) ||
+	    !cfi_row(&fde, query->arch, address, &rule, &site->for_plugin.known_start))
+		return NULL;
+	site->for_plugin.flags |= P2P_SITE_HAS_CFI;
+	return keep_rule(cache, &rule);
+}
+
+static void find_call(const struct site_query *query, struct site *site)
+{
+	const struct p2p_arch *arch = query->arch;
+
+	site->step_back = (uint8_t)arch->insn_align;
+	if (query->binary && arch->call_size &&
+	    binary_bytes_from(query->binary, (struct elf_addr){ query->address - 1 }).size) {
+		uint32_t size = arch->call_size(&site->for_plugin);
+		if (size <= P2P_MAX_CALL_SIZE && size % arch->insn_align == 0)
+			site->step_back = (uint8_t)size;
+	}
+}
+
+static const struct rule *rule_of_entry_code(struct site_cache *cache,
+					     const struct site_query *query)
+{
+	static const struct rule outermost = { .return_address.kind = PLACE_UNDEFINED };
+	const uint64_t mode_mask = query->arch->mode_mask;
+	uint64_t entry = query->binary ? binary_info(query->binary)->entry.value & ~mode_mask : 0;
+	struct p2p_symbol function;
+	struct fde fde;
+
+	if (!entry || query->address - entry >= ENTRY_CODE_SIZE ||
+	    cfi_find(query->binary, (struct elf_addr){ entry }, &fde))
+		return NULL;
+
+	const struct p2p_image *image = binary_image(query->binary);
+	if (image->function_at(image, query->address - !query->is_interrupted, &function) &&
+	    function.address > entry && function.type == STT_FUNC)
+		return NULL;
+	return keep_rule(cache, &outermost);
+}
+
+static void describe(struct site_cache *cache, const struct site_query *query, struct site *site)
+{
+	const struct p2p_arch *arch = query->arch;
+
+	site->for_plugin = (struct p2p_site){
+		.size = sizeof(struct p2p_site),
+		.flags = query->is_interrupted ? P2P_SITE_INTERRUPTED : 0,
+		.image = query->binary ? binary_image(query->binary) : &no_image,
+		.address = query->address,
+		.mode = query->mode,
+	};
+
+	// A call may be its function's last instruction, so a caller is looked up inside the call.
+	const struct rule *cfi =
+		read_cfi(cache, query, query->address - !query->is_interrupted, site);
+	if (!query->is_interrupted)
+		find_call(query, site);
+	if (!query->is_interrupted && !site->step_back)
+		cfi = read_cfi(cache, query, query->address, site);
+
+	site->rule = ask_plugin(cache, arch, arch->override_rule, site);
+	site->rule_is_from_cfi = !site->rule && cfi;
+	if (!site->rule)
+		site->rule = cfi ? cfi : rule_of_entry_code(cache, query);
+	if (!site->rule)
+		site->rule = site_fallback(cache, arch, site);
+	if (site->rule)
+		site->short_rule = rule_shorten(arch, site->rule);
+
+	bool is_trampoline = site->rule && (site->rule->flags & P2P_RULE_SIGNAL);
+	if (is_trampoline)
+		site->step_back = 0;
+	site->could_be_caller = site->step_back || is_trampoline;
+}
+
+struct site *site_cache_get(struct site_cache *cache, const struct site_query *query)
+{
+	struct site_query key = *query;
+	bool added;
+
+	if (!key.binary) // with nothing to look at, one answer serves every address
+		key.address = 0;
+	cache->sites.value_size = sizeof(struct site);
+
+	struct site *site = interned_value(interner_add(&cache->sites, &key, sizeof(key), &added));
+	if (added)
+		describe(cache, &key, site);
+	return site;
+}
+
+void site_cache_release(struct site_cache *cache)
+{
+	interner_release(&cache->sites);
+	interner_release(&cache->rules);
+}

@@ -1,0 +1,38 @@
+// Everything that unwinding needs to know about one place in a binary, worked out once.
+#pragma once
+
+#include "base/interner.h"
+#include "binary/binary.h"
+#include "unwind/rule.h"
+
+struct site_query {
+	const struct p2p_arch *arch;
+	struct binary *binary; // NULL for code without a file
+	uint64_t address;      // an ELF address: the pc, or the return address itself
+	uint32_t mode;
+	uint32_t is_interrupted;
+};
+
+struct site {
+	struct p2p_site for_plugin;
+	const struct rule *rule; // NULL if nothing is known
+	bool rule_is_from_cfi;
+	struct short_rule short_rule;
+	uint8_t step_back;    // from a return address to its call; 0 if there is no call
+	bool could_be_caller; // a call precedes it, or it is a signal trampoline, or we cannot tell
+
+	const struct rule *fallback;
+	bool has_sought_fallback;
+};
+
+// A zeroed cache is empty. Not thread-safe.
+struct site_cache {
+	struct interner sites, rules;
+};
+
+// NULL when memory ran out.
+struct site *site_cache_get(struct site_cache *cache, const struct site_query *query);
+// The plugin's rule for when the site's CFI needs a register that has been lost, or NULL.
+const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch *arch,
+				 struct site *site);
+void site_cache_release(struct site_cache *cache);

@@ -1,0 +1,56 @@
+#include "unwind/stack.h"
+
+// A call may be the last instruction of a mapping, and a trampoline the first.
+static const struct range *find_range(const struct range *tree, uint64_t address, unsigned flags)
+{
+	const struct range *range = range_tree_find(tree, address);
+
+	return range || (flags & FRAME_INTERRUPTED) ? range : range_tree_find(tree, address - 1);
+}
+
+static const struct range *find_signed(const struct stack *stack, uint64_t *address)
+{
+	const struct p2p_arch *arch = frame_arch(stack->table->setup, NULL, stack->task_flags);
+	const uint64_t raw = *address;
+
+	for (size_t i = 0; arch && i < COUNT_OF(arch->address_bits) && arch->address_bits[i]; i++) {
+		uint64_t stripped = raw & UINT64_MAX >> (64 - MIN(arch->address_bits[i], 64));
+		const struct range *range = find_range(stack->view->user.code, stripped, 0);
+		if (range || !i)
+			*address = stripped;
+		if (range)
+			return range;
+	}
+	return NULL;
+}
+
+const struct frame_slot *stack_seek_user_frame(struct stack *stack, uint64_t raw_address,
+					       unsigned flags)
+{
+	static const struct frame_slot garbage = { .id = FRAME_GARBAGE };
+	const struct address_space *space = &stack->view->user;
+	const struct range *range = find_range(space->code, raw_address, flags);
+	bool is_return = !(flags & FRAME_INTERRUPTED);
+	struct image_address image;
+
+	if (!range && is_return)
+		range = find_signed(stack, &raw_address);
+	if (range)
+		stack->last_range = range;
+	else if (is_return && address_space_find_image(space, stack->table->setup->finder,
+						       (struct vaddr){ raw_address }, &image))
+		return &garbage;
+	return frame_table_get(stack->table, range ? range->mapping : NULL, raw_address,
+			       flags | stack->task_flags);
+}
+
+const struct frame_slot *stack_kernel_frame(struct stack *stack, uint64_t address, unsigned flags)
+{
+	const struct address_space *space = &stack->view->kernel;
+	const struct range *range = range_tree_find(space->code, address);
+	const struct mapping *mapping = range ? range->mapping : space->program;
+
+	if (!mapping || address < mapping->start || address >= mapping->limit)
+		mapping = stack->table->setup->other_kernel;
+	return frame_table_get(stack->table, mapping, address, flags);
+}

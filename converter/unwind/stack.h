@@ -1,0 +1,53 @@
+// The stack of one sample while it is being built.
+#pragma once
+
+#include "timeline/timeline.h"
+#include "unwind/frames.h"
+
+// A poor stack is a result, not an error: it keeps its frames, and the reason is counted.
+enum unwind_end {
+	UNWIND_COMPLETE,
+	UNWIND_DUMP_EXHAUSTED, // the user can record a larger dump
+	UNWIND_NO_DUMP,	       // the kernel could not read the stack that far
+	UNWIND_NO_BINARY,
+	UNWIND_NO_RULE,
+	UNWIND_NO_PLUGIN,
+	UNWIND_BAD_ADDRESS, // a return address is not in code
+	UNWIND_NO_PROGRESS, // a rule led back to the same frame, or down the stack
+	UNWIND_CHAIN_LIMIT, // the kernel stopped at its limit
+	UNWIND_TOO_DEEP,    // we stopped at ours
+	UNWIND_END_COUNT,
+};
+
+struct stack {
+	struct frame_table *table;
+	const struct task_view *view;
+	const struct range *last_range; // neighbouring frames are mostly in one mapping
+	unsigned task_flags;		// FRAME_32_BIT or 0
+	uint32_t *frames;		// ids, leaf first, with room for the setup's max_depth
+	uint32_t depth;
+};
+
+static inline bool stack_push(struct stack *stack, uint32_t frame)
+{
+	if (UNLIKELY(stack->depth == stack->table->setup->max_depth))
+		return false;
+	stack->frames[stack->depth++] = frame;
+	return true;
+}
+
+const struct frame_slot *stack_seek_user_frame(struct stack *stack, uint64_t raw_address,
+					       unsigned flags);
+const struct frame_slot *stack_kernel_frame(struct stack *stack, uint64_t address, unsigned flags);
+
+// `flags` is FRAME_INTERRUPTED or 0, and `raw_address` may be signed.
+static inline const struct frame_slot *stack_user_frame(struct stack *stack, uint64_t raw_address,
+							unsigned flags)
+{
+	const struct range *range = stack->last_range;
+
+	if (LIKELY(range && raw_address > range->start && raw_address < range->limit))
+		return frame_table_get(stack->table, range->mapping, raw_address,
+				       flags | stack->task_flags);
+	return stack_seek_user_frame(stack, raw_address, flags);
+}

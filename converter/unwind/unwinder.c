@@ -1,0 +1,295 @@
+#include "unwind/unwinder.h"
+
+#include "base/memory.h"
+#include "unwind/dump_walk.h"
+
+enum {
+	WORD = sizeof(uint64_t),
+	REPAIR_ROOM = 4, // as the plugin header promises
+	ADDRESS_CAPACITY = RECORD_MAX_SIZE / WORD + REPAIR_ROOM,
+	DEFAULT_CHAIN_LIMIT = 127, // kernel.perf_event_max_stack
+};
+
+enum world {
+	WORLD_KERNEL,
+	WORLD_USER,
+	WORLD_GUEST
+};
+
+struct job {
+	struct unwinder *unwinder;
+	const struct sample *sample;
+	struct stack stack;
+	bool has_leaf; // the first address has been dealt with
+	bool has_user_frames;
+	enum unwind_end end; // the first failure sticks, and ends the stack
+};
+
+bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup)
+{
+	unwinder->addresses = memory_new_raw(ADDRESS_CAPACITY, sizeof(uint64_t));
+	return frame_table_init(&unwinder->frames, setup) && unwinder->addresses;
+}
+
+void unwinder_release(struct unwinder *unwinder)
+{
+	frame_table_release(&unwinder->frames);
+	free(unwinder->addresses);
+}
+
+static enum world world_of_sample(const struct job *job)
+{
+	const struct sample *sample = job->sample;
+	const struct mapping *kernel = job->stack.view->kernel.program;
+
+	switch (sample->mode) {
+	case MODE_KERNEL:
+		return WORLD_KERNEL;
+	case MODE_USER:
+		return WORLD_USER;
+	case MODE_HYPERVISOR:
+	case MODE_GUEST_KERNEL:
+	case MODE_GUEST_USER:
+		return WORLD_GUEST;
+	default:
+		return kernel && sample->ip >= kernel->start && sample->ip < kernel->limit
+			       ? WORLD_KERNEL
+			       : WORLD_USER;
+	}
+}
+
+static enum world world_of_marker(uint64_t marker)
+{
+	if (marker == CONTEXT_USER || marker == CONTEXT_USER_DEFERRED)
+		return WORLD_USER;
+	return marker == CONTEXT_KERNEL ? WORLD_KERNEL : WORLD_GUEST;
+}
+
+static inline const struct frame_slot *frame_in(struct job *job, enum world world, uint64_t address,
+						unsigned flags)
+{
+	struct frame_table *table = job->stack.table;
+
+	if (world == WORLD_USER)
+		return stack_user_frame(&job->stack, address, flags);
+	if (world == WORLD_KERNEL)
+		return stack_kernel_frame(&job->stack, address, flags);
+	return frame_table_get(table, table->setup->guest, address, flags);
+}
+
+static inline void push_address(struct job *job, enum world world, uint64_t address, unsigned flags)
+{
+	if (job->end != UNWIND_COMPLETE ||
+	    (world == WORLD_KERNEL && job->stack.table->setup->omits_kernel))
+		return;
+
+	uint32_t id = frame_in(job, world, address, flags)->id;
+	if (id == FRAME_GARBAGE)
+		job->end = UNWIND_BAD_ADDRESS;
+	else if (!stack_push(&job->stack, id))
+		job->end = UNWIND_TOO_DEEP;
+	job->has_user_frames |= world == WORLD_USER;
+}
+
+static void push_sampled_address(struct job *job)
+{
+	if (!job->has_leaf && (job->sample->event->attr.sample_type & SAMPLE_IP))
+		push_address(job, world_of_sample(job), job->sample->ip, FRAME_INTERRUPTED);
+	job->has_leaf = true;
+}
+
+static uint32_t repair(struct job *job, enum world world, uint32_t count)
+{
+	const struct unwind_setup *setup = job->stack.table->setup;
+	uint64_t *addresses = job->unwinder->addresses;
+	uint32_t id = frame_in(job, world, addresses[0], FRAME_INTERRUPTED)->id;
+	if (id == FRAME_GARBAGE)
+		return count;
+
+	const struct frame *leaf = &job->stack.table->items[id];
+	const struct p2p_arch *arch = frame_arch(setup, leaf->mapping, job->stack.task_flags);
+	if (!arch || !arch->repair_chain || !leaf->site)
+		return count;
+
+	const struct rule *rule = leaf->site->rule;
+	struct p2p_rule leaf_rule;
+	struct p2p_chain chain = {
+		.size = sizeof(chain),
+		.flags = world == WORLD_KERNEL ? P2P_CHAIN_KERNEL : 0,
+		.leaf = &leaf->site->for_plugin,
+		.leaf_rule = rule && rule_for_plugin(arch, rule, &leaf_rule) ? &leaf_rule : NULL,
+		.load_bias = leaf->address - leaf->site->for_plugin.address,
+		.addresses = addresses,
+		.count = count,
+		.capacity = count + REPAIR_ROOM,
+	};
+	if (world == WORLD_USER && job->sample->mode == MODE_KERNEL)
+		chain.flags |= P2P_CHAIN_AFTER_KERNEL;
+	// The registers belong to the first user frame; a later part lies beyond a signal.
+	if (world == WORLD_USER && !job->has_user_frames &&
+	    sample_dwarf_register(job->sample, arch, arch->dwarf_ra, &chain.link))
+		chain.flags |= P2P_CHAIN_HAS_LINK;
+
+	uint32_t repaired = arch->repair_chain(&chain);
+	return repaired >= 1 && repaired <= count + REPAIR_ROOM ? repaired : count;
+}
+
+static bool any_plugin_repairs(const struct unwind_setup *setup)
+{
+	return (setup->kernel_arch && setup->kernel_arch->repair_chain) ||
+	       (setup->arch_32_bit && setup->arch_32_bit->repair_chain);
+}
+
+// Pushes the `count` addresses that lay between two markers.
+static void push_part(struct job *job, enum world world, uint32_t count)
+{
+	const struct sample *sample = job->sample;
+	uint64_t *addresses = job->unwinder->addresses;
+
+	if (!job->has_leaf && sample->ip) {
+		enum world sampled = world_of_sample(job);
+		// A precise sample is taken a little before the interrupt that walks the stack.
+		if (sample->ip_is_exact && sampled == WORLD_USER && world == WORLD_KERNEL)
+			return;
+		if (sampled == world && sample->ip_is_exact)
+			addresses[0] = sample->ip;
+		else if (sampled != world && sampled != WORLD_USER)
+			push_sampled_address(job);
+	}
+	job->has_leaf = true;
+	if (world != WORLD_GUEST && any_plugin_repairs(job->stack.table->setup)) {
+		memset(addresses + count, 0, REPAIR_ROOM * sizeof(*addresses));
+		count = repair(job, world, count);
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		if (addresses[i] || !i)
+			push_address(job, world, addresses[i], i ? 0 : FRAME_INTERRUPTED);
+	}
+}
+
+// Takes no more than `user_limit` user addresses. Returns how many addresses the chain has.
+static size_t push_chain(struct job *job, struct span chain, enum world world, uint32_t user_limit)
+{
+	uint64_t *addresses = job->unwinder->addresses;
+	uint32_t count = 0;
+	size_t total = 0;
+
+	for (size_t at = 0; at <= chain.size; at += WORD) {
+		uint64_t value = at < chain.size
+					 ? load_u64(chain.data + at, job->sample->big_endian)
+					 : CONTEXT_USER_DEFERRED;
+		if (LIKELY(value < CONTEXT_FIRST)) {
+			addresses[count++] = value;
+			continue;
+		}
+		total += count;
+		if (world == WORLD_USER)
+			count = MIN(count, user_limit);
+		if (count)
+			push_part(job, world, count);
+		if (value == CONTEXT_USER_DEFERRED) // a cookie follows, not an address
+			break;
+		world = world_of_marker(value);
+		count = 0;
+	}
+	return total;
+}
+
+static void push_callchains(struct job *job, struct span deferred, uint32_t user_limit)
+{
+	const struct sample *sample = job->sample;
+	size_t limit = sample->event->attr.max_stack ?: DEFAULT_CHAIN_LIMIT;
+	size_t length = push_chain(job, sample->callchain, world_of_sample(job), user_limit);
+	size_t deferred_length =
+		deferred.size ? push_chain(job, deferred, WORLD_USER, user_limit) : 0;
+
+	if (job->end == UNWIND_COMPLETE && user_limit == UINT32_MAX &&
+	    (length == limit || deferred_length == limit))
+		job->end = UNWIND_CHAIN_LIMIT;
+}
+
+// Each entry comes from a call that has not returned, newest first.
+static void push_branch_calls(struct job *job)
+{
+	const struct sample *sample = job->sample;
+
+	if (!job->has_user_frames && sample->branches.size) // the newest call's target will do
+		push_address(job, WORLD_USER,
+			     load_u64(sample->branches.data + WORD, sample->big_endian),
+			     FRAME_INTERRUPTED);
+	for (size_t at = 0; at < sample->branches.size; at += BRANCH_ENTRY_SIZE) {
+		uint64_t call = load_u64(sample->branches.data + at, sample->big_endian);
+		if (call)
+			push_address(job, WORLD_USER, call, FRAME_INTERRUPTED);
+	}
+}
+
+static void push_dump(struct job *job, const struct p2p_arch *arch)
+{
+	const struct sample *sample = job->sample;
+	uint64_t pc;
+
+	// The registers may be from just after a precise sample, or lack the pc.
+	if (world_of_sample(job) != WORLD_USER || !sample_register(sample, arch->perf_pc, &pc))
+		push_sampled_address(job);
+	if (job->end != UNWIND_COMPLETE)
+		return;
+
+	const uint32_t leaf = job->stack.depth;
+	job->end = dump_walk(&job->stack, sample, arch);
+	if (!job->has_leaf && sample->ip_is_exact && sample->ip && job->stack.depth > leaf) {
+		uint32_t exact = stack_user_frame(&job->stack, sample->ip, FRAME_INTERRUPTED)->id;
+		if (exact != FRAME_GARBAGE)
+			job->stack.frames[leaf] = exact;
+	}
+}
+
+static void push_frames(struct job *job, struct span deferred)
+{
+	const struct sample *sample = job->sample;
+	const struct attr *attr = &sample->event->attr;
+	const struct unwind_setup *setup = job->stack.table->setup;
+	const struct p2p_arch *arch =
+		sample->register_width == 4 ? setup->arch_32_bit : setup->arch_64_bit;
+	bool has_dump = sample->register_width && (attr->sample_type & SAMPLE_STACK_USER) &&
+			world_of_sample(job) != WORLD_GUEST;
+
+	if (has_dump && arch && sample->stack.size) {
+		push_callchains(job, deferred, 0);
+		push_dump(job, arch);
+		return;
+	}
+
+	bool has_branch_calls =
+		(attr->branch_sample_type & BRANCH_CALL_STACK) && sample->branches.size;
+	push_callchains(job, deferred, has_branch_calls ? 1 : UINT32_MAX);
+	if (has_dump && arch && !job->has_user_frames && !has_branch_calls) {
+		push_dump(job, arch); // the registers alone may give a frame or two
+		return;
+	}
+
+	bool has_user_chain = job->has_user_frames;
+	push_sampled_address(job);
+	if (has_branch_calls)
+		push_branch_calls(job);
+	else if (has_dump && !has_user_chain && job->end == UNWIND_COMPLETE)
+		job->end = UNWIND_NO_PLUGIN;
+}
+
+enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sample,
+			     struct span deferred, const struct task_view *view, uint32_t *frames,
+			     uint32_t *depth)
+{
+	struct job job = {
+		.unwinder = unwinder,
+		.sample = sample,
+		.stack = { .table = &unwinder->frames,
+			   .view = view,
+			   .task_flags = sample->register_width == 4 ? FRAME_32_BIT : 0 },
+	};
+
+	job.stack.frames = frames;
+	push_frames(&job, deferred);
+	*depth = job.stack.depth;
+	return job.end;
+}

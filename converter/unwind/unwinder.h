@@ -1,0 +1,20 @@
+// Turns a sample into a stack, from whatever it holds: a callchain, a stack dump, a branch stack.
+#pragma once
+
+#include "perfdata/sample.h"
+#include "unwind/stack.h"
+
+// One per thread.
+struct unwinder {
+	struct frame_table frames;
+	uint64_t *addresses; // a part of a callchain, for a plugin to repair
+};
+
+MUST_USE bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup);
+void unwinder_release(struct unwinder *unwinder);
+
+// `deferred` is the user part of the callchain, if a later record brought it. Writes frame ids,
+// leaf first, to `frames`, which has room for the setup's max_depth.
+enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sample,
+			     struct span deferred, const struct task_view *view, uint32_t *frames,
+			     uint32_t *depth);
