@@ -8,7 +8,8 @@ function(p2p_layer name)
 endfunction()
 
 # A layer may use only those before it.
-foreach(layer base perfdata loader binary timeline unwind symbolize events profile convert cli)
+foreach(layer base perfdata loader binary timeline unwind symbolize events profile convert
+		plugin_check cli)
 	if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
 		add_subdirectory(${layer})
 	endif()

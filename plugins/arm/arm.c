@@ -9,7 +9,6 @@
 
 enum {
 	MODE_SAMPLE_WORDS = 16,
-	ENTRY_SCAN_SIZE = 64,
 	PLT_HEADER_SIZE = 16, // of its code
 	PLT_ENTRY_WORDS = 4,
 	BX_PC = 0x4778, // starts a PLT entry that Thumb code jumps to
@@ -128,20 +127,14 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 	return true;
 }
 
-// The tables cannot tell an outermost frame from code that they do not describe. A program's
-// entry point clears fp and lr; what starts a thread exits when its function returns.
-static bool is_outermost(const struct p2p_site *site, const struct code *code)
+// The tables cannot mark an outermost frame. What starts a thread exits when its call returns.
+static bool starts_thread(const struct p2p_site *site, const struct code *code)
 {
-	static const uint64_t clears[] = { 0xe3a0e000e3a0b000, 0x0e00f04f0b00f04f };
-	static const uint64_t exits[] = { 0xef000000e3a07001, 0xdf000701f04f };
-	bool thumb = site->mode;
-
 	if (site->flags & P2P_SITE_INTERRUPTED)
 		return false;
-	for (uint64_t back = 8; back <= ENTRY_SCAN_SIZE; back += 2)
-		if (code_number(code, site->address - back, 8) == clears[thumb])
-			return true;
-	return code_number(code, site->address, thumb ? 6 : 8) == exits[thumb];
+	// mov r7, #1; svc #0
+	return site->mode ? code_number(code, site->address, 6) == 0xdf000701f04f
+			  : code_number(code, site->address, 8) == 0xef000000e3a07001;
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
@@ -161,6 +154,8 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	}
 	if (!open_code(site->image, inside, &code))
 		return rule_for_frame_record(&arm_arch, site->mode ? ARM_THUMB_FP : ARM_FP, 0, ret);
+	if (starts_thread(site, &code))
+		return true;
 
 	// The tables are exact at calls, but know nothing of prologues and epilogues.
 	bool interrupted = site->flags & P2P_SITE_INTERRUPTED;
@@ -171,10 +166,6 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 		return true;
 	if (interrupted && exidx_rule(site->image, inside, ret))
 		return true;
-	if (is_outermost(site, &code)) {
-		ret->cfa = value_is(ARM_SP, 0);
-		return true;
-	}
 	// In Thumb code only clang keeps records. In A32 code GCC points at the return address.
 	return in_thumb ? rule_for_frame_record(&arm_arch, ARM_THUMB_FP, 0, ret)
 			: rule_for_frame_record(&arm_arch, ARM_FP, -4, ret);

@@ -8,8 +8,6 @@
 #include "common/sigframe.h"
 
 enum {
-	SAVE_AREA_SIZE = 160, // at the bottom of each frame, for its callees' use
-	RA_SLOT = 112,	      // in that area
 	PLT_ENTRY_SIZE = 32,
 };
 
@@ -65,7 +63,7 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	// The back chain, which -mbackchain keeps, is the caller's stack pointer itself.
 	ret->flags = P2P_RULE_GUESS;
 	ret->cfa = value_at(S390_SP, 0);
-	ret->return_address = value_at(P2P_CFA, RA_SLOT);
+	ret->return_address = value_at(P2P_CFA, S390_RA_SLOT);
 	rule_save(ret, S390_SP, value_is(P2P_CFA, 0));
 	return true;
 }
@@ -112,7 +110,7 @@ static const struct p2p_arch s390x_arch = {
 	.dwarf_sp = S390_SP,
 	.dwarf_fp = S390_FP,
 	.dwarf_ra = S390_RA,
-	.sp_from_cfa = -SAVE_AREA_SIZE,
+	.sp_from_cfa = -S390_SAVE_AREA_SIZE,
 	.call_size = call_size,
 	.override_rule = override_rule,
 	.fallback_rule = fallback_rule,

@@ -9,6 +9,12 @@ enum {
 	S390_SP = 15,
 };
 
+enum {
+	S390_SAVE_AREA_SIZE = 160, // at the bottom of each frame, for its callees' use
+	S390_RA_SLOT = 112,	   // in that area
+	S390_SP_SLOT = 120,
+};
+
 // DWARF numbers the float registers f0, f2, f4, f6, f1, f3, f5, f7, and f8 to f15 likewise.
 #define S390_FLOAT(n) (16 + ((n)&8) + ((n)&1) * 4 + ((n)&7) / 2)
 

@@ -107,8 +107,14 @@ static void transfer_multiple(struct trace *trace, const struct instruction *ins
 
 	for (unsigned i = 0; i < count; i++)
 		registers[i] = (insn->first + i) & 15;
+
+	// An epilogue reloads r15 from its slot in the save area to which that r15 points.
+	bool restores_sp = insn->opcode == OP_LMG && insn->second == S390_SP;
+	trace_add(trace, TRACE_SCRATCH, base, offset + 8 * (int64_t)(count - 1) - S390_SP_SLOT);
 	trace_transfer_words(trace, insn->opcode == OP_LMG, registers, count, base, offset,
 			     TRACE_OFFSET);
+	if (restores_sp)
+		trace_add(trace, S390_SP, TRACE_SCRATCH, 0);
 }
 
 static void move_data(struct trace *trace, const struct instruction *insn)

@@ -1,0 +1,1 @@
+p2p_layer(plugin_check p2p_unwind p2p_symbolize)
