@@ -1,6 +1,6 @@
 if(TARGET p2p_convert)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
-p2p_layer(cli p2p_convert PkgConfig::zlib)
+p2p_layer(cli p2p_convert p2p_plugin_check PkgConfig::zlib)
 target_compile_definitions(p2p_cli PRIVATE PROGRAM_VERSION="${PROJECT_VERSION}")
 
 add_executable(perf2pprof main.c)

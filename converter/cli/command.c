@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/resources.h"
+#include "plugin_check/plugin_check.h"
 
 // For binaries that no conversion is using, kept in case a later input needs them.
 static const size_t IDLE_BINARY_BUDGET = (size_t)512 << 20;
@@ -61,14 +62,32 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 	return batch_run(options, &converter, status);
 }
 
+static struct error *check_plugin(const struct options *options)
+{
+	const char *binary = options->inputs.count ? options->inputs.items[0] : NULL;
+
+	return plugin_check_run(options->check_plugin, binary, stdout);
+}
+
+static struct error *list_plugins(const struct options *options)
+{
+	AUTO(plugin_set_free) struct plugin_set *plugins = NULL;
+
+	TRY(load_plugins(options, &plugins));
+	plugin_list_print(plugins, stdout);
+	return NULL;
+}
+
 static struct error *obey(const struct options *options, enum exit_status *status)
 {
 	if (options->help)
 		help_print(stdout);
 	else if (options->version)
 		puts("perf2pprof " PROGRAM_VERSION);
-	else if (options->list_plugins || options->check_plugin)
-		return error_usage("this build has no plugin checker");
+	else if (options->check_plugin)
+		TRY(check_plugin(options));
+	else if (options->list_plugins)
+		TRY(list_plugins(options));
 	else
 		return convert_inputs(options, status);
 

@@ -174,8 +174,10 @@ uint32_t *merged_columns_match(struct merged_columns *columns, const struct prof
 		columns->items[i].is_taken = false;
 
 	// Exact names go first, so that cycles:k cannot take the place of cycles:u.
-	for (size_t i = 0; ok && i < 2 * event_count; i++)
-		ok = match_event(&matcher, &events[i % event_count], i < event_count);
+	for (size_t i = 0; ok && i < event_count; i++)
+		ok = match_event(&matcher, &events[i], true);
+	for (size_t i = 0; ok && i < event_count; i++)
+		ok = match_event(&matcher, &events[i], false);
 	for (uint32_t i = 0; ok && i < profile->column_count; i++)
 		ok = matches[i] != UNMATCHED || match_other(&matcher, i);
 	return ok ? TAKE(matches) : NULL;
