@@ -1,0 +1,46 @@
+# bash completion for perf2pprof
+# shellcheck shell=bash
+
+_perf2pprof() {
+	local flags='--input --output --force --format --column --files-from --out-dir
+		--skip-existing --merge --fold-aslr --split-by --jobs --pid --tid --comms --cpu --time
+		--event --no-kernel --max-stack --no-inline --labels --fields --sum --symfs
+		--buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux --source-map --plugin-dir
+		--list-plugins --check-plugin --report --strict --quiet --verbose --help --version'
+	local labels='process thread pid tid cpu cgroup data_symbol mem_level pmu guest none'
+	local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
+	local choices=()
+
+	# bash makes three words of --flag=value.
+	if [[ $word == = ]]; then
+		word=
+	elif [[ $flag == = ]]; then
+		flag=${COMP_WORDS[COMP_CWORD - 2]}
+	fi
+
+	COMPREPLY=()
+	case $flag in
+	--format) choices=(-W 'pprof folded') ;;
+	--split-by) choices=(-W process) ;;
+	--column) choices=(-W 'samples cpu off_cpu') ;;
+	--labels)
+		choices=(-P "${word%"${word##*,}"}" -W "$labels")
+		word=${word##*,}
+		;;
+	--out-dir | --symfs | --buildid-dir | --debug-dir | --plugin-dir)
+		compopt -o dirnames 2>/dev/null
+		;;
+	-j | --jobs | -p | --pid | -t | --tid | -c | --comms | -C | --cpu | --time | -e | --event | \
+		--max-stack | --fields | --sum | --source-map) ;;
+	*)
+		if [[ $word == -* ]]; then
+			choices=(-W "$flags")
+		else
+			compopt -o default 2>/dev/null
+		fi
+		;;
+	esac
+	((${#choices[@]} == 0)) || mapfile -t COMPREPLY < <(compgen "${choices[@]}" -- "$word")
+}
+
+complete -F _perf2pprof perf2pprof
