@@ -120,6 +120,23 @@ static void read_build_id(struct elf_file *file, struct span notes)
 		file->build_id = elf_notes_build_id(notes, file->big_endian);
 }
 
+struct supplement_link elf_file_supplement_link(struct elf_file *file)
+{
+	struct cursor in = cursor_over(elf_file_bytes(file, ".debug_sup"), file->big_endian);
+	struct supplement_link link = { 0 };
+	bool is_standard = in.left;
+
+	if (is_standard) {
+		cursor_u16(&in); // version
+		link.is_self = cursor_u8(&in);
+	} else {
+		in = cursor_over(elf_file_bytes(file, ".gnu_debugaltlink"), file->big_endian);
+	}
+	link.name = cursor_string(&in);
+	link.id = build_id_from(cursor_span(&in, is_standard ? cursor_uleb128(&in) : in.left));
+	return link;
+}
+
 // Sections come first: a debug file's segments may point anywhere.
 static void find_build_id(struct elf_file *file)
 {
@@ -129,6 +146,10 @@ static void find_build_id(struct elf_file *file)
 	for (size_t i = 0; i < file->segment_count; i++)
 		if (file->segments[i].type == PT_NOTE)
 			read_build_id(file, elf_segment_bytes(file, &file->segments[i]));
+
+	struct supplement_link link = elf_file_supplement_link(file);
+	if (link.is_self && !file->build_id.size)
+		file->build_id = link.id;
 }
 
 static bool lacks_its_code(const struct elf_file *file)

@@ -75,6 +75,15 @@ struct span elf_section_bytes(struct elf_file *file, struct elf_section *section
 // The two steps in one.
 struct span elf_file_bytes(struct elf_file *file, const char *section_name);
 
+// What .debug_sup or .gnu_debugaltlink says of the file that holds shared debug information.
+struct supplement_link {
+	const char *name;
+	struct build_id id; // its size is 0 if there is no link
+	bool is_self;	    // this is that file
+};
+
+struct supplement_link elf_file_supplement_link(struct elf_file *file);
+
 // Takes a part out of resident memory, if it is of the mapped file; it stays readable.
 void elf_file_evict(const struct elf_file *file, struct span part);
 

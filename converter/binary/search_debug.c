@@ -178,9 +178,9 @@ static const char *supplement_path(struct search *search, const struct elf_file 
 
 static void find_supplement(struct search *search, struct elf_file *dwarf)
 {
-	struct cursor in = cursor_over(elf_file_bytes(dwarf, ".gnu_debugaltlink"), false);
-	const char *name = cursor_string(&in), *shared = strstr(name, "/.dwz/"), *folder;
-	struct build_id id = build_id_from(cursor_span(&in, in.left));
+	struct supplement_link link = elf_file_supplement_link(dwarf);
+	const char *name = link.name, *shared = strstr(name, "/.dwz/"), *folder;
+	struct build_id id = link.id;
 
 	if (!id.size || try_supplement(search, supplement_path(search, dwarf, name), &id))
 		return;

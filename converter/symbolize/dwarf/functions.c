@@ -206,6 +206,19 @@ static void name_from_declaration(struct function_namer *namer, const struct uni
 	}
 }
 
+// The entry of a constructor or a clone may give a mangled name that the linker never saw.
+static void prefer_linked_name(struct function_namer *namer, const struct symbol *symbol,
+			       struct source_frame *frame)
+{
+	struct source_frame linked;
+
+	if (!strcmp(symbol->name, frame->system_name))
+		return;
+	frame_name_from_symbol(&linked, symbol->name, namer->arena);
+	if (!strcmp(linked.name, frame->name))
+		frame->system_name = linked.system_name;
+}
+
 static const struct source_frame *name_function(struct function_namer *namer,
 						const struct unit *unit, Dwarf_Die die,
 						const struct symbol *symbol)
@@ -213,10 +226,13 @@ static const struct source_frame *name_function(struct function_namer *namer,
 	struct declaration declared = read_declaration(die);
 	struct source_frame frame = { .file = "", .start_line = declared.line };
 
-	if (symbol && symbol_is_better(unit, &declared, symbol))
+	if (symbol && symbol_is_better(unit, &declared, symbol)) {
 		frame_name_from_symbol(&frame, symbol->name, namer->arena);
-	else
+	} else {
 		name_from_declaration(namer, unit, &declared, &frame);
+		if (symbol && !has_flat_names(unit))
+			prefer_linked_name(namer, symbol, &frame);
+	}
 	return arena_copy(namer->arena, &frame, sizeof(frame));
 }
 

@@ -3,6 +3,12 @@
 #include "binary/symbols.h"
 #include "symbolize/names.h"
 
+enum {
+	// From here on, a unit in a mapped file is worth a system call to keep it from staying
+	// resident.
+	LARGE_UNIT_SIZE = 256 << 10
+};
+
 bool unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
 		      struct binary_finder *finder, struct arena *arena)
 {
@@ -121,6 +127,8 @@ static void read_unit(void *context)
 	if (fault)
 		binary_finder_warn_damaged(reader->finder, path, fault);
 	make_frames(reader, unit);
+	if (own.bytes.size >= LARGE_UNIT_SIZE)
+		elf_file_evict(source->file, own.bytes);
 }
 
 bool unit_reader_answer(struct unit_reader *reader, struct probes probes)
@@ -128,6 +136,11 @@ bool unit_reader_answer(struct unit_reader *reader, struct probes probes)
 	reader->probes = probes;
 	bool survived = debug_handle_guard(read_unit, reader);
 
+	const struct elf_file *file = reader->split.file;
+	if (file && (file->damage || mapped_file_changed(&file->mapping)))
+		binary_finder_warn_damaged(reader->finder, file->path,
+					   file->damage ? file->damage
+							: "changed while being read");
 	if (reader->split.path)
 		function_namer_forget(&reader->namer);
 	split_unit_close(&reader->split);

@@ -1,0 +1,28 @@
+// The second unit of the ledger program.
+#include "ledger.h"
+
+volatile int sink;
+
+#define TEN(x) x x x x x x x x x x
+
+// Discarded by --gc-sections, and long enough to reach from address 0 over all the real code.
+int unused(int x)
+{
+	TEN(TEN(TEN(sink = sink + x;)))
+	return bank::twice(x);
+}
+
+__attribute__((cold, noinline)) void complain(int x)
+{
+	sink = -x;
+}
+
+int other(int x)
+{
+	if (x == 42) {
+		complain(bank::twice(x));
+		complain(x);
+		__builtin_trap();
+	}
+	return bank::shared(x) + 1;
+}
