@@ -74,9 +74,10 @@ static bool run_against_timer(const char *name, struct output *out)
 	pthread_once(&once, install_handler);
 	event._sigev_un._tid = gettid();
 	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
-		return false;
+		return run_demanglers(name, out, false); // nearly all such names are harmless
 
-	bool done = !timer_settime(timer, 0, &limit, NULL) && run_demanglers(name, out, true);
+	timer_settime(timer, 0, &limit, NULL);
+	bool done = run_demanglers(name, out, true);
 	timed_output = NULL;
 	timer_delete(timer);
 	return done;

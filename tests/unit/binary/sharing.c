@@ -1,6 +1,7 @@
 // Binaries are shared between recordings, within a budget, while their files stay the same.
 #include <fcntl.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@ struct fixture {
 };
 
 static size_t reads;
+static struct sigaction bus_error_guard; // which cmocka replaces during each test
 
 static void *count_read(struct binary *bin)
 {
@@ -151,6 +153,7 @@ static void a_file_that_shrinks_is_an_error(void **state)
 	struct binary *bin = find(finder, fixture->paths[0]);
 	struct elf_addr address;
 
+	sigaction(SIGBUS, &bus_error_guard, NULL);
 	assert_int_equal(truncate(fixture->paths[0], 0), 0);
 	assert_false(binary_symbol_address(bin, "main", &address));
 	assert_check_fails(finder, "changed while it was being read");
@@ -200,6 +203,10 @@ int main(void)
 		TEST(running_out_of_descriptors_is_an_error),
 		TEST(what_was_made_while_memory_ran_out_is_not_kept),
 	};
+	struct mapped_file first;
 
+	mapped_file_open("/proc/self/exe", &first);
+	mapped_file_close(&first);
+	sigaction(SIGBUS, NULL, &bus_error_guard);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
