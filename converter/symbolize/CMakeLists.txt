@@ -1,3 +1,3 @@
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(dwarf_constants REQUIRED libdw) # only its dwarf.h
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-p2p_layer(symbolize p2p_binary PkgConfig::libdw ${IBERTY_LIBRARY})
+p2p_layer(symbolize p2p_binary ${IBERTY_LIBRARY})

@@ -123,9 +123,9 @@ static void work(void *context, size_t worker)
 		return;
 
 	SCOPED(unit_reader_close) struct unit_reader reader;
-	bool is_usable = unit_reader_open(&reader, job->source, job->finder, &job->arenas[worker]);
-	for (size_t i; is_usable && (i = atomic_fetch_add(&job->next, 1)) < job->count;)
-		is_usable = unit_reader_answer(&reader, job->items[i]);
+	unit_reader_open(&reader, job->source, job->finder, &job->arenas[worker]);
+	for (size_t i; (i = atomic_fetch_add(&job->next, 1)) < job->count;)
+		unit_reader_answer(&reader, job->items[i]);
 }
 
 static void answer_probes(const struct symbol_context *context, const struct debug_info *info,

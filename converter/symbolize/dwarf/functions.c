@@ -11,18 +11,20 @@
 enum {
 	MAX_ORIGIN_HOPS = 16,
 	MAX_QUALIFIERS = 64,
+	LANGUAGE_C17 = 0x2c, // newer than our dwarf.h
 };
 
 // What an entry and those that it refers to say, the nearest first.
 struct declaration {
 	const char *name, *linkage_name;
 	uint32_t line;
-	Dwarf_Die die; // the last, which stands in its namespace or class
+	struct entry entry; // the last, which stands in its namespace or class
 };
 
+// Offsets within their unit.
 struct child_list {
-	void **addresses;
-	size_t count;
+	uint64_t *items;
+	size_t count, capacity;
 };
 
 void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena)
@@ -37,82 +39,78 @@ void function_namer_init(struct function_namer *namer, struct binary *bin, struc
 
 void function_namer_forget(struct function_namer *namer)
 {
+	for (size_t i = 0; i < namer->children.count; i++) {
+		struct child_list *list = interned_value(namer->children.items[i]);
+		free(list->items);
+	}
 	interner_release(&namer->functions);
 	interner_release(&namer->children);
 	arena_release(&namer->scratch);
 	function_namer_init(namer, namer->bin, namer->arena);
 }
 
-static struct declaration read_declaration(Dwarf_Die die)
+static struct declaration read_declaration(struct entry entry)
 {
-	struct declaration found = { .die = die };
-	struct entry entry;
+	struct declaration found = { .entry = entry };
+	struct attribute values[ATTRIBUTE_COUNT];
 
-	for (unsigned hops = 0; hops < MAX_ORIGIN_HOPS && entry_read(&die, &entry); hops++) {
-		found.die = die;
+	for (unsigned hops = 0; hops < MAX_ORIGIN_HOPS && entry_read(&entry, values); hops++) {
+		found.entry = entry;
 		if (!found.name)
-			found.name = attribute_string(&entry.name);
+			found.name = attribute_string(entry.unit, values[AT_NAME]);
 		if (!found.linkage_name)
-			found.linkage_name = attribute_string(&entry.linkage_name);
+			found.linkage_name = attribute_string(entry.unit, values[AT_LINKAGE_NAME]);
 		if (!found.line)
-			found.line = attribute_number(&entry.decl_line);
-		if (!attribute_exists(&entry.origin) || !dwarf_formref_die(&entry.origin, &die))
+			found.line = attribute_number(values[AT_DECL_LINE]);
+		if (!entry_follow(found.entry.unit, values[AT_ABSTRACT_ORIGIN], &entry) &&
+		    !entry_follow(found.entry.unit, values[AT_SPECIFICATION], &entry))
 			break;
 	}
 	return found;
 }
 
-static const struct child_list *children_of(struct function_namer *namer, Dwarf_Die *parent)
+static uint64_t offset_in_unit(const struct entry *entry)
+{
+	return (uint64_t)(entry->start - entry->unit->bytes.data);
+}
+
+static const struct child_list *children_of(struct function_namer *namer,
+					    const struct entry *parent)
 {
 	bool added;
 	struct child_list *list = interned_value(
-		interner_add(&namer->children, &parent->addr, sizeof(parent->addr), &added));
-	size_t capacity = 0;
-	Dwarf_Die child;
+		interner_add(&namer->children, &parent->start, sizeof(parent->start), &added));
+	struct entry_walk walk = { .entry = *parent };
 
-	if (!list || !added)
-		return list;
-	for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
-		if (list->count == capacity) {
-			capacity = MAX(capacity * 4, 16);
-			void **room = arena_new(&namer->scratch, capacity, sizeof(*room));
-			if (!room)
-				return NULL;
-			if (list->count)
-				memcpy(room, list->addresses, list->count * sizeof(*room));
-			list->addresses = room;
-		}
-		list->addresses[list->count++] = child.addr;
-	}
+	while (list && added && entry_walk_next(&walk, !walk.depth))
+		if (!ARRAY_PUSH(list, offset_in_unit(&walk.entry)))
+			return NULL;
 	return list;
 }
 
 // Entries do not point to their parents, so this descends from the root, which it never returns.
-static bool find_parent(struct function_namer *namer, Dwarf_Die *die, Dwarf_Die *ret)
+static bool find_parent(struct function_namer *namer, const struct entry *entry, struct entry *ret)
 {
-	if (!dwarf_diecu(die, ret, NULL, NULL))
-		return false;
-	for (unsigned depth = 0; depth < MAX_QUALIFIERS; depth++) {
-		const struct child_list *children = children_of(namer, ret);
-		size_t low = 0, high = children ? children->count : 0;
+	struct unit *unit = entry->unit;
+	const uint8_t *at = unit->root;
 
-		while (low < high) {
-			size_t middle = low + (high - low) / 2;
-			if (children->addresses[middle] <= die->addr)
-				low = middle + 1;
-			else
-				high = middle;
-		}
-		if (!low || children->addresses[low - 1] == die->addr)
-			return low && depth;
-		*ret = (Dwarf_Die){ .addr = children->addresses[low - 1], .cu = die->cu };
+	for (unsigned depth = 0; depth < MAX_QUALIFIERS && entry_at(unit, at, ret); depth++) {
+		const struct child_list *children = children_of(namer, ret);
+		size_t before = children ? offsets_up_to(children->items, children->count,
+							 offset_in_unit(entry))
+					 : 0;
+		if (!before)
+			return false;
+		at = unit->bytes.data + children->items[before - 1];
+		if (at == entry->start)
+			return depth;
 	}
 	return false;
 }
 
 // What `outer` adds to the name of `inner`, or NULL.
-static const char *qualifier(struct function_namer *namer, const struct declaration *outer, int tag,
-			     const struct declaration *inner)
+static const char *qualifier(struct function_namer *namer, const struct declaration *outer,
+			     uint64_t tag, const struct declaration *inner)
 {
 	if (outer->name || tag == DW_TAG_lexical_block)
 		return outer->name;
@@ -130,12 +128,12 @@ static const char *qualifier(struct function_namer *namer, const struct declarat
 static const char *qualified_name(struct function_namer *namer, struct declaration inner)
 {
 	const char *name = inner.name;
-	Dwarf_Die parent;
+	struct entry parent;
 
-	for (unsigned i = 0; name && i < MAX_QUALIFIERS && find_parent(namer, &inner.die, &parent);
-	     i++) {
+	for (unsigned i = 0;
+	     name && i < MAX_QUALIFIERS && find_parent(namer, &inner.entry, &parent); i++) {
 		struct declaration outer = read_declaration(parent);
-		int tag = dwarf_tag(&parent);
+		uint64_t tag = parent.abbreviation->tag;
 		const char *whole = tag == DW_TAG_subprogram && outer.linkage_name
 					    ? demangle(outer.linkage_name, &namer->scratch)
 					    : NULL;
@@ -156,6 +154,7 @@ static bool has_flat_names(const struct unit *unit)
 	case DW_LANG_C:
 	case DW_LANG_C99:
 	case DW_LANG_C11:
+	case LANGUAGE_C17:
 	case DW_LANG_Go:
 	case DW_LANG_Mips_Assembler:
 		return true;
@@ -220,10 +219,10 @@ static void prefer_linked_name(struct function_namer *namer, const struct symbol
 }
 
 static const struct source_frame *name_function(struct function_namer *namer,
-						const struct unit *unit, Dwarf_Die die,
+						const struct unit *unit, struct entry entry,
 						const struct symbol *symbol)
 {
-	struct declaration declared = read_declaration(die);
+	struct declaration declared = read_declaration(entry);
 	struct source_frame frame = { .file = "", .start_line = declared.line };
 
 	if (symbol && symbol_is_better(unit, &declared, symbol)) {
@@ -237,16 +236,17 @@ static const struct source_frame *name_function(struct function_namer *namer,
 }
 
 static const struct source_frame *name_inlined(struct function_namer *namer,
-					       const struct unit *unit, Dwarf_Die call)
+					       const struct unit *unit, struct entry call)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Die origin;
+	struct attribute values[ATTRIBUTE_COUNT];
+	struct entry origin;
 
-	if (!dwarf_formref_die(dwarf_attr(&call, DW_AT_abstract_origin, &attribute), &origin))
+	if (!entry_read(&call, values) ||
+	    !entry_follow(call.unit, values[AT_ABSTRACT_ORIGIN], &origin))
 		origin = call;
 
 	// Units of different languages can share an entry.
-	uintptr_t key[] = { (uintptr_t)origin.addr, unit->language };
+	uintptr_t key[] = { (uintptr_t)origin.start, (uintptr_t)unit->language };
 	const struct source_frame **known =
 		interned_value(interner_add(&namer->functions, key, sizeof(key), NULL));
 	if (known && !*known)
@@ -260,11 +260,11 @@ const struct source_frame *function_namer_name(struct function_namer *namer,
 	if (scope->named)
 		return scope->named;
 	if (scope->caller)
-		return scope->named = name_inlined(namer, unit, scope->die);
+		return scope->named = name_inlined(namer, unit, scope->entry);
 
 	const struct symbol *symbol =
 		binary_function_at(namer->bin, (struct elf_addr){ scope->start });
-	return scope->named = name_function(namer, unit, scope->die,
+	return scope->named = name_function(namer, unit, scope->entry,
 					    symbol && symbol->address.value == scope->start ? symbol
 											    : NULL);
 }

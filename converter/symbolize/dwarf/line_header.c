@@ -1,64 +1,12 @@
 // The header of a line table, with its files.
-#include <dwarf.h>
-
 #include "base/memory.h"
 #include "symbolize/dwarf/line_table.h"
 
 struct header_reader {
-	const struct debug_sections *sections;
+	const struct unit *unit;
 	struct cursor in;
-	uint8_t offset_size;
+	struct encoding encoding;
 };
-
-struct field {
-	const char *text;
-	uint64_t number;
-};
-
-static struct field string_in(struct header_reader *reader, enum debug_section section)
-{
-	uint64_t offset = cursor_unsigned(&reader->in, reader->offset_size);
-	struct span strings = reader->sections->bytes[section];
-
-	return (struct field){ .text = offset < strings.size ? (const char *)strings.data + offset
-							     : NULL };
-}
-
-static struct field read_field(struct header_reader *reader, uint64_t form)
-{
-	enum {
-		DATA16_SIZE = 16
-	};
-	struct cursor *in = &reader->in;
-
-	switch (form) {
-	case DW_FORM_string:
-		return (struct field){ .text = cursor_string(in) };
-	case DW_FORM_line_strp:
-		return string_in(reader, DEBUG_LINE_STR);
-	case DW_FORM_strp:
-		return string_in(reader, DEBUG_STR);
-	case DW_FORM_udata:
-		return (struct field){ .number = cursor_uleb128(in) };
-	case DW_FORM_data1:
-		return (struct field){ .number = cursor_u8(in) };
-	case DW_FORM_data2:
-		return (struct field){ .number = cursor_u16(in) };
-	case DW_FORM_data4:
-		return (struct field){ .number = cursor_u32(in) };
-	case DW_FORM_data8:
-		return (struct field){ .number = cursor_u64(in) };
-	case DW_FORM_data16:
-		cursor_skip(in, DATA16_SIZE);
-		break;
-	case DW_FORM_block:
-		cursor_skip(in, cursor_uleb128(in));
-		break;
-	default:
-		cursor_fail(in);
-	}
-	return (struct field){ 0 };
-}
 
 // From version 5 on, a list begins by describing the fields of its items.
 static bool read_described_list(struct header_reader *reader, struct line_files *list)
@@ -73,14 +21,16 @@ static bool read_described_list(struct header_reader *reader, struct line_files 
 	}
 	for (uint64_t left = cursor_uleb128(in); left; left--) {
 		struct line_file file = { .name = "" };
+		size_t unread = in->left;
 		for (size_t i = 0; i < field_count; i++) {
-			struct field field = read_field(reader, forms[i]);
-			if (contents[i] == DW_LNCT_path && field.text)
-				file.name = field.text;
+			struct attribute field = form_read(in, forms[i], reader->encoding);
+			const char *text = attribute_string(reader->unit, field);
+			if (contents[i] == DW_LNCT_path && text)
+				file.name = text;
 			else if (contents[i] == DW_LNCT_directory_index)
-				file.folder = field.number;
+				file.folder = attribute_number(field);
 		}
-		if (!field_count || in->overrun || !ARRAY_PUSH(list, file))
+		if (in->left == unread || in->overrun || !ARRAY_PUSH(list, file))
 			return false;
 	}
 	return !in->overrun;
@@ -104,16 +54,18 @@ static bool read_plain_list(struct cursor *in, bool is_of_files, struct line_fil
 	return false;
 }
 
-static bool read_header(struct line_table *table, uint64_t offset)
+static bool read_header(struct line_table *table, const struct unit *unit)
 {
-	struct header_reader reader = { .sections = table->sections };
-	struct cursor section = debug_cursor(table->sections, DEBUG_LINE, offset), *in = &reader.in;
+	struct header_reader reader = { .unit = unit, .encoding = unit->encoding };
+	struct cursor section = debug_cursor(table->sections, DEBUG_LINE, unit->line_offset),
+		      *in = &reader.in;
 
-	table->program = debug_contribution(&section, &reader.offset_size);
+	table->program = debug_contribution(&section, &reader.encoding.offset_size);
 	uint16_t version = cursor_u16(&table->program);
 	if (version >= 5)
 		cursor_skip(&table->program, 2); // the sizes of addresses and segment selectors
-	*in = cursor_split(&table->program, cursor_unsigned(&table->program, reader.offset_size));
+	*in = cursor_split(&table->program,
+			   cursor_unsigned(&table->program, reader.encoding.offset_size));
 	table->instruction_size = cursor_u8(in);
 	cursor_skip(in, version >= 4 ? 2 : 1); // operations per instruction, and default_is_stmt
 	table->line_base = (int8_t)cursor_u8(in);
@@ -129,13 +81,12 @@ static bool read_header(struct line_table *table, uint64_t offset)
 	       read_described_list(&reader, &table->files);
 }
 
-bool line_table_read(struct line_table *table, const struct debug_sections *sections,
-		     uint64_t offset, const char *unit_folder)
+bool line_table_read(struct line_table *table, const struct unit *unit)
 {
-	table->sections = sections;
-	table->unit_folder = unit_folder;
+	table->sections = unit->sections;
+	table->unit_folder = unit->folder;
 	table->folders.count = table->files.count = 0;
-	if (read_header(table, offset))
+	if (unit->has_lines && read_header(table, unit))
 		return true;
 	table->files.count = 0;
 	table->program = (struct cursor){ 0 };

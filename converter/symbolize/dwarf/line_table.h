@@ -5,7 +5,7 @@
 #pragma once
 
 #include "symbolize/dwarf/probe.h"
-#include "symbolize/dwarf/sections.h"
+#include "symbolize/dwarf/unit.h"
 
 struct line_file {
 	const char *name;
@@ -30,9 +30,8 @@ struct line_table {
 	int8_t line_base;
 };
 
-// False if the header is damaged or memory ran out, and then the table is empty.
-bool line_table_read(struct line_table *table, const struct debug_sections *sections,
-		     uint64_t offset, const char *unit_folder);
+// False if the unit has none, its header is damaged or memory ran out, and then the table is empty.
+bool line_table_read(struct line_table *table, const struct unit *unit);
 void line_table_release(struct line_table *table);
 
 // Absolute if the unit's folder is; "" for no such file. Give the same arena until the next read.

@@ -1,35 +1,34 @@
 #include "symbolize/dwarf/ranges.h"
 
-static struct cursor coded_list(const struct unit *unit, const Dwarf_Attribute *attribute)
+static struct cursor coded_list(const struct unit *unit, struct attribute attribute)
 {
-	uint64_t value = attribute_offset(unit, attribute);
-	if (attribute->form != DW_FORM_rnglistx)
+	uint64_t value = attribute.number;
+	if (attribute.form != DW_FORM_rnglistx)
 		return debug_cursor(unit->sections, DEBUG_RNGLISTS, value);
 
 	struct cursor list = debug_cursor(unit->sections, DEBUG_RNGLISTS, unit->rnglists_base);
 	struct cursor offsets = list;
-	cursor_array(&offsets, value, unit->offset_size);
-	cursor_skip(&list, cursor_unsigned(&offsets, unit->offset_size));
+	cursor_array(&offsets, value, unit->encoding.offset_size);
+	cursor_skip(&list, cursor_unsigned(&offsets, unit->encoding.offset_size));
 	return offsets.overrun ? offsets : list;
 }
 
-struct range_reader ranges_begin(const struct unit *unit, struct entry *entry)
+struct range_reader ranges_begin(const struct unit *unit, const struct attribute *values)
 {
 	struct range_reader reader = { .unit = unit, .base = unit->base_address };
 	struct address_range *single = &reader.single;
 
-	if (attribute_exists(&entry->ranges) && unit->version >= 5) {
+	if (values[AT_RANGES].form && unit->encoding.version >= 5) {
 		reader.kind = RANGES_CODED;
-		reader.in = coded_list(unit, &entry->ranges);
-	} else if (attribute_exists(&entry->ranges)) {
+		reader.in = coded_list(unit, values[AT_RANGES]);
+	} else if (values[AT_RANGES].form) {
 		reader.kind = RANGES_PAIRS;
-		reader.in =
-			debug_cursor(unit->sections, DEBUG_RANGES,
-				     unit->ranges_base + attribute_offset(unit, &entry->ranges));
-	} else if (attribute_address(unit, &entry->low_pc, &single->start)) {
+		reader.in = debug_cursor(unit->sections, DEBUG_RANGES,
+					 unit->ranges_base + values[AT_RANGES].number);
+	} else if (attribute_address(unit, values[AT_LOW_PC], &single->start)) {
 		reader.kind = RANGES_SINGLE;
-		if (!attribute_address(unit, &entry->high_pc, &single->end))
-			single->end = single->start + attribute_number(&entry->high_pc);
+		if (!attribute_address(unit, values[AT_HIGH_PC], &single->end))
+			single->end = single->start + attribute_number(values[AT_HIGH_PC]);
 	}
 	return reader;
 }
@@ -38,7 +37,7 @@ struct range_reader ranges_begin(const struct unit *unit, struct entry *entry)
 
 static bool read_pair(struct range_reader *reader, struct address_range *ret)
 {
-	uint8_t size = reader->unit->address_size;
+	uint8_t size = reader->unit->encoding.address_size;
 	uint64_t first = cursor_unsigned(&reader->in, size);
 	uint64_t second = cursor_unsigned(&reader->in, size);
 
@@ -73,14 +72,14 @@ static bool read_coded(struct range_reader *reader, struct address_range *ret)
 		ret->end = reader->base + cursor_uleb128(in);
 		break;
 	case DW_RLE_base_address:
-		reader->base = cursor_unsigned(in, unit->address_size);
+		reader->base = cursor_unsigned(in, unit->encoding.address_size);
 		break;
 	case DW_RLE_start_end:
-		ret->start = cursor_unsigned(in, unit->address_size);
-		ret->end = cursor_unsigned(in, unit->address_size);
+		ret->start = cursor_unsigned(in, unit->encoding.address_size);
+		ret->end = cursor_unsigned(in, unit->encoding.address_size);
 		break;
 	case DW_RLE_start_length:
-		ret->start = cursor_unsigned(in, unit->address_size);
+		ret->start = cursor_unsigned(in, unit->encoding.address_size);
 		ret->end = ret->start + cursor_uleb128(in);
 		break;
 	default:

@@ -1,9 +1,7 @@
 // The addresses that an entry covers.
-//
-// libdw's own reader finds a split unit's bases only through a skeleton that it has opened itself.
 #pragma once
 
-#include "symbolize/dwarf/unit.h"
+#include "symbolize/dwarf/entry.h"
 
 struct address_range {
 	uint64_t start, end;
@@ -22,6 +20,6 @@ struct range_reader {
 	uint64_t base;
 };
 
-struct range_reader ranges_begin(const struct unit *unit, struct entry *entry);
+struct range_reader ranges_begin(const struct unit *unit, const struct attribute *values);
 // Leaves out empty ranges, and those of code that the linker discarded.
 bool ranges_next(struct range_reader *reader, struct address_range *ret);

@@ -6,27 +6,27 @@
 enum {
 	// From here on, a unit in a mapped file is worth a system call to keep it from staying
 	// resident.
-	LARGE_UNIT_SIZE = 256 << 10
+	LARGE_UNIT_SIZE = 256 << 10,
+	// Units are kept for others that refer to them, up to about this much.
+	UNIT_CACHE_SIZE = 1 << 20,
 };
 
-bool unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
+void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
 		      struct binary_finder *finder, struct arena *arena)
 {
 	*reader = (struct unit_reader){ .source = source, .finder = finder, .arena = arena };
 	function_namer_init(&reader->namer, source->bin, arena);
-	if (!debug_handle_open(&reader->handle, &source->sections) ||
-	    !debug_handle_open(&reader->supplement_handle, &source->supplement))
-		return false;
-	dwarf_setalt(reader->handle.dwarf, reader->supplement_handle.dwarf);
-	return true;
+	reader->units.sections = &source->sections;
+	reader->units.supplement = &reader->supplement_units;
+	reader->supplement_units.sections = &source->supplement;
 }
 
 void unit_reader_close(struct unit_reader *reader)
 {
 	function_namer_forget(&reader->namer);
 	line_table_release(&reader->lines);
-	debug_handle_close(&reader->handle);
-	debug_handle_close(&reader->supplement_handle);
+	unit_cache_clear(&reader->units);
+	unit_cache_clear(&reader->supplement_units);
 }
 
 // Assembly has lines but often no functions, and so has a skeleton whose split unit is missing.
@@ -75,13 +75,13 @@ static bool are_alike(const struct probe *a, const struct probe *b)
 	       a->line == b->line;
 }
 
-static void make_frames(struct unit_reader *reader, const struct unit *unit)
+static void make_frames(struct unit_reader *reader, const struct unit *unit, struct probes probes)
 {
-	for (struct probe *probe = reader->probes.first; probe < reader->probes.end; probe++) {
+	for (struct probe *probe = probes.first; probe < probes.end; probe++) {
 		if (!probe->scope) {
 			if (probe->has_line)
 				answer_from_symbol(reader, probe);
-		} else if (probe > reader->probes.first && are_alike(probe, probe - 1)) {
+		} else if (probe > probes.first && are_alike(probe, probe - 1)) {
 			probe->query->frames = probe[-1].query->frames;
 			probe->query->frame_count = probe[-1].query->frame_count;
 		} else {
@@ -90,60 +90,61 @@ static void make_frames(struct unit_reader *reader, const struct unit *unit)
 	}
 }
 
-static void find_lines(struct unit_reader *reader, const struct unit *unit)
+static void find_lines(struct unit_reader *reader, const struct unit *unit, struct probes probes)
 {
 	const struct debug_source *source = reader->source;
 	struct line_table *lines = &reader->lines;
 
-	if (line_table_read(lines, &source->sections,
-			    unit->has_lines ? unit->line_offset : UINT64_MAX, unit->folder) &&
-	    line_table_answer(lines, reader->probes))
+	if (line_table_read(lines, unit) && line_table_answer(lines, probes))
 		return;
 	if (unit->has_lines)
 		binary_finder_warn_damaged(reader->finder, source->file->path,
 					   "a DWARF line table is unreadable");
 }
 
-static void read_unit(void *context)
+static void answer_from_entries(struct unit_reader *reader, struct unit *unit, const char *path,
+				struct probes probes)
 {
-	struct unit_reader *reader = context;
-	const struct debug_source *source = reader->source;
-	const char *path = source->file->path;
-	struct unit own;
-	const struct unit *unit = &own;
+	SCOPED(arena_release) struct arena scopes = { 0 };
+	const char *fault = scopes_find(unit, probes, &scopes);
 
-	if (!unit_read(reader->handle.dwarf, &source->sections, reader->probes.first->unit_offset,
-		       &own)) {
-		binary_finder_warn_damaged(reader->finder, path, unreadable_unit);
-		return;
-	}
-	find_lines(reader, &own);
-	if (own.split_name && split_unit_open(&reader->split, reader->finder, source->bin, &own)) {
-		unit = &reader->split.unit;
-		path = reader->split.path;
-	}
-
-	const char *fault = scopes_find(unit, reader->probes, &reader->scopes);
 	if (fault)
 		binary_finder_warn_damaged(reader->finder, path, fault);
-	make_frames(reader, unit);
-	if (own.bytes.size >= LARGE_UNIT_SIZE)
-		elf_file_evict(source->file, own.bytes);
+	make_frames(reader, unit, probes);
 }
 
-bool unit_reader_answer(struct unit_reader *reader, struct probes probes)
+static bool answer_from_split_unit(struct unit_reader *reader, const struct unit *skeleton,
+				   struct probes probes)
 {
-	reader->probes = probes;
-	bool survived = debug_handle_guard(read_unit, reader);
+	SCOPED(split_unit_close) struct split_unit split = { 0 };
+	if (!split_unit_open(&split, reader->finder, reader->source->bin, skeleton))
+		return false;
 
-	const struct elf_file *file = reader->split.file;
-	if (file && (file->damage || mapped_file_changed(&file->mapping)))
-		binary_finder_warn_damaged(reader->finder, file->path,
-					   file->damage ? file->damage
-							: "changed while being read");
-	if (reader->split.path)
+	answer_from_entries(reader, split.unit, split.path, probes);
+	function_namer_forget(&reader->namer);
+	if (split.file && split.file->damage)
+		binary_finder_warn_damaged(reader->finder, split.path, split.file->damage);
+	if (split.file && mapped_file_changed(&split.file->mapping))
+		binary_finder_warn_damaged(reader->finder, split.path, "changed while being read");
+	return true;
+}
+
+void unit_reader_answer(struct unit_reader *reader, struct probes probes)
+{
+	const struct elf_file *file = reader->source->file;
+	struct unit *unit = unit_at(&reader->units, probes.first->unit_offset);
+
+	if (!unit) {
+		binary_finder_warn_damaged(reader->finder, file->path, unreadable_unit);
+		return;
+	}
+	find_lines(reader, unit, probes);
+	if (!unit->split_name || !answer_from_split_unit(reader, unit, probes))
+		answer_from_entries(reader, unit, file->path, probes);
+	if (unit->bytes.size >= LARGE_UNIT_SIZE)
+		elf_file_evict(file, unit->bytes);
+	if (reader->units.arena.size > UNIT_CACHE_SIZE) {
 		function_namer_forget(&reader->namer);
-	split_unit_close(&reader->split);
-	arena_release(&reader->scopes);
-	return survived;
+		unit_cache_clear(&reader->units);
+	}
 }

@@ -17,19 +17,13 @@ struct unit_reader {
 	struct binary_finder *finder;
 	struct arena *arena; // for the answers
 
-	struct debug_handle handle, supplement_handle;
+	struct unit_cache units, supplement_units;
 	struct line_table lines;
 	struct function_namer namer;
-
-	// For the unit that is being read.
-	struct probes probes;
-	struct split_unit split;
-	struct arena scopes;
 };
 
-// The reader must be closed, even if this fails.
-bool unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
+void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
 		      struct binary_finder *finder, struct arena *arena);
-// The probes are all in one unit. False when memory ran out, after which the reader can do no more.
-bool unit_reader_answer(struct unit_reader *reader, struct probes probes);
+// The probes are all in one unit.
+void unit_reader_answer(struct unit_reader *reader, struct probes probes);
 void unit_reader_close(struct unit_reader *reader);

@@ -3,7 +3,7 @@
 #include "symbolize/dwarf/ranges.h"
 
 struct search {
-	const struct unit *unit;
+	struct entry root;
 	struct probes probes;
 	struct arena *arena;
 	size_t unclaimed;
@@ -17,16 +17,16 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 {
 	struct scope *around = search->scope;
 	struct scope scope = {
-		.die = walk->die, .caller = caller, .around = around, .depth = walk->depth
+		.entry = walk->entry, .caller = caller, .around = around, .depth = walk->depth
 	};
-	struct entry entry;
+	struct attribute values[ATTRIBUTE_COUNT];
 
-	if (!entry_read(&scope.die, &entry)) {
+	if (!entry_read(&scope.entry, values)) {
 		search->fault = unreadable_unit;
 		return false;
 	}
 
-	struct range_reader ranges = ranges_begin(search->unit, &entry);
+	struct range_reader ranges = ranges_begin(scope.entry.unit, values);
 	for (struct address_range range; ranges_next(&ranges, &range);) {
 		scope.start = scope.start ? scope.start : range.start;
 		for (struct probe *probe = probes_from(search->probes, range.start);
@@ -34,8 +34,8 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 			if (probe->scope != caller)
 				continue;
 			if (search->scope == around) {
-				scope.call_file = attribute_number(&entry.call_file);
-				scope.call_line = attribute_number(&entry.call_line);
+				scope.call_file = attribute_number(values[AT_CALL_FILE]);
+				scope.call_line = attribute_number(values[AT_CALL_LINE]);
 				scope.frame_count = caller ? caller->frame_count + 1 : 1;
 				struct scope *copy =
 					arena_copy(search->arena, &scope, sizeof(scope));
@@ -53,14 +53,13 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 }
 
 // Returns whether to look at the entry's children.
-static bool visit(struct search *search, struct entry_walk *walk)
+static bool visit(struct search *search, const struct entry_walk *walk)
 {
-	Dwarf_Die *die = &walk->die;
+	const struct abbreviation *kind = walk->entry.abbreviation;
 
-	switch (dwarf_tag(die)) {
+	switch (kind->tag) {
 	case DW_TAG_subprogram:
-		return (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)) &&
-		       claim(search, walk, NULL);
+		return kind->has_code && claim(search, walk, NULL);
 	case DW_TAG_inlined_subroutine:
 		if (!search->scope)
 			return false;
@@ -81,7 +80,7 @@ static bool visit(struct search *search, struct entry_walk *walk)
 
 static void walk_unit(struct search *search, bool enters_everything)
 {
-	struct entry_walk walk = entry_walk_begin(search->unit);
+	struct entry_walk walk = { .entry = search->root };
 
 	search->scope = NULL;
 	for (bool enter = true; entry_walk_next(&walk, enter || enters_everything);) {
@@ -95,13 +94,14 @@ static void walk_unit(struct search *search, bool enters_everything)
 		search->fault = unreadable_unit;
 }
 
-const char *scopes_find(const struct unit *unit, struct probes probes, struct arena *arena)
+const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena)
 {
-	struct search search = { .unit = unit,
-				 .probes = probes,
+	struct search search = { .probes = probes,
 				 .arena = arena,
 				 .unclaimed = (size_t)(probes.end - probes.first) };
 
+	if (!entry_at(unit, unit->root, &search.root))
+		return unreadable_unit;
 	walk_unit(&search, false);
 	// A few functions are defined inside classes or other functions, which are most of a unit.
 	if (search.unclaimed)

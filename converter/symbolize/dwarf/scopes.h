@@ -1,15 +1,15 @@
 // Finds the function, and the inlined calls within it, that hold each address.
 #pragma once
 
+#include "symbolize/dwarf/entry.h"
 #include "symbolize/dwarf/probe.h"
-#include "symbolize/dwarf/unit.h"
 
 enum {
 	MAX_INLINE_DEPTH = 1024
 };
 
 struct scope {
-	Dwarf_Die die;
+	struct entry entry;
 	struct scope *caller; // what it is inlined into, or NULL
 	struct scope *around; // the same, unless it is a function defined inside another
 	uint32_t call_file, call_line;
@@ -21,4 +21,4 @@ struct scope {
 };
 
 // Sets each probe's scope, which lives in `arena`. Returns what is wrong with the unit, or NULL.
-const char *scopes_find(const struct unit *unit, struct probes probes, struct arena *arena);
+const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena);

@@ -5,47 +5,28 @@
 struct opening {
 	struct split_unit *split;
 	const struct unit *skeleton;
-	bool found;
 };
 
-static void find_unit(void *context)
-{
-	struct opening *opening = context;
-	struct split_unit *split = opening->split;
-	struct unit *unit = &split->unit;
-	Dwarf *dwarf = split->handle.dwarf;
-
-	for (uint64_t offset = 0, next; !opening->found && unit_skip(dwarf, offset, &next);
-	     offset = next)
-		opening->found = unit_read(dwarf, &split->sections, offset, unit) &&
-				 unit->type != DW_UT_split_type &&
-				 unit->id == opening->skeleton->id;
-}
-
 // Whatever needed relocating has stayed behind with the skeleton.
-static bool join_skeleton(struct opening *opening)
+static bool join_skeleton(struct split_unit *split, const struct unit *skeleton)
 {
-	enum {
-		RNGLISTS_FIELDS_SIZE = 8 // of the header, after its length
-	};
-	const struct unit *skeleton = opening->skeleton;
-	struct split_unit *split = opening->split;
-	struct unit *unit = &split->unit;
-
 	split->sections.bytes[DEBUG_ADDR] = skeleton->sections->bytes[DEBUG_ADDR];
 	split->sections.bytes[DEBUG_RANGES] = skeleton->sections->bytes[DEBUG_RANGES];
 	split->sections.code_start = skeleton->sections->code_start;
 	split->sections.code_end = skeleton->sections->code_end;
-	if (!debug_handle_open(&split->handle, &split->sections) ||
-	    !debug_handle_guard(find_unit, opening) || !opening->found) {
-		debug_handle_close(&split->handle);
-		return false;
+	split->cache.sections = &split->sections;
+	for (uint64_t offset = 0, next; unit_skip(&split->sections, offset, &next); offset = next) {
+		struct unit *unit = unit_at(&split->cache, offset);
+		if (!unit || unit->type == DW_UT_split_type || unit->id != skeleton->id)
+			continue;
+		unit->base_address = skeleton->base_address;
+		unit->addr_base = skeleton->addr_base;
+		unit->ranges_base = skeleton->split_ranges_base;
+		split->unit = unit;
+		return true;
 	}
-	unit->base_address = skeleton->base_address;
-	unit->addr_base = skeleton->addr_base;
-	unit->ranges_base = skeleton->split_ranges_base;
-	unit->rnglists_base = (unit->offset_size == 8 ? 12U : 4U) + RNGLISTS_FIELDS_SIZE;
-	return true;
+	unit_cache_clear(&split->cache);
+	return false;
 }
 
 static bool accept_file(struct elf_file *file, void *context)
@@ -53,7 +34,7 @@ static bool accept_file(struct elf_file *file, void *context)
 	struct opening *opening = context;
 
 	opening->split->sections = debug_sections_read(file, ".dwo");
-	return join_skeleton(opening);
+	return join_skeleton(opening->split, opening->skeleton);
 }
 
 // .debug_cu_index, in version 5 and GNU's version 2.
@@ -146,7 +127,7 @@ bool split_unit_open(struct split_unit *split, struct binary_finder *finder, str
 	struct opening opening = { .split = split, .skeleton = skeleton };
 
 	if (package && slice_package(package, skeleton->id, &split->sections) &&
-	    join_skeleton(&opening)) {
+	    join_skeleton(split, skeleton)) {
 		split->path = package->path;
 		return true;
 	}
@@ -158,7 +139,7 @@ bool split_unit_open(struct split_unit *split, struct binary_finder *finder, str
 
 void split_unit_close(struct split_unit *split)
 {
-	debug_handle_close(&split->handle);
+	unit_cache_clear(&split->cache);
 	elf_file_free(split->file);
 	*split = (struct split_unit){ 0 };
 }

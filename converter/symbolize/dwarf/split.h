@@ -6,9 +6,9 @@
 
 // A zeroed one is closed.
 struct split_unit {
-	struct unit unit;
+	struct unit *unit;
 	struct debug_sections sections;
-	struct debug_handle handle;
+	struct unit_cache cache;
 	struct elf_file *file; // NULL for a package, which the binary owns
 	const char *path;
 };

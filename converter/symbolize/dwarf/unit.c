@@ -1,219 +1,205 @@
 #include "symbolize/dwarf/unit.h"
 
+#include "base/memory.h"
+#include "symbolize/dwarf/entry.h"
+
 const char unreadable_unit[] = "a DWARF unit is unreadable";
 
-const char *attribute_string(Dwarf_Attribute *attribute)
+static const char *string_at(const struct debug_sections *sections, enum debug_section section,
+			     uint64_t offset)
 {
-	return attribute_exists(attribute) ? dwarf_formstring(attribute) : NULL;
+	struct span strings = sections->bytes[section];
+
+	return offset < strings.size ? (const char *)strings.data + offset : NULL;
 }
 
-uint32_t attribute_number(Dwarf_Attribute *attribute)
+static uint64_t table_entry(const struct unit *unit, enum debug_section section, uint64_t base,
+			    uint64_t index, uint8_t size)
 {
-	Dwarf_Word value;
+	struct cursor in = debug_cursor(unit->sections, section, base);
 
-	if (!attribute_exists(attribute) || dwarf_formudata(attribute, &value) ||
-	    value > UINT32_MAX)
-		return 0;
-	return (uint32_t)value;
+	cursor_array(&in, index, size);
+	uint64_t value = cursor_unsigned(&in, size);
+	return in.overrun ? UINT64_MAX : value;
 }
 
-struct cursor attribute_cursor(const struct unit *unit, const Dwarf_Attribute *attribute)
+const char *attribute_string(const struct unit *unit, struct attribute attribute)
 {
-	return cursor_at(unit->bytes, (uintptr_t)attribute->valp - (uintptr_t)unit->bytes.data,
-			 unit->sections->big_endian);
-}
+	const struct unit_cache *supplement = unit->cache->supplement;
 
-uint64_t attribute_offset(const struct unit *unit, const Dwarf_Attribute *attribute)
-{
-	struct cursor in = attribute_cursor(unit, attribute);
-
-	switch (attribute->form) {
-	case DW_FORM_sec_offset:
-		return cursor_unsigned(&in, unit->offset_size);
-	case DW_FORM_data4:
-		return cursor_u32(&in);
-	case DW_FORM_data8:
-		return cursor_u64(&in);
+	switch (attribute.form) {
+	case DW_FORM_string:
+		return attribute.text;
+	case DW_FORM_strp:
+		return string_at(unit->sections, DEBUG_STR, attribute.number);
+	case DW_FORM_line_strp:
+		return string_at(unit->sections, DEBUG_LINE_STR, attribute.number);
+	case DW_FORM_strp_sup:
+	case DW_FORM_GNU_strp_alt:
+		return supplement ? string_at(supplement->sections, DEBUG_STR, attribute.number)
+				  : NULL;
+	case DW_FORM_strx:
+	case DW_FORM_strx1 ... DW_FORM_strx4:
+	case DW_FORM_GNU_str_index:
+		return string_at(unit->sections, DEBUG_STR,
+				 table_entry(unit, DEBUG_STR_OFFSETS, unit->str_offsets_base,
+					     attribute.number, unit->encoding.offset_size));
 	default:
-		return cursor_uleb128(&in);
+		return NULL;
 	}
+}
+
+uint32_t attribute_number(struct attribute attribute)
+{
+	if (attribute.form == DW_FORM_string || attribute.number > UINT32_MAX)
+		return 0;
+	return (uint32_t)attribute.number;
 }
 
 uint64_t unit_address(const struct unit *unit, uint64_t index)
 {
-	struct cursor in = debug_cursor(unit->sections, DEBUG_ADDR, unit->addr_base);
-
-	cursor_array(&in, index, unit->address_size);
-	uint64_t address = cursor_unsigned(&in, unit->address_size);
-	return in.overrun ? UINT64_MAX : address;
+	return table_entry(unit, DEBUG_ADDR, unit->addr_base, index, unit->encoding.address_size);
 }
 
-bool attribute_address(const struct unit *unit, const Dwarf_Attribute *attribute, uint64_t *ret)
+bool attribute_address(const struct unit *unit, struct attribute attribute, uint64_t *ret)
 {
-	struct cursor in = attribute_cursor(unit, attribute);
-
-	switch (attribute->form) {
+	switch (attribute.form) {
 	case DW_FORM_addr:
-		*ret = cursor_unsigned(&in, unit->address_size);
+		*ret = attribute.number;
 		return true;
 	case DW_FORM_addrx:
-	case DW_FORM_GNU_addr_index:
-		*ret = unit_address(unit, cursor_uleb128(&in));
-		return true;
 	case DW_FORM_addrx1 ... DW_FORM_addrx4:
-		*ret = unit_address(unit,
-				    cursor_unsigned(&in, attribute->form - DW_FORM_addrx1 + 1));
+	case DW_FORM_GNU_addr_index:
+		*ret = unit_address(unit, attribute.number);
 		return true;
 	default:
 		return false;
 	}
 }
 
-static int note_entry_attribute(Dwarf_Attribute *attribute, void *context)
+static bool read_header(struct unit *unit, uint64_t offset)
 {
-	struct entry *entry = context;
+	enum {
+		STR_OFFSETS_FIELDS_SIZE = 4, // of the section's header, after its length
+		RNGLISTS_FIELDS_SIZE = 8,
+	};
+	struct encoding *encoding = &unit->encoding;
+	struct cursor section = debug_cursor(unit->sections, DEBUG_INFO, offset);
+	struct span rest = { section.at, section.left };
+	struct cursor in = debug_contribution(&section, &encoding->offset_size);
 
-	switch (attribute->code) {
-	case DW_AT_low_pc:
-		entry->low_pc = *attribute;
-		break;
-	case DW_AT_high_pc:
-		entry->high_pc = *attribute;
-		break;
-	case DW_AT_ranges:
-		entry->ranges = *attribute;
-		break;
-	case DW_AT_name:
-		entry->name = *attribute;
-		break;
-	case DW_AT_linkage_name:
-	case DW_AT_MIPS_linkage_name:
-		entry->linkage_name = *attribute;
-		break;
-	case DW_AT_decl_line:
-		entry->decl_line = *attribute;
-		break;
-	case DW_AT_abstract_origin:
-		entry->origin = *attribute;
-		break;
-	case DW_AT_specification:
-		if (!attribute_exists(&entry->origin))
-			entry->origin = *attribute;
-		break;
-	case DW_AT_call_file:
-		entry->call_file = *attribute;
-		break;
-	case DW_AT_call_line:
-		entry->call_line = *attribute;
-		break;
-	default:
-		break;
+	unit->bytes = (struct span){ rest.data, rest.size - section.left };
+	encoding->version = cursor_u16(&in);
+	if (encoding->version >= 5) {
+		unit->type = cursor_u8(&in);
+		encoding->address_size = cursor_u8(&in);
+		// A split unit states no bases: its tables are the first in their sections.
+		uint64_t length_size = encoding->offset_size == 8 ? 12 : 4;
+		unit->str_offsets_base = length_size + STR_OFFSETS_FIELDS_SIZE;
+		unit->rnglists_base = length_size + RNGLISTS_FIELDS_SIZE;
 	}
-	return DWARF_CB_OK;
+	uint64_t abbreviations = cursor_unsigned(&in, encoding->offset_size);
+	if (encoding->version < 5)
+		encoding->address_size = cursor_u8(&in);
+	if (unit->type == DW_UT_skeleton || unit->type == DW_UT_split_compile)
+		unit->id = cursor_u64(&in);
+	if (unit->type == DW_UT_type || unit->type == DW_UT_split_type)
+		cursor_skip(&in, sizeof(uint64_t) + encoding->offset_size);
+	unit->root = in.at;
+	unit->abbreviations = (struct abbreviations){
+		.unread = debug_cursor(unit->sections, DEBUG_ABBREV, abbreviations),
+		.encoding = *encoding,
+		.arena = &unit->cache->arena,
+	};
+	return !in.overrun && encoding->version >= 2 && encoding->version <= 5 &&
+	       (encoding->address_size == 4 || encoding->address_size == 8);
 }
 
-bool entry_read(Dwarf_Die *die, struct entry *ret)
+static bool read_root(struct unit *unit)
 {
-	*ret = (struct entry){ 0 };
-	return dwarf_getattrs(die, note_entry_attribute, ret, 0) == 1;
-}
-
-static int note_unit_attribute(Dwarf_Attribute *attribute, void *context)
-{
-	struct unit *unit = context;
-
-	switch (attribute->code) {
-	case DW_AT_language:
-		unit->language = attribute_number(attribute);
-		break;
-	case DW_AT_comp_dir:
-		unit->folder = attribute_string(attribute);
-		break;
-	case DW_AT_dwo_name:
-	case DW_AT_GNU_dwo_name:
-		unit->split_name = attribute_string(attribute);
-		break;
-	case DW_AT_stmt_list:
-		unit->has_lines = true;
-		unit->line_offset = attribute_offset(unit, attribute);
-		break;
-	case DW_AT_addr_base:
-	case DW_AT_GNU_addr_base:
-		unit->addr_base = attribute_offset(unit, attribute);
-		break;
-	case DW_AT_rnglists_base:
-		unit->rnglists_base = attribute_offset(unit, attribute);
-		break;
-	case DW_AT_GNU_ranges_base:
-		unit->split_ranges_base = attribute_offset(unit, attribute);
-		break;
-	case DW_AT_GNU_dwo_id:
-		unit->id = attribute_offset(unit, attribute);
-		break;
-	default:
-		break;
-	}
-	return DWARF_CB_OK;
-}
-
-bool unit_skip(Dwarf *dwarf, uint64_t offset, uint64_t *next)
-{
-	return !dwarf_next_unit(dwarf, offset, next, NULL, NULL, NULL, NULL, NULL, NULL, NULL) &&
-	       *next > offset;
-}
-
-bool unit_read(Dwarf *dwarf, const struct debug_sections *sections, uint64_t offset,
-	       struct unit *ret)
-{
-	struct cursor in = debug_cursor(sections, DEBUG_INFO, offset);
-	Dwarf_Off next;
-	size_t header_size;
+	struct attribute values[ATTRIBUTE_COUNT];
 	struct entry root;
 
-	*ret = (struct unit){ .sections = sections };
-	if (dwarf_next_unit(dwarf, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL,
-			    NULL) ||
-	    !dwarf_offdie(dwarf, offset + header_size, &ret->root) ||
-	    dwarf_cuoffset(&ret->root) != header_size ||
-	    dwarf_cu_info(ret->root.cu, &ret->version, &ret->type, NULL, NULL, &ret->id,
-			  &ret->address_size, &ret->offset_size))
+	if (!entry_at(unit, unit->root, &root) || !entry_read(&root, values))
 		return false;
-	ret->bytes = cursor_span(&in, next - offset);
-	if (in.overrun || !entry_read(&ret->root, &root))
-		return false;
-	dwarf_getattrs(&ret->root, note_unit_attribute, ret, 0);
-	attribute_address(ret, &root.low_pc, &ret->base_address);
-	if (!ret->folder)
-		ret->folder = "";
+	if (values[AT_STR_OFFSETS_BASE].form)
+		unit->str_offsets_base = values[AT_STR_OFFSETS_BASE].number;
+	if (values[AT_RNGLISTS_BASE].form)
+		unit->rnglists_base = values[AT_RNGLISTS_BASE].number;
+	if (values[AT_SPLIT_ID].form)
+		unit->id = values[AT_SPLIT_ID].number;
+	unit->addr_base = values[AT_ADDR_BASE].number;
+	unit->split_ranges_base = values[AT_SPLIT_RANGES_BASE].number;
+	unit->language = values[AT_LANGUAGE].number;
+	unit->has_lines = values[AT_LINES].form;
+	unit->line_offset = values[AT_LINES].number;
+	unit->split_name = attribute_string(unit, values[AT_SPLIT_NAME]);
+	unit->folder = attribute_string(unit, values[AT_FOLDER]);
+	if (!unit->folder)
+		unit->folder = "";
+	attribute_address(unit, values[AT_LOW_PC], &unit->base_address);
 	return true;
 }
 
-struct entry_walk entry_walk_begin(const struct unit *unit)
+struct unit *unit_at(struct unit_cache *cache, uint64_t offset)
 {
-	return (struct entry_walk){ .die = unit->root, .end = unit->bytes.data + unit->bytes.size };
+	bool added;
+
+	cache->units.value_size = sizeof(struct unit);
+	struct unit *unit =
+		interned_value(interner_add(&cache->units, &offset, sizeof(offset), &added));
+	if (unit && added) {
+		*unit = (struct unit){ .cache = cache, .sections = cache->sections };
+		if (!read_header(unit, offset) || !read_root(unit))
+			unit->root = NULL;
+	}
+	return unit && unit->root ? unit : NULL;
 }
 
-bool entry_walk_next(struct entry_walk *walk, bool enter)
+bool unit_skip(const struct debug_sections *sections, uint64_t offset, uint64_t *next)
 {
-	Dwarf_Die next = { 0 };
-	int result = enter ? dwarf_child(&walk->die, &next) : 1;
+	struct cursor in = debug_cursor(sections, DEBUG_INFO, offset);
+	uint8_t offset_size;
+	bool is_empty = !debug_contribution(&in, &offset_size).left;
 
-	if (result == 0)
-		walk->depth++;
-	else if (result > 0 && walk->depth)
-		result = dwarf_siblingof(&walk->die, &next);
-	walk->failed = result < 0;
-	if (result == 0)
-		walk->die = next;
-	if (result <= 0 || !next.addr)
-		return result == 0;
+	*next = sections->bytes[DEBUG_INFO].size - in.left;
+	return !is_empty;
+}
 
-	// That was a last child. Going on from its end spares libdw from finding the parent's
-	// sibling, for which it would parse all the children again unless the compiler left a
-	// pointer.
-	uint8_t *at = next.addr;
-	for (; at < walk->end && !*at && walk->depth; at++)
-		walk->depth--;
-	walk->die = (Dwarf_Die){ .addr = at, .cu = walk->die.cu };
-	return at < walk->end && walk->depth;
+struct unit *unit_around(struct unit_cache *cache, uint64_t offset)
+{
+	if (!cache->starts.count)
+		for (uint64_t at = 0, next; unit_skip(cache->sections, at, &next); at = next)
+			if (!ARRAY_PUSH(&cache->starts, at))
+				return NULL;
+
+	size_t before = offsets_up_to(cache->starts.items, cache->starts.count, offset);
+	return before ? unit_at(cache, cache->starts.items[before - 1]) : NULL;
+}
+
+size_t offsets_up_to(const uint64_t *offsets, size_t count, uint64_t limit)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (offsets[middle] <= limit)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+void unit_cache_clear(struct unit_cache *cache)
+{
+	for (size_t i = 0; i < cache->units.count; i++) {
+		struct unit *unit = interned_value(cache->units.items[i]);
+		free(unit->abbreviations.items);
+	}
+	interner_release(&cache->units);
+	arena_release(&cache->arena);
+	free(cache->starts.items);
+	*cache =
+		(struct unit_cache){ .sections = cache->sections, .supplement = cache->supplement };
 }

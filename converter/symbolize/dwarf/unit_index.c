@@ -6,7 +6,7 @@
 struct builder {
 	const struct debug_sections *sections;
 	struct unit_index *index;
-	struct debug_handle handle;
+
 	struct interner listed; // the offsets of the units that .debug_aranges accounts for
 };
 
@@ -37,27 +37,27 @@ static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 
 static bool add_unit(struct builder *builder, uint64_t offset)
 {
+	SCOPED(unit_cache_clear) struct unit_cache cache = { .sections = builder->sections };
+	struct unit *unit = unit_at(&cache, offset);
 	struct unit_range item = { .unit_offset = offset };
-	struct unit unit;
+	struct attribute values[ATTRIBUTE_COUNT];
 	struct entry root;
 
-	if (!unit_read(builder->handle.dwarf, builder->sections, offset, &unit) ||
-	    !entry_read(&unit.root, &root))
+	if (!unit || !entry_at(unit, unit->root, &root) || !entry_read(&root, values))
 		return false;
 
-	struct range_reader ranges = ranges_begin(&unit, &root);
+	struct range_reader ranges = ranges_begin(unit, values);
 	while (ranges_next(&ranges, &item.range))
 		if (!ARRAY_PUSH(builder->index, item))
 			return false;
 	return !ranges.in.overrun;
 }
 
-static void add_unlisted_units(void *context)
+static void add_unlisted_units(struct builder *builder)
 {
-	struct builder *builder = context;
 	uint64_t offset = 0;
 
-	for (uint64_t next; unit_skip(builder->handle.dwarf, offset, &next); offset = next)
+	for (uint64_t next; unit_skip(builder->sections, offset, &next); offset = next)
 		if (!interner_find(&builder->listed, &offset, sizeof(offset)) &&
 		    !add_unit(builder, offset))
 			builder->index->is_damaged = true;
@@ -70,11 +70,9 @@ void unit_index_build(const struct debug_sections *sections, struct unit_index *
 	struct builder builder = { .sections = sections, .index = index };
 	struct cursor sets = debug_cursor(sections, DEBUG_ARANGES, 0);
 
-	// The table only saves time: without it, each unit says the same.
+	// This table, which clang does not write, only saves time: each unit says the same.
 	while (sets.left && add_listed_ranges(&builder, &sets))
 		;
-	if (debug_handle_open(&builder.handle, sections))
-		debug_handle_guard(add_unlisted_units, &builder);
-	debug_handle_close(&builder.handle);
+	add_unlisted_units(&builder);
 	interner_release(&builder.listed);
 }

@@ -1,6 +1,4 @@
 // Which compilation unit covers which addresses.
-//
-// libdw's index is .debug_aranges alone, which clang does not write.
 #pragma once
 
 #include "symbolize/dwarf/ranges.h"
