@@ -55,6 +55,13 @@ static bool next_relocation(struct relocations *table, unsigned word_size, struc
 	return !table->in.overrun;
 }
 
+static bool relocation_at(struct relocations table, unsigned word_size, uint64_t index,
+			  struct relocation *ret)
+{
+	cursor_array(&table.in, index, (uint64_t)word_size * (table.has_addends ? 3 : 2));
+	return next_relocation(&table, word_size, ret);
+}
+
 static bool find_relocation(struct binary *bin, const struct p2p_stub *stub, struct relocation *ret)
 {
 	unsigned word_size = binary_info(bin)->word_size;
@@ -64,12 +71,15 @@ static bool find_relocation(struct binary *bin, const struct p2p_stub *stub, str
 		dynamic_relocations(bin, DT_REL, DT_RELSZ, false),
 	};
 
-	if (stub->kind == P2P_STUB_INDEX) {
-		cursor_array(&tables[0].in, stub->target,
-			     (uint64_t)word_size * (tables[0].has_addends ? 3 : 2));
-		return next_relocation(&tables[0], word_size, ret);
-	}
-	for (size_t i = 0; stub->kind == P2P_STUB_SLOT && i < COUNT_OF(tables); i++)
+	if (stub->kind != P2P_STUB_SLOT)
+		return stub->kind == P2P_STUB_INDEX &&
+		       relocation_at(tables[0], word_size, stub->target, ret);
+	// Slots nearly always come in the order of their relocations, of which there may be 50,000.
+	if (relocation_at(tables[0], word_size, 0, ret) &&
+	    relocation_at(tables[0], word_size, (stub->target - ret->slot) / word_size, ret) &&
+	    ret->slot == stub->target)
+		return true;
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		while (next_relocation(&tables[i], word_size, ret))
 			if (ret->slot == stub->target)
 				return true;

@@ -13,10 +13,23 @@ static struct cursor coded_list(const struct unit *unit, struct attribute attrib
 	return offsets.overrun ? offsets : list;
 }
 
-struct range_reader ranges_begin(const struct unit *unit, const struct attribute *values)
+uint64_t ranges_allowance(const struct debug_sections *sections, size_t size)
+{
+	enum {
+		ITEMS_PER_BYTE = 8
+	};
+
+	return ITEMS_PER_BYTE * ((uint64_t)size + sections->bytes[DEBUG_RANGES].size +
+				 sections->bytes[DEBUG_RNGLISTS].size);
+}
+
+struct range_reader ranges_begin(const struct unit *unit, const struct attribute *values,
+				 uint64_t *allowance)
 {
 	struct range_reader reader = { .unit = unit, .base = unit->base_address };
 	struct address_range *single = &reader.single;
+
+	reader.allowance = allowance;
 
 	if (values[AT_RANGES].form && unit->encoding.version >= 5) {
 		reader.kind = RANGES_CODED;
@@ -93,6 +106,10 @@ bool ranges_next(struct range_reader *reader, struct address_range *ret)
 	while (reader->kind != RANGES_NONE) {
 		bool has_more = false;
 
+		if (*reader->allowance)
+			--*reader->allowance;
+		else
+			cursor_fail(&reader->in);
 		*ret = reader->single;
 		if (reader->kind != RANGES_SINGLE)
 			has_more = reader->kind == RANGES_PAIRS ? read_pair(reader, ret)

@@ -18,8 +18,15 @@ struct range_reader {
 	struct address_range single;
 	struct cursor in; // overrun if the list is damaged
 	uint64_t base;
+	uint64_t *allowance;
 };
 
-struct range_reader ranges_begin(const struct unit *unit, const struct attribute *values);
+// How many items may be read for entries that take up `size` bytes. Without a bound, a small file
+// could take hours by having every entry share one long list.
+uint64_t ranges_allowance(const struct debug_sections *sections, size_t size);
+
+// Each item uses up some of `allowance`; at 0, lists count as damaged.
+struct range_reader ranges_begin(const struct unit *unit, const struct attribute *values,
+				 uint64_t *allowance);
 // Leaves out empty ranges, and those of code that the linker discarded.
 bool ranges_next(struct range_reader *reader, struct address_range *ret);

@@ -7,6 +7,7 @@ struct search {
 	struct probes probes;
 	struct arena *arena;
 	size_t unclaimed;
+	uint64_t allowance;
 	struct scope *scope; // the innermost one around the entry that is being visited
 	const char *fault;
 };
@@ -26,7 +27,7 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 		return false;
 	}
 
-	struct range_reader ranges = ranges_begin(scope.entry.unit, values);
+	struct range_reader ranges = ranges_begin(scope.entry.unit, values, &search->allowance);
 	for (struct address_range range; ranges_next(&ranges, &range);) {
 		scope.start = scope.start ? scope.start : range.start;
 		for (struct probe *probe = probes_from(search->probes, range.start);
@@ -98,6 +99,7 @@ const char *scopes_find(struct unit *unit, struct probes probes, struct arena *a
 {
 	struct search search = { .probes = probes,
 				 .arena = arena,
+				 .allowance = ranges_allowance(unit->sections, unit->bytes.size),
 				 .unclaimed = (size_t)(probes.end - probes.first) };
 
 	if (!entry_at(unit, unit->root, &search.root))

@@ -6,6 +6,7 @@
 struct builder {
 	const struct debug_sections *sections;
 	struct unit_index *index;
+	uint64_t allowance;
 
 	struct interner listed; // the offsets of the units that .debug_aranges accounts for
 };
@@ -46,7 +47,7 @@ static bool add_unit(struct builder *builder, uint64_t offset)
 	if (!unit || !entry_at(unit, unit->root, &root) || !entry_read(&root, values))
 		return false;
 
-	struct range_reader ranges = ranges_begin(unit, values);
+	struct range_reader ranges = ranges_begin(unit, values, &builder->allowance);
 	while (ranges_next(&ranges, &item.range))
 		if (!ARRAY_PUSH(builder->index, item))
 			return false;
@@ -67,7 +68,10 @@ static void add_unlisted_units(struct builder *builder)
 
 void unit_index_build(const struct debug_sections *sections, struct unit_index *index)
 {
-	struct builder builder = { .sections = sections, .index = index };
+	struct builder builder = { .sections = sections,
+				   .index = index,
+				   .allowance = ranges_allowance(
+					   sections, sections->bytes[DEBUG_INFO].size) };
 	struct cursor sets = debug_cursor(sections, DEBUG_ARANGES, 0);
 
 	// This table, which clang does not write, only saves time: each unit says the same.
