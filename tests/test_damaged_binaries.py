@@ -94,7 +94,9 @@ def test_inline_depth_has_a_limit(tmp_path):
     source += "".join(f"{inline} f{i + 1}(void) {{ f{i}(); }}\n" for i in range(1030))
     source += "void top(void) { f1030(); }"
     flags = ["-nostdlib", "-Wl,-e,top", "-fuse-ld=lld"]
-    result = Symbolized(compile_source(tmp_path / "deep", source, *flags, compiler="clang"), ["top"])
+    result = Symbolized(
+        compile_source(tmp_path / "deep", source, *flags, compiler="clang"), ["top"]
+    )
     assert result.names("top") == [*(f"f{i}" for i in range(8, 1031)), "top"]
     result.run.warning("limit of 1,024")
 

@@ -252,7 +252,9 @@ def server(shipped, tmp_path_factory):
     command = [need_tool("debuginfod"), "-d", ":memory:", "-c1", "-p", port, "-F", folder]
     source = ROOT / "tests" / "programs" / "bind_loopback.c"
     shim = compile_source(tmp_path_factory.mktemp("shim") / "bind.so", source, "-shared", "-fPIC")
-    with running(*command, env={"LD_PRELOAD": shim}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+    with running(
+        *command, env={"LD_PRELOAD": shim}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ):
         for kind in ("debuginfo", "executable"):
             wait_until_served(f"{url}/buildid/{shipped.build_id.hex()}/{kind}")
         yield url

@@ -21,7 +21,9 @@ int public(int x) { return private(x) + imported(x) + taken(x) + _ZN3geo4areaEi(
 
 def build_library(folder, *flags):
     need_x86_64()
-    return compile_source(folder / "lib.so", LIBRARY, "-g0", "-shared", "-fPIC", "-nostdlib", *flags)
+    return compile_source(
+        folder / "lib.so", LIBRARY, "-g0", "-shared", "-fPIC", "-nostdlib", *flags
+    )
 
 
 @pytest.fixture(scope="module")
@@ -86,12 +88,20 @@ def test_stubs_are_named_after_their_targets(tmp_path, flags):
     assert names == ["geo::area@plt", "imported@plt", "indirect@plt", "taken@plt"]
 
 
+FUNCTION_MACRO = r"""
+.macro .fn name, size
+.type "\name", @function
+.size "\name", \size
+"\name":
+.endm
+"""
+
+
 def assemble(folder, functions):
     """`functions` is assembly, in which `.fn NAME, SIZE` starts a function."""
     need_x86_64()
-    macro = '.macro .fn name, size\n.type "\\name", @function\n.size "\\name", \\size\n"\\name":\n.endm\n'
     flags = ["-g0", "-shared", "-nostdlib"]
-    return compile_source(folder / "hand.so", macro + functions + "\n", *flags, suffix=".s")
+    return compile_source(folder / "hand.so", FUNCTION_MACRO + functions + "\n", *flags, suffix=".s")
 
 
 def test_overlapping_symbols_and_labels(tmp_path):
@@ -113,7 +123,9 @@ def test_overlapping_symbols_and_labels(tmp_path):
     )
     start = Elf(binary).address("work")
     result = Symbolized(binary, range(start, start + 13))
-    expected = 4 * ["work"] + 2 * ["nested"] + 2 * ["work"] + ["", "sizeless", "sizeless", "last", ""]
+    expected = (
+        4 * ["work"] + 2 * ["nested"] + 2 * ["work"] + ["", "sizeless", "sizeless", "last", ""]
+    )
     assert ["".join(result.names(each)) for each in result.lines] == expected
 
 
@@ -130,5 +142,7 @@ def test_clones_and_cold_parts_take_their_functions_name(tmp_path):
         "made::up<by>(hand)": ("made::up<by>(hand)", ""),  # or pprof would cut it to made::up
     }
     binary = assemble(tmp_path, "\n".join(f'.fn "{name}", 1\nret' for name in expected))
-    functions = {name: line.function for name, (line,) in Symbolized(binary, expected).lines.items()}
+    functions = {
+        name: line.function for name, (line,) in Symbolized(binary, expected).lines.items()
+    }
     assert {name: (each.name, each.system_name) for name, each in functions.items()} == expected

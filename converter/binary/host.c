@@ -45,7 +45,6 @@ bool recorded_machine_is_host(const struct recorded_machine *machine)
 
 int host_open_vdso(struct elf_file **ret)
 {
-	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number
 	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	if (!header)
 		return ENOENT;

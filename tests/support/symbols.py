@@ -41,7 +41,9 @@ class Symbolized:
     def frames(self, where):
         """In the form that `source_lines` gives."""
         return [
-            SourceLine(each.function.name, each.function.filename, each.line, each.function.start_line)
+            SourceLine(
+                each.function.name, each.function.filename, each.line, each.function.start_line
+            )
             for each in self.lines[where]
         ]
 
