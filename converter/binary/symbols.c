@@ -178,6 +178,9 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 	if (!order)
 		order = COMPARE(binding_rank(b), binding_rank(a));
 	if (!order)
+		order = COMPARE(b->type == STT_GNU_IFUNC,
+				a->type == STT_GNU_IFUNC); // not its resolver
+	if (!order)
 		order = COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
 	if (!order)
 		order = COMPARE(a->binding == STB_WEAK, b->binding == STB_WEAK);

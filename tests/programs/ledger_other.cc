@@ -3,6 +3,7 @@
 
 volatile int sink;
 
+#ifdef WITH_UNUSED
 #define TEN(x) x x x x x x x x x x
 
 // Discarded by --gc-sections, and long enough to reach from address 0 over all the real code.
@@ -11,6 +12,7 @@ int unused(int x)
 	TEN(TEN(TEN(sink = sink + x;)))
 	return bank::twice(x);
 }
+#endif
 
 __attribute__((cold, noinline)) void complain(int x)
 {
