@@ -139,12 +139,6 @@ static uint32_t repair_chain(const struct p2p_chain *chain)
 	return chain->count;
 }
 
-static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
-{
-	(void)image;
-	return !is_marker_symbol(symbol);
-}
-
 static const struct p2p_register registers[] = {
 	SAME_8(0),  SAME_8(8),	SAME_8(16),
 	SAME_8(24), { 46, 46 }, // the vector length, by which SVE frames are sized
@@ -169,6 +163,6 @@ const struct p2p_arch aarch64_arch = {
 	.override_rule = override_rule,
 	.fallback_rule = fallback_rule,
 	.repair_chain = repair_chain,
-	.adjust_symbol = adjust_symbol,
+	.adjust_symbol = discard_marker_symbol,
 	.find_stub = find_stub,
 };

@@ -173,12 +173,11 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 
 static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
 {
-	(void)image;
 	if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) {
 		symbol->mode = symbol->address & ARM_MODE_THUMB;
 		symbol->address -= symbol->mode;
 	}
-	return !is_marker_symbol(symbol);
+	return discard_marker_symbol(image, symbol);
 }
 
 static const struct p2p_register registers[] = { SAME_8(0), SAME_8(8) };

@@ -119,13 +119,12 @@ static void process_data(struct trace *trace, uint32_t insn)
 	unsigned to = bits(insn, 11, 8), from = bits(insn, 19, 16);
 	uint32_t plain = bits(insn, 26, 26) << 11 | bits(insn, 14, 12) << 8 | bits(insn, 7, 0);
 	int64_t sign = bit(insn, 23) ? -1 : 1;
-	uint32_t modified = insn & 0xfbe00000, unmodified = insn & 0xfbf00000;
+	bool is_wide_sum = (insn & 0xfbf00000) == 0xf2000000 || (insn & 0xfbf00000) == 0xf2a00000;
+	bool is_sum = (insn & 0xfbe00000) == 0xf1000000 || (insn & 0xfbe00000) == 0xf1a00000;
 
-	if (unmodified == 0xf2000000 || unmodified == 0xf2a00000) // addw, subw
+	if (is_wide_sum || (is_sum && plain < 0x100)) // addw, subw; add, sub
 		trace_add(trace, to, from, sign * plain);
-	else if ((modified == 0xf1000000 || modified == 0xf1a00000) && plain < 0x100) // add, sub
-		trace_add(trace, to, from, sign * plain);
-	else if ((modified == 0xf1000000 || modified == 0xf1a00000) && plain >= 0x400)
+	else if (is_sum && plain >= 0x400) // a rotated byte
 		trace_add(trace, to, from, sign * ((0x80 | (plain & 0x7f)) << (32 - (plain >> 7))));
 	else if ((insn & 0xffeff0f0) == 0xea4f0000) // mov
 		trace_add(trace, to, bits(insn, 3, 0), 0);

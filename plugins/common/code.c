@@ -93,3 +93,11 @@ uint32_t code_choose_call(const struct code *code, const struct p2p_site *site, 
 	}
 	return size ? size : shortest;
 }
+
+bool discard_marker_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
+{
+	const char *name = symbol->name;
+
+	(void)image;
+	return symbol->size || !(name[0] == '$' || (name[0] == '.' && name[1] == 'L'));
+}

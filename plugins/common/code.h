@@ -98,10 +98,5 @@ typedef unsigned instruction_size_fn(const struct code *code, uint64_t address);
 uint32_t code_choose_call(const struct code *code, const struct p2p_site *site, uint32_t sizes,
 			  unsigned align, instruction_size_fn *size_at);
 
-// Whether a symbol only marks a kind of code ("$x", "$d") or is an assembler's local label.
-static inline bool is_marker_symbol(const struct p2p_symbol *symbol)
-{
-	const char *name = symbol->name;
-
-	return !symbol->size && (name[0] == '$' || (name[0] == '.' && name[1] == 'L'));
-}
+// An adjust_symbol hook: discards what only marks a kind of code ("$x", "$d"), and local labels.
+bool discard_marker_symbol(const struct p2p_image *image, struct p2p_symbol *symbol);

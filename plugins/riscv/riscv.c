@@ -66,12 +66,6 @@ static uint32_t repair_chain(const struct p2p_chain *chain)
 	return chain->count;
 }
 
-static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
-{
-	(void)image;
-	return !is_marker_symbol(symbol);
-}
-
 // An entry is "auipc t3,HIGH; ld t3,LOW(t3); jalr t1,t3; nop".
 static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
 {
@@ -114,7 +108,7 @@ static const struct p2p_arch riscv64_arch = {
 	.override_rule = override_rule,
 	.fallback_rule = fallback_rule,
 	.repair_chain = repair_chain,
-	.adjust_symbol = adjust_symbol,
+	.adjust_symbol = discard_marker_symbol,
 	.find_stub = find_stub,
 };
 
