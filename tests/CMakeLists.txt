@@ -23,3 +23,5 @@ foreach(source ${end_to_end_tests})
 	add_test(NAME ${name} COMMAND ${P2P_PYTHON} -B -m pytest -q -p no:cacheprovider ${source})
 	set_tests_properties(${name} PROPERTIES ENVIRONMENT P2P_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
+
+add_subdirectory(arch)

@@ -1,0 +1,201 @@
+"""Compares what the plugins and the core say of a binary with binutils and libdw."""
+
+import bisect
+import re
+import subprocess
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+CONDITION = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
+# How objdump spells a call, by the file format that it prints.
+CALLS = {
+    "x86-64|i386": r"(\S+ )*?call",
+    "aarch64": r"bl(r\w*)?\s",
+    "arm": rf"blx?{CONDITION}\s",
+    "powerpc": r"(bl\s|bctrl|blrl|b(eq|ne|lt|le|gt|ge)(ctr|lr)?l[+-]?(\s|$))",
+    "riscv": r"(jalr?\s+(ra|t0),|jalr?\s+[^,]+$)",
+    "s390": r"(brasl?|basr?)\s+%r14,(?!%r0)",
+}
+PADDING = re.compile(
+    r"(\S+ )*?nop|xchg +%ax,%ax|lea +0x0\(%e[sd]i(,%eiz,1)?\),%e[sd]i|int3|\.|ori +r2,r2,0|unimp"
+)
+
+
+class Instruction(NamedTuple):
+    address: int
+    size: int
+    text: str
+    mode: int  # 1 for Thumb
+
+    @property
+    def return_address(self) -> int:
+        return self.address + self.size + self.mode
+
+
+@dataclass
+class Tally:
+    total: int = 0
+    unanswered: int = 0
+    differences: list[str] = field(default_factory=list)
+
+    def add(self, address: int, got: object, expected: object) -> None:
+        self.total += 1
+        if got != expected:
+            self.differences.append(f"{address:x}: {got}, not {expected}")
+
+    def __str__(self) -> str:
+        wrong = len(self.differences)
+        return f"{self.total - wrong - self.unanswered}/{self.total}" + f" ({wrong})" * bool(wrong)
+
+
+def output_of(*command: object, text: str = "") -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, input=text, text=True, check=True, stdout=subprocess.PIPE).stdout
+
+
+def parse_rule(text: str) -> dict[str, str]:
+    """Leaves out what libdw has no reliable default for."""
+    return dict(term.split("=") for term in text.split() if "=" in term and "lost" not in term)
+
+
+def exidx_rule(opcodes: list[str]) -> dict[str, str]:
+    """Follows the opcodes as `readelf -u` words them."""
+    base, offset, slots = 13, 0, {}
+    for text in opcodes:
+        if match := re.match(r"vsp = vsp ([+-]) (\d+)", text):
+            offset += int(match[1] + match[2])
+        elif match := re.match(r"vsp = r(\d+)", text):
+            base, offset = int(match[1]), 0
+        elif match := re.match(r"pop \{D(\d+)(?:-D(\d+))?", text):
+            offset += 8 * (int(match[2] or match[1]) - int(match[1]) + 1)
+        elif text.startswith("pop"):
+            for register in re.findall(r"r(\d+)", text):
+                slots[register] = offset
+                offset += 4
+        elif text != "finish":
+            raise ValueError(text)
+    rule = {register: f"[cfa{at - offset:+d}]" for register, at in slots.items()}
+    link = rule.pop("15" if "15" in rule else "14", "14+0")
+    return {"cfa": f"{base}{offset:+d}", "ra": link} | rule
+
+
+class Binary:
+    def __init__(self, build: Path, path: Path):
+        self.probe = build / "bin" / "plugin-probe"
+        self.path = path
+
+    def ask(self, question: str, addresses: list[int]) -> list[str]:
+        text = "".join(f"{question} {address:x}\n" for address in addresses)
+        return output_of(self.probe, self.path, text=text).splitlines()
+
+    @cached_property
+    def listing(self) -> str:
+        return output_of("objdump", "-dw", "--insn-width=16", self.path)
+
+    @cached_property
+    def file_format(self) -> str:
+        return re.search(r"file format (\S+)", self.listing)[1]
+
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        is_arm = self.file_format.endswith("arm")
+        found = []
+        for address, code, text in re.findall(r"(?m)^ *(\w+):\t([0-9a-f ]+)\t(.*)", self.listing):
+            groups = code.split()
+            mode = int(is_arm and len(groups[0]) == 4)
+            found.append(Instruction(int(address, 16), len("".join(groups)) // 2, text, mode))
+        return found
+
+    @cached_property
+    def calls(self) -> list[Instruction]:
+        (call,) = [text for name, text in CALLS.items() if re.search(name, self.file_format)]
+        return [
+            insn for insn in self.instructions if re.match(call, re.sub(" [<#].*", "", insn.text))
+        ]
+
+    def executable_instructions(self) -> list[Instruction]:
+        """Without padding, and the tables that follow a zero word after a ppc64 function."""
+        found, in_table = [], False
+        for insn in self.instructions:
+            in_table = insn.text == ".long 0x0" or (in_table and insn.address % 16 != 0)
+            if not in_table and not PADDING.match(insn.text):
+                found.append(insn)
+        return found
+
+    def jump_slots(self) -> dict[str, int]:
+        """{function: the address of the word that its stub jumps through}"""
+        lines = re.findall(
+            r"(?m)^(\w+) .*_JU?MP_SLOT +\w+ +(\w+)", output_of("readelf", "-rW", self.path)
+        )
+        return {name: int(address, 16) for address, name in lines}
+
+    def compare_calls(self) -> Tally:
+        tally = Tally()
+        sizes = self.ask("call", [call.return_address for call in self.calls])
+        for call, size in zip(self.calls, sizes, strict=True):
+            tally.add(call.address, int(size), call.size)
+        return tally
+
+    def compare_cfi(self) -> Tally:
+        """The core's reading of CFI with libdw's, at every instruction."""
+        tally = Tally()
+        addresses = [insn.address for insn in self.instructions]
+        answers = zip(addresses, self.ask("cfi", addresses), self.ask("libdw", addresses))
+        for address, ours, theirs in answers:
+            if (ours, theirs) != ("-", "-") and "expression" not in (ours, theirs):
+                tally.add(address, self._comparable(ours), self._comparable(theirs))
+        return tally
+
+    def _comparable(self, text: str) -> dict[str, str]:
+        """Without what libdw adds by default: the stack pointer, and Arm's pc."""
+        rule = parse_rule(text)
+        implied = {(str(self.stack_pointer), "cfa+0"), ("15", "14+0")}
+        return dict(rule.items() - implied)
+
+    def compare_exidx(self) -> Tally:
+        """The plugin's reading of .ARM.exidx with readelf's, at every call."""
+        tally = Tally()
+        starts, rules = [], []
+        for entry in re.split(r"(?m)^(?=0x)", output_of("readelf", "-u", self.path))[1:]:
+            opcodes = re.findall(r"(?m)^  (?:0x\w\w +)+(.*)", entry)
+            starts.append(int(entry.split()[0].rstrip(":"), 16))
+            is_plain = opcodes and not re.search(r"\br13\b|Refuse", "".join(opcodes))
+            rules.append(exidx_rule(opcodes) if is_plain else None)
+        answers = self.ask("return", [call.return_address for call in self.calls])
+        for call, ours in zip(self.calls, answers, strict=True):
+            index = bisect.bisect_right(starts, call.address) - 1
+            if index >= 0 and rules[index]:
+                tally.add(call.address, parse_rule(ours), rules[index])
+        return tally
+
+    def compare_fallback(self, question: str, stride: int = 1) -> Tally:
+        """The plugin's rule for code without CFI with the CFI, at "pc" or "return" addresses.
+
+        Compilers let CFI lag behind a prologue, so two true rules may differ in where they find
+        the return address. Only CFAs that rest on the stack pointer can be compared.
+        """
+        tally = Tally()
+        from_stack_pointer = f"{self.stack_pointer}+"
+        if question == "pc":
+            sites = self.executable_instructions()[::stride]
+            addresses = [insn.address for insn in sites]
+        else:
+            sites, addresses = self.calls, [call.return_address for call in self.calls]
+        expected = self.ask("libdw", [insn.address for insn in sites])
+        for site, ours, theirs in zip(sites, self.ask(question, addresses), expected, strict=True):
+            got, wanted = parse_rule(ours), parse_rule(theirs)
+            if not wanted.get("cfa", "").startswith(from_stack_pointer) or "signal" in ours:
+                continue
+            if got["cfa"].startswith(from_stack_pointer):
+                tally.add(site.address, got["cfa"], wanted["cfa"])
+            else:
+                tally.total += 1
+                tally.unanswered += 1
+        return tally
+
+    @cached_property
+    def stack_pointer(self) -> int:
+        numbers = {"x86-64": 7, "i386": 4, "aarch64": 31, "arm": 13, "powerpc": 1, "riscv": 2}
+        return next((n for name, n in numbers.items() if name in self.file_format), 15)

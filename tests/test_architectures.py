@@ -1,0 +1,96 @@
+"""Real recordings from each architecture convert to the stacks that their source implies."""
+
+import re
+
+import pytest
+from arch.fixtures import (
+    CALLERS,
+    FIXTURES,
+    assert_true_callers,
+    callers_by_leaf,
+    convert_fixture,
+    edited_root,
+    remove_unwind_tables,
+)
+from support import Elf, disassemble
+
+MACHINES = ["aarch64", "arm", "i386", "ppc64le", "riscv64", "s390x", "x86_64"]
+WITH_DUMPS = [(machine, "dwarf") for machine in MACHINES] + [
+    ("arm", "exidx-thumb"),
+    ("arm", "exidx-a32"),
+]
+CALL = re.compile(r"(call|blx?|blr|bctrl|jalr?|brasl|basr)\b")
+
+
+def assert_signal_frames_are_crossed(profile):
+    stacks = callers_by_leaf(profile)["signal_leaf"]
+    for callers in stacks:
+        handler, _trampoline, *interrupted = callers
+        assert (handler, interrupted) == ("on_signal", ["wait_leaf", "signal_caller", "run"])
+
+
+@pytest.mark.parametrize("machine, name", WITH_DUMPS)
+def test_stack_dumps_unwind_to_the_true_callers(machine, name):
+    profile = convert_fixture(machine, name).profile
+
+    assert_true_callers(profile)
+    assert_signal_frames_are_crossed(profile)
+    assert {names[-2:] for names in profile.stacks() if "run" in names} == {("run", "_start")}
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_code_without_unwind_tables_is_unwound_from_its_instructions(machine, tmp_path):
+    root = edited_root(machine, tmp_path, remove_unwind_tables)
+
+    profile = convert_fixture(machine, "dwarf", root=root).profile
+
+    # Nothing can be learnt from a function that never returns.
+    assert_true_callers(profile, CALLERS.keys() - {"finish"})
+    assert_signal_frames_are_crossed(profile)
+
+
+@pytest.mark.parametrize("machine, name", WITH_DUMPS)
+def test_caller_address_starts_a_call(machine, name):
+    folder = f"/opt/demo/{name}"
+    profile = convert_fixture(machine, name).profile
+    checked = 0
+
+    for file in ("program", "library.so"):
+        path = FIXTURES / machine / "root" / folder[1:] / file
+        elf, code = Elf(path), {insn.address: insn.text for insn in disassemble(path)}
+        for sample in profile.samples:
+            for depth, location in enumerate(sample.stack):
+                if not location.mapping or location.mapping.filename != f"{folder}/{file}":
+                    continue
+                text = code[elf.address_at(location.file_offset)]
+                if depth and location.names[0] != "wait_leaf":
+                    assert CALL.match(text) or location.names[0].endswith("_trampoline"), text
+                    checked += 1
+    assert checked > 50
+
+
+@pytest.mark.parametrize("machine", ["aarch64", "ppc64le"])
+def test_callchains_get_the_leafs_caller_exactly_once(machine):
+    assert_true_callers(convert_fixture(machine, "fp").profile)
+
+
+def test_stale_link_register_is_not_a_caller_on_riscv():
+    found = callers_by_leaf(convert_fixture("riscv64", "fp").profile)
+
+    assert {callers[0] for callers in found["frameless_leaf"]} == {"frameless_caller"}
+    assert set(found["framed_leaf"]) == {("run",)}  # the kernel never reads the first record
+
+
+@pytest.mark.parametrize("machine", ["aarch64", "x86_64"])
+def test_one_recording_can_mix_32_and_64_bit_processes(machine):
+    profile = convert_fixture(machine, "mixed").profile
+    everything = profile.samples
+
+    for program in ("/opt/demo/dwarf/program", "/opt/demo/narrow/program"):
+        profile.samples = [
+            sample
+            for sample in everything
+            if any(at.mapping and at.mapping.filename == program for at in sample.stack)
+        ]
+        assert_true_callers(profile, CALLERS.keys() - {"library_tiny@plt"})
+        assert_signal_frames_are_crossed(profile)
