@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 from support import BUILD, Elf, convert, need_tool, recent_go, record, run_tool, source_lines
@@ -28,7 +26,15 @@ func leaf(x uint32) uint32 {
 	for i := 0; i < 40; i++ {
 		x = twice(twice(x)) + twice(x+1)
 	}
+	if x == 0 {
+		reseed() // gives leaf a frame, without which frame pointers would skip its caller
+	}
 	return x
+}
+
+//go:noinline
+func reseed() {
+	sink = 1
 }
 
 //go:noinline
@@ -90,6 +96,7 @@ def addresses_in(twin, *functions):
 
 
 def stripped(program):
+    """llvm-strip knows every architecture. It also garbles the section names of older Go."""
     copy = program.with_name("stripped")
     run_tool(need_tool("llvm-strip"), "--strip-all", program, "-o", copy)
     assert not {".symtab", ".debug_info", ".zdebug_info"} & set(Elf(copy).sections)
@@ -126,7 +133,7 @@ def test_stripped_program_has_the_frames_of_its_twins_dwarf(tmp_path, kind):
     for address, expected in source_lines(program, addresses).items():
         found = [(e.function.name, e.function.filename, e.line) for e in locations[address].lines]
         assert found == [each[:3] for each in expected], hex(address)
-    assert "table" not in run.stderr
+    assert "Go code" not in run.stderr
 
     nested = [each for each in locations.values() if each.names[0] == "main.mix"]
     assert nested and all(each.names[1:] == ["main.twice", "main.leaf"] for each in nested)
@@ -142,7 +149,8 @@ def old_program(tmp_path_factory):
 @pytest.mark.parametrize("damage", ["magic", "count", "functions"])
 def test_damaged_table_costs_only_its_names(tmp_path, old_program, damage):
     twin = Elf(old_program)
-    program = stripped(Path(shutil.copy(old_program, tmp_path)))
+    program = tmp_path / "stripped"
+    run_tool("strip", old_program, "-o", program)
     table = Elf(program).sections[".gopclntab"]
     data = bytearray(program.read_bytes())
     start, size = {"magic": (0, 1), "count": (8, 4), "functions": (table.size - 4096, 4096)}[damage]

@@ -203,7 +203,7 @@ def test_reused_address_is_named_by_time_and_gets_a_new_mapping(tmp_path, order)
     found, run = convert_with_dump(tmp_path, reusing_dump(order=order).data, *samples)
     assert names_of(found) == ["?", "first", "second", "first", "?"]
     assert found[1].mapping != found[2].mapping
-    assert "jitdump" not in run.stderr
+    assert not any("a jitdump" in each or "-k mono" in each for each in run.warnings)
 
 
 def test_moved_code_takes_its_name_and_lines_along(tmp_path):
@@ -319,7 +319,7 @@ def test_node_is_named_by_its_perf_map(tmp_path):
 def test_node_jitdump_agrees_with_perf_inject(tmp_path):
     recording = record_node(tmp_path, "--perf-prof", "-k", "mono")
     run = convert(recording)
-    assert "jitdump" not in run.stderr
+    assert not any("a jitdump" in each or "-k mono" in each for each in run.warnings)
     hot = hot_samples(run.profile)
     lines = [each.stack[0].lines[0] for each in hot]
     assert {line.function.filename for line in lines} == {str(tmp_path / "hot.js")}

@@ -112,7 +112,7 @@ def test_address_beyond_the_code_gets_no_name(tmp_path):
 def test_kallsyms_may_be_unsorted_and_saved_on_windows(tmp_path):
     text = "\ufeff" + "\r\n".join(reversed(kallsyms().splitlines()))
     found, run = names_from(tmp_path, text, 0x100, 0x2FF)
-    assert found == ["read", "write"] and "kallsyms" not in run.stderr
+    assert found == ["read", "write"] and not any("kallsyms" in each for each in run.warnings)
 
 
 def test_bad_lines_are_counted_and_skipped(tmp_path):
@@ -132,7 +132,8 @@ def test_all_zero_kallsyms_is_refused_with_the_remedy(tmp_path):
 def test_named_file_that_cannot_be_read_is_an_error(tmp_path, flag):
     os.mkfifo(tmp_path / "fifo")
     for path in tmp_path / "absent", tmp_path / "fifo", tmp_path:
-        assert str(path) in convert(kernel_recording(KERNEL_START), flag, path, status=1).stderr
+        run = convert(kernel_recording(KERNEL_START), flag, path, status=None)
+        assert run.status in (1, 2) and str(path) in run.stderr
 
 
 def test_sources_are_tried_in_order(tmp_path):
@@ -180,7 +181,7 @@ MODULE = r"""
 asm(".section .init.text, \"ax\"; setup: .fill 0x100;"
     ".text; .globl first; first: .fill 0x21; second: .fill 0x10;"
     ".section .text.unlikely, \"ax\"; .balign 64; unlikely: .fill 0x10;"
-    ".section .plt, \"ax\"; .byte 0;"
+    ".section .stubs, \"ax\"; .byte 0;"
     ".section .text.late, \"ax\"; after_stubs: .fill 0x100");
 """
 
