@@ -328,6 +328,25 @@ def test_node_jitdump_agrees_with_perf_inject(tmp_path):
     perf("inject", "--jit", "-i", recording, "-o", "injected.data", home=tmp_path)
     injected = hot_samples(convert(tmp_path / "injected.data").profile)
     assert all("jitted-" in each.stack[0].mapping.filename for each in injected)
-    assert {(e.addresses[0], e.names[0], e.stack[0].lines[0].line) for e in injected} == {
-        (e.addresses[0], e.names[0], e.stack[0].lines[0].line) for e in hot
+    # Not the lines: perf copies them from Node 20's spoiled tables as they are.
+    assert {(e.addresses[0], e.names[0]) for e in injected} == {
+        (e.addresses[0], e.names[0]) for e in hot
     }
+
+
+def test_files_from_perf_inject_give_lines(tmp_path):
+    dump = Dump()
+    dump.lines(1, 0, (0, b"/srv/a.js", 3), (0x10, b"/srv/a.js", 7), (0x30, b"/srv/a.js", 9))
+    dump.load(1, 0, 0x40, "lined")
+    path = write_under(tmp_path, f"jit-{PID}.dump", dump.data)
+    recording = jit_recording(Event(flags=Event().flags | Flag.USE_CLOCKID, clock=CLOCK_MONOTONIC))
+    recording.mmap(0x7F0000000000, 0x1000, str(path))
+    recording.sample(CODE + 0x18)
+    recording.write(tmp_path / "perf.data")
+    perf("inject", "--jit", "-i", "perf.data", "-o", "injected.data", home=tmp_path)
+
+    (location,) = convert(tmp_path / "injected.data").profile.locations
+    assert "jitted-" in location.mapping.filename
+    assert [(e.function.name, e.function.filename, e.line) for e in location.lines] == [
+        ("lined", "/srv/a.js", 7)
+    ]

@@ -1,6 +1,8 @@
 // Taking apart the lines of kallsyms and perf maps: hexadecimal numbers and words between blanks.
 #pragma once
 
+#include <ctype.h>
+
 #include "base/cursor.h"
 
 static inline bool field_is_blank(uint8_t byte)
@@ -30,8 +32,14 @@ static inline struct cursor fields_of(struct span line)
 // The next word and the blanks after it. A missing word is an overrun.
 static inline struct span field_word(struct cursor *in)
 {
+	const uint64_t each_byte = UINT64_MAX / UINT8_MAX;
 	size_t size = 0;
 
+	for (; size + 8 <= in->left; size += 8) { // eight at a time, while none is a space or below
+		uint64_t bytes = load_u64(in->at + size, HOST_IS_BIG_ENDIAN);
+		if ((bytes - each_byte * (' ' + 1)) & ~bytes & each_byte * 0x80)
+			break;
+	}
 	while (size < in->left && !field_is_blank(in->at[size]))
 		size++;
 
@@ -45,17 +53,16 @@ static inline uint64_t field_hex(struct cursor *in)
 {
 	struct span word = field_word(in);
 	size_t first = word.size > 2 && word.data[0] == '0' && (word.data[1] | 0x20) == 'x' ? 2 : 0;
-	uint64_t value = 0;
-	bool is_bad = false;
+	uint64_t value = 0, faults = 0;
 
 	for (size_t i = first; i < word.size; i++) {
-		unsigned digit = word.data[i] - (unsigned)'0';
-		unsigned letter = (word.data[i] | 0x20U) - 'a';
+		unsigned byte = word.data[i];
 
-		is_bad |= (digit > 9 && letter > 5) || value >> 60;
-		value = value << 4 | (digit <= 9 ? digit : letter + 10);
+// Without branches, which would be mispredicted all the time. Letters have bit 6.
+faults |= !isxdigit((int)byte) | value >> 60;
+value = value << 4 | ((byte & 15) + 9 * (byte >> 6));
 	}
-	if (is_bad)
+	if (faults)
 		cursor_fail(in);
 	return value;
 }
