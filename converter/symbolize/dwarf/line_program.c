@@ -1,6 +1,7 @@
 // The state machine that a line table's program runs on.
 #include <dwarf.h>
 
+#include "base/memory.h"
 #include "symbolize/dwarf/line_table.h"
 
 struct row {
@@ -9,7 +10,7 @@ struct row {
 };
 
 struct machine {
-	const struct line_table *table;
+	struct line_table *table;
 	struct probes probes;
 	size_t unanswered;
 	struct row row;
@@ -56,6 +57,10 @@ static inline bool run_extended(struct machine *machine, struct cursor operation
 	} else if (opcode == DW_LNE_set_address) {
 		machine->row.address = cursor_unsigned(&operation, operation.left);
 		return !operation.overrun;
+	} else if (opcode == DW_LNE_define_file) { // as perf inject --jit names its files
+		struct line_file file = { .name = cursor_string(&operation) };
+		file.folder = cursor_uleb128(&operation);
+		return !operation.overrun && ARRAY_PUSH(&machine->table->files, file);
 	}
 	return true;
 }
@@ -87,7 +92,7 @@ static void fill_steps(const struct line_table *table, struct step steps[UINT8_M
 	}
 }
 
-bool line_table_answer(const struct line_table *table, struct probes probes)
+bool line_table_answer(struct line_table *table, struct probes probes)
 {
 	struct machine machine = { .table = table,
 				   .probes = probes,

@@ -38,4 +38,4 @@ void line_table_release(struct line_table *table);
 const char *line_table_path(struct line_table *table, uint64_t file, struct arena *arena);
 
 // Sets the line and file of each probe that a row covers. False if the program is damaged.
-bool line_table_answer(const struct line_table *table, struct probes probes);
+bool line_table_answer(struct line_table *table, struct probes probes);

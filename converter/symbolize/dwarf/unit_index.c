@@ -47,6 +47,13 @@ static bool add_unit(struct builder *builder, uint64_t offset)
 	if (!unit || !entry_at(unit, unit->root, &root) || !entry_read(&root, values))
 		return false;
 
+	// perf inject --jit writes a lone unit that has lines but does not say for what code.
+	if (unit->bytes.size == builder->sections->bytes[DEBUG_INFO].size && unit->has_lines &&
+	    !values[AT_LOW_PC].form && !values[AT_RANGES].form) {
+		item.range.end = UINT64_MAX;
+		return ARRAY_PUSH(builder->index, item);
+	}
+
 	struct range_reader ranges = ranges_begin(unit, values, &builder->allowance);
 	while (ranges_next(&ranges, &item.range))
 		if (!ARRAY_PUSH(builder->index, item))
