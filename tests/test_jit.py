@@ -345,7 +345,9 @@ def test_files_from_perf_inject_give_lines(tmp_path):
     recording.write(tmp_path / "perf.data")
     perf("inject", "--jit", "-i", "perf.data", "-o", "injected.data", home=tmp_path)
 
-    (location,) = convert(tmp_path / "injected.data").profile.locations
+    run = convert(tmp_path / "injected.data")
+    assert "damaged" not in run.stderr
+    (location,) = run.profile.locations
     assert "jitted-" in location.mapping.filename
     assert [(e.function.name, e.function.filename, e.line) for e in location.lines] == [
         ("lined", "/srv/a.js", 7)

@@ -58,9 +58,9 @@ static inline uint64_t field_hex(struct cursor *in)
 	for (size_t i = first; i < word.size; i++) {
 		unsigned byte = word.data[i];
 
-// Without branches, which would be mispredicted all the time. Letters have bit 6.
-faults |= !isxdigit((int)byte) | value >> 60;
-value = value << 4 | ((byte & 15) + 9 * (byte >> 6));
+		// Without branches, which would be mispredicted all the time. Letters have bit 6.
+		faults |= (isxdigit((int)byte) == 0) | value >> 60;
+		value = value << 4 | ((byte & 15) + 9 * (byte >> 6));
 	}
 	if (faults)
 		cursor_fail(in);
