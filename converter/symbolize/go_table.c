@@ -1,5 +1,6 @@
 #include "symbolize/go_table.h"
 
+#include "base/bisect.h"
 #include "base/memory.h"
 #include "symbolize/names.h"
 
@@ -91,17 +92,11 @@ uint32_t go_table_first_offset(const struct go_table *table)
 
 static bool find_function(const struct go_table *table, uint64_t offset, size_t *ret)
 {
-	size_t low = 0, high = (size_t)table->function_count + 1;
+	size_t before =
+		BISECT(i, (size_t)table->function_count + 1, function_start(table, i) <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (function_start(table, middle) <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*ret = low - 1;
-	return low && low <= table->function_count;
+	*ret = before - 1;
+	return before && before <= table->function_count;
 }
 
 // Pairs of varints: a zigzag change of the value, which starts at -1, and a number of pc units.
@@ -129,16 +124,9 @@ static void decode_runs(struct function *function, uint32_t table_offset, struct
 // Negative where there is none.
 static int32_t value_at(const struct runs *runs, uint32_t offset)
 {
-	size_t low = 0, high = runs->count;
+	size_t before = BISECT(i, runs->count, runs->items[i].end <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (runs->items[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < runs->count ? runs->items[low].value : -1;
+	return before < runs->count ? runs->items[before].value : -1;
 }
 
 static uint32_t item_or(struct span array, size_t index, bool big_endian, uint32_t absent)

@@ -1,5 +1,6 @@
 #include "symbolize/jitdump_history.h"
 
+#include "base/bisect.h"
 #include "base/memory.h"
 
 static int compare_times(const void *left, const void *right)
@@ -17,16 +18,7 @@ static int compare_bounds(const void *left, const void *right)
 
 static size_t bounds_up_to(const struct jit_history *history, uint64_t address)
 {
-	size_t low = 0, high = history->leaf_count + 1;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (history->bounds[middle] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(i, history->leaf_count + 1, history->bounds[i] <= address);
 }
 
 static bool gather_bounds(struct jit_history *history)
@@ -136,16 +128,11 @@ void jit_history_release(struct jit_history *history)
 static const struct jit_function *latest_at(const struct jit_history *history, size_t node,
 					    uint64_t time)
 {
-	size_t first = history->list_ends[node - 1], low = first, high = history->list_ends[node];
+	size_t first = history->list_ends[node - 1], count = history->list_ends[node] - first;
+	const uint32_t *entries = history->entries + first;
+	size_t before = BISECT(i, count, history->items[entries[i]].code.time <= time);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (history->items[history->entries[middle]].code.time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > first ? &history->items[history->entries[low - 1]] : NULL;
+	return before ? &history->items[entries[before - 1]] : NULL;
 }
 
 const struct jit_function *jit_history_find(const struct jit_history *history, uint64_t address,

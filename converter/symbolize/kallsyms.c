@@ -1,5 +1,6 @@
 #include "symbolize/kallsyms.h"
 
+#include "base/bisect.h"
 #include "base/memory.h"
 #include "symbolize/demangle.h"
 #include "symbolize/fields.h"
@@ -177,16 +178,7 @@ static uint64_t alias_rank(const struct kallsyms *list, const struct kallsyms_sy
 
 static size_t count_up_to(const struct kallsyms *list, uint64_t address)
 {
-	size_t low = 0, high = list->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (list->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(i, list->count, list->items[i].address <= address);
 }
 
 // BPF programs and trampolines are allocated one by one, so each is the last of its kind.

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/bisect.h"
 #include "base/memory.h"
 #include "symbolize/fields.h"
 #include "symbolize/jit_files.h"
@@ -45,16 +46,7 @@ static size_t next_unanswered(struct search *search, size_t index)
 
 static size_t first_from(const struct search *search, uint64_t address)
 {
-	size_t low = 0, high = search->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (search->queries[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(i, search->count, search->queries[i].address < address);
 }
 
 enum line_use {
