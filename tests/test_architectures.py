@@ -44,8 +44,11 @@ def test_code_without_unwind_tables_is_unwound_from_its_instructions(machine, tm
 
     profile = convert_fixture(machine, "dwarf", root=root).profile
 
-    # Nothing can be learnt from a function that never returns.
-    assert_true_callers(profile, CALLERS.keys() - {"finish"})
+    # One function never returns; on s390x another has its frame's size only in a float register.
+    beyond = {"finish", "locals_leaf"} if machine == "s390x" else {"finish"}
+    assert_true_callers(profile, CALLERS.keys() - beyond)
+    for leaf in beyond:
+        assert set(callers_by_leaf(profile)[leaf]) <= {("[truncated stack]",), tuple(CALLERS[leaf])}
     assert_signal_frames_are_crossed(profile)
 
 
@@ -69,9 +72,16 @@ def test_caller_address_starts_a_call(machine, name):
     assert checked > 50
 
 
-@pytest.mark.parametrize("machine", ["aarch64", "ppc64le"])
-def test_callchains_get_the_leafs_caller_exactly_once(machine):
-    assert_true_callers(convert_fixture(machine, "fp").profile)
+def test_aarch64_callchains_get_the_leafs_caller_exactly_once():
+    assert_true_callers(convert_fixture("aarch64", "fp").profile)
+
+
+def test_ppc64_callchains_lose_their_stale_entry():
+    profile = convert_fixture("ppc64le", "fp").profile
+
+    assert_true_callers(profile, CALLERS.keys() - {"churn_step"})
+    # Late in an epilogue the caller is in neither place that the kernel reads.
+    assert set(callers_by_leaf(profile)["churn_step"]) == {("churn_loop", "run"), ("run",)}
 
 
 def test_stale_link_register_is_not_a_caller_on_riscv():

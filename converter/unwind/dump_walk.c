@@ -128,6 +128,8 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 		return STEP_OUTERMOST;
 
 	enum fetch outcome = fetch_place(walk, rule->cfa, NULL, &cfa);
+	if (outcome == FETCH_OK && rule->cfa.kind == PLACE_AT && !cfa && !walk->is_guess)
+		return STEP_OUTERMOST; // a chain of frames ends with a null link
 	if (outcome == FETCH_OK)
 		outcome = fetch_place(walk, rule->return_address, &cfa, &pc);
 	if (outcome != FETCH_OK)

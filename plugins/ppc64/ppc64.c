@@ -44,6 +44,18 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 			     (struct sigframe_context){ words, LENGTH(words) }, ret);
 }
 
+// Code that reloads r2 after a call, from where the ABI keeps it, has a back chain too.
+static bool follows_abi(const struct p2p_site *site)
+{
+	struct code code;
+
+	if ((site->flags & P2P_SITE_INTERRUPTED) || !code_open(site->image, site->address, &code))
+		return false;
+
+	uint32_t insn = code_u32(&code, site->address);
+	return insn == 0xe8410018 || insn == 0xe8410028;
+}
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	// r14 to r31
@@ -60,7 +72,7 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	}
 
 	// A function that has made a call has a back chain, which does not say where r31 went.
-	ret->flags = P2P_RULE_GUESS;
+	ret->flags = follows_abi(site) ? 0 : P2P_RULE_GUESS;
 	ret->cfa = value_at(PPC_SP, 0);
 	ret->return_address = value_at(P2P_CFA, LINK_SLOT);
 	rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });

@@ -85,10 +85,11 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 }
 
 // A function that makes no calls may keep general registers, even r15, in float registers.
-#define FLOAT(n)                        \
-	{                               \
-		16 + (n), S390_FLOAT(n) \
-	}
+// perf records those as bits 16 to 31, but the values are often stale, so they are not used: r15
+// follows from the CFA. Signal frames do have the true ones.
+// clang-format off
+#define FLOAT(n) { P2P_NONE, S390_FLOAT(n) }
+// clang-format on
 
 static const struct p2p_register registers[] = {
 	SAME_8(0), SAME_8(8), FLOAT(0),	 FLOAT(1),  FLOAT(2),  FLOAT(3),

@@ -131,7 +131,8 @@ enum {
 
 /*
  * The core passes it zeroed. A register that is not in `saved` keeps its value, except the stack
- * pointer, which becomes the CFA plus p2p_arch.sp_from_cfa.
+ * pointer, which becomes the CFA plus p2p_arch.sp_from_cfa. Unless the rule is a guess, a CFA of 0
+ * that is read from memory marks the outermost frame.
  */
 struct p2p_rule {
 	uint32_t flags;			 /* P2P_RULE_* */
