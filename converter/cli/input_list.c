@@ -1,5 +1,6 @@
 #include "cli/input_list.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -34,20 +35,22 @@ struct error *input_list_parse(struct span text, struct arena *arena, struct tex
 	if (!text.size)
 		return NULL;
 	TRY(check_kind(text));
-	const char *at = arena_copy(arena, text.data, text.size);
+	char *at = arena_copy(arena, text.data, text.size);
 	if (!at)
 		return error_no_memory();
 
 	const char *end = at + text.size;
-	const char *separators = strlen(at) < text.size ? "" : "\r\n";
+	bool has_lines = strlen(at) == text.size;
 	for (size_t length; at < end; at += length + 1) {
 		// Lists that were joined have a mark before each part.
 		if (!strncmp(at, byte_order_mark, strlen(byte_order_mark)))
 			at += strlen(byte_order_mark);
-		length = strcspn(at, separators);
+		length = strcspn(at, has_lines ? "\r\n" : "");
 		if (length >= PATH_MAX)
 			return error_new("a path in the list is over %d bytes long", PATH_MAX - 1);
-		((char *)at)[length] = '\0';
+		at[length] = '\0';
+		for (size_t i = length; has_lines && i && isblank((unsigned char)at[i - 1]); i--)
+			at[i - 1] = '\0';
 		if (at[strspn(at, " \t\r\n")] && !ARRAY_PUSH(paths, at))
 			return error_no_memory();
 	}

@@ -86,13 +86,20 @@ static void flush(struct report_file *file)
 		file->problem = json_flush(&file->json, file->output.fd);
 }
 
+static struct error *check_destination(const struct output_rules *rules, struct destination *ret)
+{
+	struct output_request request = { .path = rules->options->report, .kind = OUTPUT_REPORT };
+
+	return destination_check(rules, &request, ret);
+}
+
 struct error *report_file_open(struct report_file *file, const struct output_rules *rules,
 			       const struct plugin_set *plugins)
 {
-	struct output_request request = { .path = rules->options->report, .kind = OUTPUT_REPORT };
 	struct json *json = &file->json;
 
-	TRY(destination_check(rules, &request, &file->destination));
+	file->rules = rules;
+	TRY(check_destination(rules, &file->destination));
 	TRY(output_open(&file->output, &file->destination));
 	json_open(json, NULL, '{');
 	json_string(json, "format", REPORT_FORMAT_NAME);
@@ -140,6 +147,10 @@ struct error *report_file_finish(struct report_file *file, const struct outcome 
 	flush(file);
 	if (file->problem)
 		return error_system(file->problem, "cannot write %s", file->destination.name);
+
+	// One of this run's profiles may have taken the name since.
+	SCOPED(destination_release) struct destination again = { 0 };
+	TRY(check_destination(file->rules, &again));
 	return output_commit(&file->output);
 }
 

@@ -7,6 +7,7 @@
 
 // A zeroed struct stands for no report: adding to it and finishing it do nothing.
 struct report_file {
+	const struct output_rules *rules;
 	struct destination destination;
 	struct output output;
 	struct json json;
