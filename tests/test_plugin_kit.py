@@ -83,7 +83,7 @@ def test_our_plugins_pass_their_own_check(machine):
 
     text = run_converter("--check-plugin", plugin, binary).stdout.decode()
 
-    assert "library_tiny@plt" in text
+    assert re.search(r"such as library_(tiny|entry)@plt", text) and text.endswith("passed\n")
 
 
 @pytest.mark.parametrize(
