@@ -12,6 +12,7 @@ enum {
 struct detail {
 	const struct warning_kind *kind;
 	const char *text;
+	uint64_t weight;
 };
 
 void warnings_init(struct warnings *warnings)
@@ -26,14 +27,9 @@ void warnings_release(struct warnings *warnings)
 	pthread_mutex_destroy(&warnings->mutex);
 }
 
-void warnings_add(struct warnings *warnings, const struct warning_kind *kind, const char *format,
-		  ...)
+void warnings_add_weighted(struct warnings *warnings, const struct warning_kind *kind,
+			   uint64_t weight, const char *text)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO(free) char *text = memory_vformat(format, arguments);
-	va_end(arguments);
 	AUTO(free) char *key = text ? memory_format("%s %s", kind->name, text) : NULL;
 	if (!key)
 		return;
@@ -42,15 +38,28 @@ void warnings_add(struct warnings *warnings, const struct warning_kind *kind, co
 	struct interned *entry = interner_add(&warnings->details, key, strlen(key), NULL);
 	struct detail *detail = interned_value(entry);
 	if (detail)
-		*detail = (struct detail){ kind, entry->key + strlen(kind->name) + 1 };
+		*detail = (struct detail){ kind, entry->key + strlen(kind->name) + 1,
+					   MAX(weight, detail->weight) };
+}
+
+void warnings_add(struct warnings *warnings, const struct warning_kind *kind, const char *format,
+		  ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO(free) char *text = memory_vformat(format, arguments);
+	va_end(arguments);
+	warnings_add_weighted(warnings, kind, 0, text);
 }
 
 static int compare_details(const void *left, const void *right)
 {
 	const struct detail *a = left, *b = right;
-	int order = strcmp(a->kind->name, b->kind->name);
 
-	return order ? order : strcmp(a->text, b->text);
+	RETURN_IF_ORDERED(strcmp(a->kind->name, b->kind->name));
+	RETURN_IF_ORDERED(COMPARE(b->weight, a->weight));
+	return strcmp(a->text, b->text);
 }
 
 static const char *compose(struct arena *arena, const struct detail *details, size_t count)

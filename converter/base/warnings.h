@@ -35,5 +35,9 @@ void warnings_release(struct warnings *warnings);
 void warnings_add(struct warnings *warnings, const struct warning_kind *kind, const char *format,
 		  ...) PRINTF_LIKE(3, 4);
 
+// The same, where the heaviest details are the ones shown. `text` is NULL if memory ran out.
+void warnings_add_weighted(struct warnings *warnings, const struct warning_kind *kind,
+			   uint64_t weight, const char *text);
+
 // One entry per kind, sorted by name, living in `arena`; NULL when memory ran out.
 struct warning *warnings_summarize(struct warnings *warnings, struct arena *arena, size_t *count);

@@ -3,8 +3,11 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
+#include "perfdata/format.h"
 
 // The text of each flag, borrowed; NULL where it was not given.
 struct selection_flags {
@@ -13,9 +16,64 @@ struct selection_flags {
 	const char *sums; // each --sum, joined by commas
 };
 
-struct selection;
+enum {
+	MAX_FIELDS = 32
+}; // for --fields, and for --sum
+
+enum label_kind {
+	LABEL_PROCESS,
+	LABEL_THREAD,
+	LABEL_PID,
+	LABEL_TID,
+	LABEL_CPU,
+	LABEL_CGROUP,
+	LABEL_DATA_SYMBOL,
+	LABEL_MEM_LEVEL,
+	LABEL_PMU,
+	LABEL_GUEST,
+	LABEL_FIRST_FIELD, // then one for each of --fields
+};
+
+const char *label_name(enum label_kind kind);
+
+struct interval {
+	uint64_t first, last;
+};
+
+// An empty list stands for a flag that was not given.
+struct interval_list {
+	struct interval *items;
+	size_t count;
+};
+
+struct word_list {
+	const char **items;
+	size_t count;
+};
+
+// Times within a recording are given in billionths of its length.
+#define WHOLE_RECORDING UINT64_C(1000000000)
+
+struct selection {
+	struct interval_list pids, tids, cpus, times;
+	bool times_are_relative;
+	struct word_list comms, events, fields, sums;
+	unsigned labels; // a bit for each kind before LABEL_FIRST_FIELD
+	struct arena arena;
+};
 
 // Fails with a usage error that names the flag.
 MUST_USE struct error *selection_parse(const struct selection_flags *flags, struct selection **ret);
 void selection_free(struct selection *selection);
 DEFINE_AUTO(selection_free, struct selection)
+
+// Widens a span of time, in which 0 stands for none yet. Times that perf made up are passed over.
+static inline void interval_include_time(struct interval *span, uint64_t time)
+{
+	if (time && time < TIME_FIRST_DUMMY)
+		*span = (struct interval){ MIN(span->first ? span->first : time, time),
+					   MAX(span->last, time) };
+}
+
+bool interval_list_holds(const struct interval_list *list, uint64_t value);
+bool word_list_holds(const struct word_list *list, const char *word);

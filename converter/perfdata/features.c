@@ -32,8 +32,7 @@ static bool is_kernel_image(const char *path)
 	       (path[0] != '[' && !strstr(text_basename(path), ".ko"));
 }
 
-// `in` stands after the entry's record header.
-static void read_build_id(struct recording *recording, uint16_t misc, struct cursor *in)
+const char *build_id_entry_apply(struct recording *recording, uint16_t misc, struct cursor *in)
 {
 	cursor_skip(in, sizeof(uint32_t)); // pid
 	struct span bytes = cursor_span(in, BUILD_ID_RECORDED_SIZE);
@@ -43,17 +42,18 @@ static void read_build_id(struct recording *recording, uint16_t misc, struct cur
 	enum cpu_mode mode = misc & MISC_MODE_MASK;
 
 	if (in->overrun || mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
-		return;
+		return NULL;
 	if (misc & MISC_BUILD_ID_SIZE)
 		bytes.size = MIN(bytes.size, size);
 
 	struct interned *entry = interner_add(&recording->build_ids, path.data, path.size, NULL);
 	struct build_id *id = interned_value(entry);
 	if (!id)
-		return;
+		return NULL;
 	*id = build_id_from(bytes);
 	if (mode == MODE_KERNEL && is_kernel_image(entry->key))
 		recording->kernel_id = *id;
+	return entry->key;
 }
 
 static void read_build_ids(struct recording *recording, struct cursor *in)
@@ -63,7 +63,7 @@ static void read_build_ids(struct recording *recording, struct cursor *in)
 		uint16_t misc = cursor_u16(in), size = cursor_u16(in);
 		struct cursor entry = cursor_split(in, (uint64_t)size - RECORD_HEADER_SIZE);
 
-		read_build_id(recording, misc, &entry);
+		build_id_entry_apply(recording, misc, &entry);
 		if (entry.overrun)
 			cursor_fail(in);
 	}
@@ -245,7 +245,6 @@ bool metadata_is_record(uint32_t type)
 	switch (type) {
 	case RECORD_ATTR:
 	case RECORD_TRACING_DATA:
-	case RECORD_BUILD_ID:
 	case RECORD_THREAD_MAP:
 	case RECORD_STAT_CONFIG:
 	case RECORD_STAT:
@@ -259,7 +258,7 @@ bool metadata_is_record(uint32_t type)
 }
 
 struct error *metadata_apply(struct recording *recording, const struct record *record,
-			     struct warnings *warnings)
+			     struct warnings *warnings, struct record_count *damaged)
 {
 	struct cursor in = cursor_over(record->body, recording->big_endian);
 
@@ -273,9 +272,6 @@ struct error *metadata_apply(struct recording *recording, const struct record *r
 	}
 	case RECORD_TRACING_DATA:
 		keep_tracing_data(recording, record->payload);
-		break;
-	case RECORD_BUILD_ID:
-		read_build_id(recording, record->misc, &in);
 		break;
 	case RECORD_THREAD_MAP:
 		recording->is_per_task = lists_chosen_tasks(&in);
@@ -300,6 +296,6 @@ struct error *metadata_apply(struct recording *recording, const struct record *r
 		break;
 	}
 	if (in.overrun)
-		record_warn_damaged(record, "it is too short", warnings);
+		record_count_add(damaged, record);
 	return NULL;
 }

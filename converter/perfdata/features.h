@@ -8,7 +8,11 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 		   struct warnings *warnings);
 void feature_warn_damaged(uint64_t feature, struct warnings *warnings);
 
+// Reads an entry of the build-ID feature, or the record that is the same; `in` stands after its
+// header. Returns the path that it is for, or NULL if it is of no use.
+const char *build_id_entry_apply(struct recording *recording, uint16_t misc, struct cursor *in);
+
 // Whether the record is one for metadata_apply().
 bool metadata_is_record(uint32_t type);
 MUST_USE struct error *metadata_apply(struct recording *recording, const struct record *record,
-				      struct warnings *warnings);
+				      struct warnings *warnings, struct record_count *damaged);

@@ -73,6 +73,9 @@ static void end_part(struct reader *reader)
 	reader->is_unpacking = false;
 	if (reader->zstd) // each part is a stream of its own
 		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
+	if (reader->input.parts.count > 1)
+		mapped_file_evict(&current_part(reader)->file, current_part(reader)->file.bytes);
+	reader->evicted_size = 0;
 	reader->finished_parts_size += current_part(reader)->file.bytes.size;
 	if (++reader->part < reader->input.parts.count)
 		begin_part(reader);
@@ -255,7 +258,8 @@ static bool take_record(const struct reader *reader, struct window *window, stru
 		return false;
 	ret->block = window->block;
 	ret->part = current_part(reader)->name;
-	ret->offset = window == &reader->unpacked ? reader->packed_offset : window->offset;
+	ret->was_compressed = window == &reader->unpacked;
+	ret->offset = ret->was_compressed ? reader->packed_offset : window->offset;
 	ret->payload = (struct span){ 0 };
 	window_advance(window, RECORD_HEADER_SIZE + ret->body.size);
 	return true;
@@ -317,6 +321,21 @@ void reader_close(struct reader *reader)
 	input_close(&reader->input);
 	block_pool_release(&reader->blocks);
 	recording_release(&reader->recording);
+}
+
+void reader_evict_behind(struct reader *reader)
+{
+	if (reader->input.stream || reader->part >= reader->input.parts.count)
+		return;
+
+	const struct mapped_file *file = &current_part(reader)->file;
+	size_t kept = reader->has_compressed_records ? BLOCK_SIZE : RESIDENT_BUDGET;
+	size_t behind = (size_t)reader->stored.offset - reader->evicted_size;
+	if (behind < kept + BLOCK_SIZE)
+		return;
+	mapped_file_evict(file,
+			  (struct span){ file->bytes.data + reader->evicted_size, behind - kept });
+	reader->evicted_size += behind - kept;
 }
 
 uint64_t reader_position(const struct reader *reader)

@@ -5,6 +5,7 @@
 #include "perfdata/record.h"
 
 enum {
+	RESIDENT_BUDGET = 80 << 20, // for records that have been read and are not done with
 	MAX_UNPACKED_PER_RECORD = 512 << 20,
 	MAX_TRACING_DATA_SIZE = 256 << 20,
 };
@@ -29,6 +30,7 @@ struct reader {
 
 	size_t part;
 	uint64_t finished_parts_size;
+	size_t evicted_size; // of the current part
 	struct window stored, unpacked;
 	struct ZSTD_DCtx_s *zstd;
 	struct span packed; // what is left of the current compressed record
@@ -51,6 +53,10 @@ static inline bool reader_has_usable_rounds(const struct reader *reader)
 {
 	return reader->input.parts.count == 1;
 }
+
+// Takes what has been read of a mapped file out of resident memory, once it lies far enough behind.
+// Whoever holds a record's block for longer should evict the record after use.
+void reader_evict_behind(struct reader *reader);
 
 // How many of `input.size` bytes have been read.
 uint64_t reader_position(const struct reader *reader);

@@ -1,15 +1,8 @@
 #include "perfdata/record.h"
 
-#include <inttypes.h>
-
 enum {
 	MMAP_IDENTITY_SIZE = 24, // device and inode, or a build ID
 	KSYMBOL_UNREGISTER = 1,
-};
-
-static const struct warning_kind damaged_record = {
-	.name = "damaged_record",
-	.cause = "damaged records were skipped",
 };
 
 bool record_type_is_known(uint32_t type)
@@ -18,11 +11,20 @@ bool record_type_is_known(uint32_t type)
 	       (type >= RECORD_FIRST_FROM_PERF && type <= RECORD_LAST_FROM_PERF);
 }
 
-void record_warn_damaged(const struct record *record, const char *cause, struct warnings *warnings)
+void record_count_merge(struct record_count *into, const struct record_count *other)
 {
-	warnings_add(warnings, &damaged_record, "type %" PRIu32 " at offset %" PRIu64 "%s%s (%s)",
-		     record->type, record->offset, record->part ? " of " : "",
-		     record->part ? record->part : "", cause);
+	int order = strverscmp(other->part ?: "", into->part ?: "");
+	uint64_t total = into->count + other->count;
+
+	if (other->count && (!into->count || order < 0 || (!order && other->offset < into->offset)))
+		*into = *other;
+	into->count = total;
+}
+
+void record_count_add(struct record_count *counted, const struct record *record)
+{
+	record_count_merge(counted,
+			   &(struct record_count){ 1, record->type, record->part, record->offset });
 }
 
 // All events keep their id in the same place, but may otherwise differ in layout.

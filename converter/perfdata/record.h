@@ -13,6 +13,7 @@ struct record {
 	struct block *block;
 	const char *part; // the file within a directory, or NULL
 	uint64_t offset;  // there; of the record that held it, if it was compressed
+	bool was_compressed;
 };
 
 // Reads the header at the start of `bytes`; false unless the whole record is there.
@@ -38,7 +39,17 @@ static inline struct span record_bytes(const struct record *record)
 }
 
 bool record_type_is_known(uint32_t type);
-void record_warn_damaged(const struct record *record, const char *cause, struct warnings *warnings);
+
+// How many records had some fault, and which was the first.
+struct record_count {
+	uint64_t count;
+	uint32_t type;
+	const char *part;
+	uint64_t offset;
+};
+
+void record_count_add(struct record_count *counted, const struct record *record);
+void record_count_merge(struct record_count *into, const struct record_count *other);
 
 // What ends every record from the kernel but a sample. Absent members are 0, or -1 for ids.
 struct trailer {

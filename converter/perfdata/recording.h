@@ -45,7 +45,8 @@ struct recording {
 
 	bool is_statistics; // made by perf stat
 	bool is_directory;  // its records are in data.N files
-	bool is_per_task;   // it followed chosen tasks, not whole CPUs
+	bool has_switch_records;
+	bool is_per_task; // it followed chosen tasks, not whole CPUs
 
 	struct interner event_ids; // id -> struct event *
 	struct interner build_ids; // path -> struct build_id

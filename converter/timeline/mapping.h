@@ -30,8 +30,10 @@ struct mapping {
 	uint64_t start, limit, offset;
 	// For code made at run time, else 0:
 	uint64_t serial; // tells the uses of an address apart
-	uint64_t pid;
-	const void *jit_code; // the function that it is, if a jitdump said so
+	uint32_t pid;
+	uint32_t mapped_by;	       // the pid, unless the process inherited the mapping
+	const struct jitdump *jitdump; // with the function that it is, if a dump said so
+	const struct jit_code *jit_code;
 };
 
 // What a user mapping with this name is.

@@ -101,10 +101,11 @@ const struct mapping *timeline_mapping(struct timeline *timeline, const struct m
 	return known;
 }
 
-void timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id)
+bool timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id)
 {
 	static const enum object_kind kinds[] = { OBJECT_FILE, OBJECT_MODULE };
 	struct interned *known_path = interner_find(&timeline->strings, path, strlen(path));
+	bool was_sought = false;
 
 	for (size_t i = 0; known_path && i < COUNT_OF(kinds); i++) {
 		struct object_key key = { .path = known_path->key, .kind = kinds[i] };
@@ -112,9 +113,11 @@ void timeline_identify(struct timeline *timeline, const char *path, const struct
 			interned_value(interner_find(&timeline->objects, &key, sizeof(key)));
 		if (object && !object->request.build_id.size) {
 			object->request.build_id = *id;
+			was_sought |= object->match != NULL;
 			object->match = NULL;
 		}
 	}
+	return was_sought;
 }
 
 static struct version latest(const struct interner *table, uint32_t id)

@@ -33,8 +33,9 @@ struct mapped_object *timeline_object(struct timeline *timeline, enum object_kin
 				      const struct binary_request *request);
 const struct mapping *timeline_mapping(struct timeline *timeline, const struct mapping *mapping);
 
-// For a build ID that comes after the mappings of its file. No reader may be running.
-void timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id);
+// For a build ID that comes after the mappings of its file. No reader may be running. Returns
+// whether the file had been sought already, without the ID.
+bool timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id);
 
 void timeline_map_code(struct timeline *timeline, uint64_t time, uint32_t pid,
 		       const struct mapping *mapping);

@@ -1,0 +1,24 @@
+// The columns of a profile: a pair for each event, then any others.
+#pragma once
+
+#include "events/catalog.h"
+
+#define NO_COLUMN UINT32_MAX
+
+struct column {
+	const char *name, *unit;
+};
+
+struct column_plan {
+	struct column *columns;
+	uint32_t count;
+	uint32_t *pair_of_event; // the count column, which the period column follows; or NO_COLUMN
+	const char **pair_names; // the event of each pair, as it was recorded
+	uint32_t pair_count;
+	uint32_t off_cpu, weight, first_sum; // NO_COLUMN if absent
+	uint32_t default_column;
+};
+
+// Everything lives in `arena`; false when memory ran out.
+MUST_USE bool column_plan_build(const struct catalog *catalog, const struct selection *selection,
+				struct arena *arena, struct column_plan *ret);

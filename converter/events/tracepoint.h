@@ -1,0 +1,52 @@
+// The formats of tracepoints, as the recording stores them, and the fields of their samples.
+#pragma once
+
+#include "perfdata/recording.h"
+
+enum field_kind {
+	FIELD_UNSIGNED,
+	FIELD_SIGNED,
+	FIELD_POINTER,
+	FIELD_STRING,
+	FIELD_BYTES,
+};
+
+enum field_storage {
+	FIELD_IN_PLACE,
+	FIELD_LOCATED,		// it holds the length and offset of its data: __data_loc
+	FIELD_LOCATED_RELATIVE, // the same, counted from its own end: __rel_loc
+};
+
+struct field {
+	const char *name;
+	enum field_kind kind;
+	enum field_storage storage;
+	uint32_t offset, size;
+	bool is_widened_int; // a system call's int, stored in a long without its sign
+};
+
+struct tracepoint_format {
+	const char *name; // "system:event"
+	struct field *fields;
+	size_t field_count;
+};
+
+// Sets formats[i] for each tracepoint among the recording's events that it has a format for.
+void tracepoint_formats_read(const struct recording *recording, struct arena *arena,
+			     struct warnings *warnings, const struct tracepoint_format **formats);
+// NULL if there is no such field, or no format.
+const struct field *tracepoint_field(const struct tracepoint_format *format, const char *name);
+
+static inline bool field_is_number(const struct field *field)
+{
+	return field->kind == FIELD_UNSIGNED || field->kind == FIELD_SIGNED;
+}
+
+enum {
+	FIELD_TEXT_SIZE = 4096
+};
+
+// These fail if the sample's raw data is too short.
+bool field_read_number(const struct field *field, struct span raw, bool big_endian, int64_t *ret);
+bool field_read_text(const struct field *field, struct span raw, bool big_endian,
+		     char text[FIELD_TEXT_SIZE]);

@@ -1,0 +1,28 @@
+// A temporary file for records that must wait longer than memory allows.
+#pragma once
+
+#include "base/error.h"
+#include "perfdata/block.h"
+
+// A zeroed spill has no file yet.
+struct spill {
+	bool is_open;
+	int fd;
+	uint64_t size;
+	struct ZSTD_CCtx_s *zstd;
+};
+
+struct spilled {
+	uint64_t offset;
+	size_t stored_size, size;
+};
+
+// Takes at most BLOCK_SIZE bytes. What came compressed should be packed again, or it could fill
+// the disk.
+MUST_USE struct error *spill_write(struct spill *spill, struct block_pool *pool, struct span bytes,
+				   bool should_pack, struct spilled *ret);
+// These two are thread-safe. The bytes come back at the start of a new block.
+MUST_USE struct error *spill_read(const struct spill *spill, struct block_pool *pool,
+				  const struct spilled *place, struct block **ret);
+void spill_discard(const struct spill *spill, const struct spilled *place);
+void spill_close(struct spill *spill);
