@@ -1,0 +1,119 @@
+#include "convert/convert.h"
+
+#include "base/memory.h"
+#include "convert/assembly.h"
+#include "convert/findings.h"
+#include "convert/naming.h"
+#include "convert/scanner.h"
+#include "symbolize/jitdump.h"
+
+static void conversion_init(struct conversion *conversion, const struct converter *converter,
+			    const char *path)
+{
+	*conversion = (struct conversion){
+		.converter = converter,
+		.path = path,
+		.unwind.max_depth = MIN(converter->max_stack ?: MAX_STACK_DEPTH, MAX_STACK_DEPTH),
+		.unwind.omits_kernel = converter->no_kernel,
+		.labels = converter->selection->labels,
+		.cgroups.value_size = sizeof(const char *),
+	};
+	if (converter->needs_process_labels)
+		conversion->labels |= 1 << LABEL_PROCESS | 1 << LABEL_PID;
+	warnings_init(&conversion->warnings);
+	timeline_init(&conversion->timeline);
+	task_group_begin(&conversion->preparations, converter->pool);
+}
+
+static void conversion_release(struct conversion *conversion)
+{
+	task_group_wait(&conversion->preparations, 0);
+	for (size_t i = 0; i < conversion->jitdumps.count; i++)
+		jitdump_free(conversion->jitdumps.items[i]);
+	free(conversion->jitdumps.items);
+	if (conversion->kernel)
+		kernel_symbols_free(conversion->kernel);
+	if (conversion->finder)
+		binary_finder_free(conversion->finder);
+	interner_release(&conversion->cgroups);
+	timeline_release(&conversion->timeline);
+	reader_close(&conversion->reader);
+	warnings_release(&conversion->warnings);
+	arena_release(&conversion->arena);
+}
+
+static struct error *check_flags(const struct converter *converter)
+{
+	const struct word_list *fields = &converter->selection->fields;
+
+	if (converter->needs_process_labels && (word_list_holds(fields, label_name(LABEL_PID)) ||
+						word_list_holds(fields, label_name(LABEL_PROCESS))))
+		return error_usage(
+			"--fields: a field called pid or process would hide the labels that "
+			"splitting goes by");
+	return NULL;
+}
+
+static bool has_stacks(const struct tally_list *tallies)
+{
+	for (size_t i = 0; i < tallies->count; i++) {
+		if (tallies->items[i]->stacks.count)
+			return true;
+	}
+	return false;
+}
+
+// Any stage may have met a lack of memory with silence, so the next must not build on it.
+static struct error *check_memory(uint64_t failures_before)
+{
+	return memory_failure_count() == failures_before ? NULL : error_no_memory();
+}
+
+static struct error *run(struct conversion *conversion, struct conversion_progress *progress,
+			 struct conversion_report *report, struct profile **ret)
+{
+	const uint64_t failures = memory_failure_count();
+	SCOPED(dispatcher_release) struct dispatcher dispatcher;
+	SCOPED(census_release)
+	struct census census = { conversion, .tallies = &dispatcher.tallies };
+
+	dispatcher_init(&dispatcher, conversion);
+	TRY(reader_open(&conversion->reader, conversion->path, &conversion->warnings));
+	TRY(check_flags(conversion->converter));
+	TRY(scan_recording(conversion, &dispatcher, progress));
+	TRY(input_check_unchanged(&conversion->reader.input));
+	TRY(check_memory(failures));
+	if (!has_stacks(&dispatcher.tallies))
+		return findings_explain_emptiness(&census);
+	if (!census_take(&census))
+		return error_no_memory();
+	naming_consult_sources(&census);
+	TRY(check_memory(failures));
+
+	AUTO(profile_free) struct profile *profile = assemble_profile(&census, report);
+	if (!profile)
+		return error_no_memory();
+	conversion->is_abandoned = true; // what has not been prepared by now is not needed
+	task_group_wait(&conversion->preparations, 0);
+	findings_of_samples(&census, report);
+	findings_of_binaries(&census, report);
+	report->warnings =
+		warnings_summarize(&conversion->warnings, &report->arena, &report->warning_count);
+	TRY(binary_finder_check(conversion->finder));
+	TRY(check_memory(failures));
+	*ret = TAKE(profile);
+	return NULL;
+}
+
+struct error *convert(const struct converter *converter, const char *input,
+		      struct conversion_progress *progress, struct conversion_report *report,
+		      struct profile **ret)
+{
+	struct conversion conversion;
+
+	conversion_init(&conversion, converter, input);
+	struct error *err = run(&conversion, progress, report, ret);
+	conversion.is_abandoned = true;
+	conversion_release(&conversion);
+	return err ? error_wrap(err, "%s", strcmp(input, "-") ? input : "standard input") : NULL;
+}

@@ -1,0 +1,11 @@
+// Tells what a conversion met: as warnings, and in its report.
+#pragma once
+
+#include "convert/census.h"
+
+// Damage and losses in the records, and stacks that were left unfinished.
+void findings_of_samples(const struct census *census, struct conversion_report *report);
+// Each binary that was sampled, and those that were missing or unverified.
+void findings_of_binaries(const struct census *census, struct conversion_report *report);
+// Why a recording gave nothing to convert.
+RETURNS_ERROR struct error *findings_explain_emptiness(const struct census *census);

@@ -1,0 +1,234 @@
+#include "convert/locations.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+struct builder {
+	struct census *census;
+	struct profile *profile;
+	struct interner functions; // the pointers of a source_frame -> id
+	struct {
+		struct profile_line *items;
+		size_t count, capacity;
+	} lines;
+};
+
+struct build_id shown_build_id(const struct mapped_object *object)
+{
+	static const uint8_t usual_sizes[] = { 16, 8 };
+	static const uint8_t zeros[BUILD_ID_RECORDED_SIZE];
+	const struct binary_match *match = object->match;
+	struct build_id id = object->request.build_id;
+
+	if (match && match->binary)
+		return binary_info(match->binary)->build_id;
+	for (size_t i = 0;
+	     object->request.build_id.size == BUILD_ID_RECORDED_SIZE && i < COUNT_OF(usual_sizes);
+	     i++) {
+		if (!memcmp(id.bytes + usual_sizes[i], zeros, sizeof(zeros) - usual_sizes[i]))
+			id.size = usual_sizes[i];
+	}
+	return id;
+}
+
+static struct profile_mapping_facts facts_of(const struct builder *builder,
+					     const struct symbol_source *source)
+{
+	struct profile_mapping_facts facts = { 0 };
+
+	for (size_t i = 0; i < source->query_count; i++) {
+		const struct symbol_query *query = &source->queries[i];
+		facts.has_functions |= query->frame_count > 0;
+		facts.has_filenames |= query->frame_count && *query->frames[0].file;
+		facts.has_line_numbers |= query->frame_count && query->frames[0].line;
+	}
+	facts.has_inline_frames =
+		facts.has_line_numbers && !builder->census->conversion->converter->no_inline;
+	return facts;
+}
+
+// Code made at run time is named after its process, and numbered if its addresses were used before,
+// or readers would take two such mappings for one.
+static uint32_t name_run_time_code(struct builder *builder, const struct mapping *mapping,
+				   struct interner *uses, struct profile_mapping *ret)
+{
+	const bool is_jit = mapping->object->kind == OBJECT_JIT;
+	const uint64_t key[] = { is_jit ? mapping->pid : (uintptr_t)mapping->object, mapping->start,
+				 mapping->limit, mapping->offset };
+	uint32_t *earlier = interned_value(interner_add(uses, key, sizeof(key), NULL));
+	char suffix[16] = "";
+
+	if (earlier && (*earlier)++)
+		snprintf(suffix, sizeof(suffix), " #%" PRIu32, *earlier);
+	ret->instance = earlier ? *earlier : 0;
+
+	AUTO(free)
+	char *name = is_jit ? memory_format("[jit %" PRIu32 "%s]", mapping->pid, suffix)
+			    : memory_format("[%s%s]", mapping->object->request.path, suffix);
+	return name ? profile_add_string(builder->profile, name) : 0;
+}
+
+static void add_mapping(struct builder *builder, struct used_mapping *used,
+			const struct profile_mapping_facts *facts, struct interner *uses)
+{
+	const struct mapping *mapping = used->mapping;
+	const struct build_id id = shown_build_id(mapping->object);
+	char id_text[BUILD_ID_TEXT_SIZE];
+	struct profile_mapping shown = {
+		.start = mapping->start,
+		.limit = mapping->limit,
+		.offset = mapping->offset,
+		.build_id = profile_add_string(builder->profile, build_id_format(&id, id_text)),
+	};
+
+	if (!mapping->start && mapping->limit == UINT64_MAX &&
+	    mapping->object->kind != OBJECT_FILE) {
+		shown.start = used->lowest; // it stands for whatever no record covers
+		shown.limit = used->highest + 1;
+	}
+	shown.file = mapping->serial
+			     ? name_run_time_code(builder, mapping, uses, &shown)
+			     : profile_add_string(builder->profile, mapping->object->request.path);
+	used->profile_id = profile_add_mapping(builder->profile, &shown, facts);
+}
+
+struct source_summary {
+	struct profile_mapping_facts facts;
+	uint64_t program_samples;
+};
+
+static struct source_summary *summary_of(struct builder *builder, struct interner *summaries,
+					 const struct symbol_source *source)
+{
+	uintptr_t key = (uintptr_t)source;
+	bool added;
+	struct source_summary *summary =
+		interned_value(interner_add(summaries, &key, sizeof(key), &added));
+
+	if (added)
+		summary->facts = facts_of(builder, source);
+	return summary;
+}
+
+// The main program is the one whose processes have the most samples.
+static void add_mappings(struct builder *builder)
+{
+	const struct census *census = builder->census;
+	const size_t count = census->mappings.count;
+	SCOPED(interner_release) struct interner uses = { .value_size = sizeof(uint32_t) };
+	SCOPED(interner_release)
+	struct interner summaries = { .value_size = sizeof(struct source_summary) };
+	AUTO(free) struct keyed *order = memory_new(count, sizeof(*order));
+
+	for (size_t i = 0; order && i < count; i++) {
+		const struct used_mapping *used = census_mapping(census, i);
+		struct source_summary *summary = summary_of(builder, &summaries, used->source);
+		if (!summary)
+			return;
+		summary->program_samples += used->program_samples;
+		order[i] = (struct keyed){ used->mapping ? used->mapping->serial : 0, i };
+	}
+	if (!order || !radix_sort(order, count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct used_mapping *used = census_mapping(census, order[i].value);
+		const struct source_summary *summary =
+			summary_of(builder, &summaries, used->source);
+		if (!summary || !used->mapping)
+			continue;
+
+		struct profile_mapping_facts facts = summary->facts;
+		if (used->program_samples)
+			facts.main_rank = (uint32_t)MIN(summary->program_samples, UINT32_MAX);
+		add_mapping(builder, used, &facts, &uses);
+	}
+}
+
+// The first rule whose OLD is a whole leading part of the path applies.
+static uint32_t add_source_path(struct builder *builder, const char *path)
+{
+	const struct converter *converter = builder->census->conversion->converter;
+
+	for (size_t i = 0; *path && i < converter->source_map_count; i++) {
+		const struct source_map *map = &converter->source_maps[i];
+		size_t length = strlen(map->from), new_length = strlen(map->to);
+
+		length -= length && map->from[length - 1] == '/';
+		new_length -= new_length && map->to[new_length - 1] == '/';
+		if (strncmp(path, map->from, length) != 0 || (path[length] && path[length] != '/'))
+			continue;
+
+		const char *rest = path + length + (!*map->to && path[length]);
+		AUTO(free) char *mapped = memory_format("%.*s%s", (int)new_length, map->to, rest);
+		return mapped ? profile_add_string(builder->profile, mapped) : 0;
+	}
+	return profile_add_string(builder->profile, path);
+}
+
+// Names are long and shared, so their pointers are tried before their text.
+static uint32_t add_function(struct builder *builder, const struct source_frame *frame)
+{
+	const uint64_t key[] = { (uintptr_t)frame->name, (uintptr_t)frame->system_name,
+				 (uintptr_t)frame->file, frame->start_line };
+	bool added;
+	uint32_t *id = interned_value(interner_add(&builder->functions, key, sizeof(key), &added));
+
+	if (added) {
+		struct profile_function function = {
+			.name = profile_add_string(builder->profile, frame->name),
+			.system_name = profile_add_string(builder->profile, frame->system_name),
+			.file = add_source_path(builder, frame->file),
+			.start_line = frame->start_line,
+		};
+		*id = profile_add_function(builder->profile, &function);
+	}
+	return id ? *id : 0;
+}
+
+static void gather_lines(struct builder *builder, const struct symbol_query *query)
+{
+	bool only_outermost =
+		builder->census->conversion->converter->no_inline && query->frame_count;
+
+	builder->lines.count = 0;
+	for (uint32_t i = only_outermost ? query->frame_count - 1 : 0; i < query->frame_count;
+	     i++) {
+		struct profile_line line = { add_function(builder, &query->frames[i]),
+					     query->frames[i].line };
+		builder->profile->failed |= !line.function || !ARRAY_PUSH(&builder->lines, line);
+	}
+}
+
+static void add_locations(struct builder *builder, const struct symbol_source *source)
+{
+	const struct census *census = builder->census;
+	const struct keyed *entry = source->frames.items;
+
+	for (size_t i = 0, next = 0; i < source->query_count; i++) {
+		gather_lines(builder, &source->queries[i]);
+		for (; next < source->frames.count && entry[next].key == source->queries[i].address;
+		     next++) {
+			struct frame_use *use = census_use(census, entry[next].value);
+			struct profile_location location = {
+				.address = census_frame(census, entry[next].value)->address,
+				.mapping = use->mapping->profile_id,
+				.line_count = (uint32_t)builder->lines.count,
+				.lines = builder->lines.items,
+			};
+			use->location = profile_add_location(builder->profile, &location);
+		}
+	}
+}
+
+void locations_add(struct census *census, struct profile *profile)
+{
+	struct builder builder = { census, profile, .functions.value_size = sizeof(uint32_t) };
+
+	add_mappings(&builder);
+	for (size_t i = 0; i < census->sources.count; i++)
+		add_locations(&builder, census_source(census, i));
+	interner_release(&builder.functions);
+	free(builder.lines.items);
+}

@@ -1,0 +1,215 @@
+#include "convert/mappings.h"
+
+#include <time.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "symbolize/jitdump.h"
+
+#define KERNEL_IMAGE_NAME "[kernel.kallsyms"
+
+// Completes `mapping` with its object, and returns the timeline's copy.
+static struct error *intern_mapping(struct timeline *timeline, enum object_kind kind,
+				    const struct binary_request *request, struct mapping mapping,
+				    const struct mapping **ret)
+{
+	mapping.object = timeline_object(timeline, kind, request);
+	*ret = mapping.object ? timeline_mapping(timeline, &mapping) : NULL;
+	return *ret ? NULL : error_no_memory();
+}
+
+static struct mapping range_of(const struct mmap_record *mmap)
+{
+	return (struct mapping){ .start = mmap->start,
+				 .limit = saturating_add(mmap->start, mmap->size),
+				 .offset = mmap->offset };
+}
+
+// An ID in the mapping's own record wins: the table cannot tell two builds at one path apart.
+static struct build_id build_id_of(const struct recording *recording,
+				   const struct mmap_record *mmap, const char *path)
+{
+	const struct build_id *listed = recording_build_id(recording, path);
+
+	return mmap->build_id.size || !listed ? mmap->build_id : *listed;
+}
+
+// Its name ends in a reference symbol, and its offset is that symbol's address. Old versions of
+// perf got its start wrong. pprof wants it to start at the symbol, with offset 0.
+static struct error *map_kernel_image(struct setup *setup, const struct change *change)
+{
+	struct conversion *conversion = setup->conversion;
+	const struct mmap_record *mmap = &change->mmap;
+	struct binary_request request = {
+		.path = (const char *)mmap->path.data,
+		.build_id = mmap->build_id.size ? mmap->build_id
+						: conversion_recording(conversion)->kernel_id,
+	};
+	struct mapping range = range_of(mmap);
+	const struct mapping *mapping;
+
+	if (mmap->offset != setup->reference_address || !setup->reference_symbol) {
+		setup->reference_symbol = strstr(request.path, "_stext") ? "_stext" : "_text";
+		setup->reference_address = mmap->offset;
+		setup->kernel_id = mmap->build_id;
+		setup->has_fresh_kernel = false;
+	}
+	if (!mmap->start && !mmap->size)
+		range.limit = UINT64_MAX;
+	if (mmap->offset > range.start && mmap->offset < range.limit)
+		range.start = mmap->offset;
+	range.offset = 0;
+	if (!range.start || range.start == range.limit) // its addresses were hidden from perf
+		return NULL;
+	TRY(intern_mapping(&conversion->timeline, OBJECT_KERNEL, &request, range, &mapping));
+	timeline_map_code(&conversion->timeline, change->when.time, KERNEL_PID, mapping);
+	return NULL;
+}
+
+static struct error *map_module(struct conversion *conversion, const struct change *change)
+{
+	const char *path = (const char *)change->mmap.path.data;
+	struct binary_request request = {
+		.path = path,
+		.build_id = build_id_of(conversion_recording(conversion), &change->mmap, path),
+	};
+	struct mapping range = range_of(&change->mmap);
+	const struct mapping *mapping;
+
+	range.offset = 0;
+	if (!range.start || range.start == range.limit || (path[0] != '/' && path[0] != '['))
+		return NULL;
+	TRY(intern_mapping(&conversion->timeline, OBJECT_MODULE, &request, range, &mapping));
+	timeline_map_code(&conversion->timeline, change->when.time, KERNEL_PID, mapping);
+	return NULL;
+}
+
+static struct jit_clock jit_clock_of(const struct recording *recording)
+{
+	const struct time_conversion *cycles = &recording->time_conversion;
+	const struct attr *attr =
+		recording->events.count ? &recording->events.items[0]->attr : NULL;
+
+	return (struct jit_clock){
+		.is_monotonic = attr && attr->use_clock_id && attr->clock_id == CLOCK_MONOTONIC,
+		.shift = cycles->shift,
+		.multiplier = cycles->multiplier,
+		.zero = cycles->zero,
+		.cycles = cycles->cycles,
+		.mask = cycles->mask,
+		.is_short = cycles->is_short,
+	};
+}
+
+// A runtime maps its dump only so that the path gets recorded.
+static struct error *attach_jitdump(struct changes *changes, const struct change *change)
+{
+	struct conversion *conversion = changes->setup->conversion;
+	const struct mmap_record *mmap = &change->mmap;
+	struct symbol_context context = conversion_symbol_context(conversion, &conversion->arena);
+	struct jit_clock clock = jit_clock_of(conversion_recording(conversion));
+	AUTO(free) char *key = memory_format("%u %s", mmap->pid, mmap->path.data);
+	bool added = false;
+
+	changes->jitdumps.value_size = sizeof(struct jitdump *);
+	struct jitdump **dump =
+		key ? interned_value(interner_add(&changes->jitdumps, key, strlen(key), &added))
+		    : NULL;
+	if (!dump || !ARRAY_RESERVE(&conversion->jitdumps, conversion->jitdumps.count + 1))
+		return error_no_memory();
+	if (added)
+		*dump = jitdump_open(&context, (const char *)mmap->path.data, mmap->pid, &clock);
+	if (added && *dump)
+		conversion->jitdumps.items[conversion->jitdumps.count++] = *dump;
+	if (*dump)
+		timeline_set_jitdump(&conversion->timeline, change->when.time, mmap->pid, *dump);
+	return NULL;
+}
+
+// Every task calls it "[vdso]", but perf lists the one for 32-bit tasks of a 64-bit kernel apart.
+static void identify_vdso(const struct conversion *conversion, const struct mmap_record *mmap,
+			  struct binary_request *request)
+{
+	const struct recording *recording = conversion_recording(conversion);
+
+	request->is_32_bit = mmap->start <= UINT32_MAX;
+	if (request->is_32_bit &&
+	    (conversion->unwind.arch_64_bit || recording_build_id(recording, "[vdso32]")))
+		request->build_id = build_id_of(recording, mmap, "[vdso32]");
+}
+
+static struct error *map_user(struct changes *changes, const struct change *change)
+{
+	struct conversion *conversion = changes->setup->conversion;
+	struct timeline *timeline = &conversion->timeline;
+	const struct mmap_record *mmap = &change->mmap;
+	const char *path = (const char *)mmap->path.data;
+	struct binary_request request = {
+		.path = path,
+		.build_id = build_id_of(conversion_recording(conversion), mmap, path),
+		.pid = mmap->pid,
+	};
+	enum object_kind kind = object_kind_of(path, mmap->is_executable, request.build_id.size);
+	struct mapping range = range_of(mmap);
+	const struct mapping *mapping = NULL;
+
+	if (range.start == range.limit)
+		return NULL;
+	if (text_starts_with(path, "[vdso")) {
+		identify_vdso(conversion, mmap, &request);
+		range.offset = 0;
+	}
+	if (kind == OBJECT_JIT) {
+		range.serial = ++changes->serial;
+		range.pid = range.mapped_by = mmap->pid;
+		conversion->has_jit_code = true;
+	}
+	if (mmap->is_executable || timeline->keeps_data_mappings)
+		TRY(intern_mapping(timeline, kind, &request, range, &mapping));
+	if (!mmap->is_executable) {
+		timeline_map_data(timeline, change->when.time, mmap->pid, range.start, range.limit,
+				  mapping);
+		return NULL;
+	}
+	timeline_map_code(timeline, change->when.time, mmap->pid, mapping);
+	return setup_consult_binary(changes->setup, mapping->object);
+}
+
+struct error *mappings_apply_mmap(struct changes *changes, const struct change *change)
+{
+	struct conversion *conversion = changes->setup->conversion;
+	const char *path = (const char *)change->mmap.path.data;
+	enum cpu_mode mode = change->misc & MISC_MODE_MASK;
+
+	conversion->counts.has_incomplete_maps |= (change->misc & MISC_MMAP_TIMED_OUT) != 0;
+	if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
+		return NULL;
+	if (mode == MODE_KERNEL || change->mmap.pid == KERNEL_PID)
+		return text_starts_with(path, KERNEL_IMAGE_NAME)
+			       ? map_kernel_image(changes->setup, change)
+			       : map_module(conversion, change);
+	return jitdump_is_path(path) ? attach_jitdump(changes, change) : map_user(changes, change);
+}
+
+struct error *mappings_apply_ksymbol(struct changes *changes, const struct change *change)
+{
+	struct timeline *timeline = &changes->setup->conversion->timeline;
+	const struct ksymbol_record *symbol = &change->ksymbol;
+	struct binary_request request = { .path = (const char *)symbol->name.data };
+	struct mapping range = { .start = symbol->start,
+				 .limit = saturating_add(symbol->start, symbol->size),
+				 .serial = ++changes->serial };
+	const struct mapping *mapping;
+
+	if (range.start == range.limit)
+		return NULL;
+	if (symbol->is_removal) {
+		timeline_map_data(timeline, change->when.time, KERNEL_PID, range.start, range.limit,
+				  NULL);
+		return NULL;
+	}
+	TRY(intern_mapping(timeline, OBJECT_KERNEL_JIT, &request, range, &mapping));
+	timeline_map_code(timeline, change->when.time, KERNEL_PID, mapping);
+	return NULL;
+}

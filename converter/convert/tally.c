@@ -1,0 +1,241 @@
+#include "convert/tally.h"
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "convert/jit_frames.h"
+#include "convert/preparation.h"
+
+struct tally *tally_new(struct conversion *conversion)
+{
+	const struct selection *selection = conversion->converter->selection;
+	struct tally *tally = memory_new(1, sizeof(*tally));
+	if (!tally)
+		return NULL;
+
+	tally->conversion = conversion;
+	tally->labeller.conversion = conversion;
+	tally->stacks.value_size =
+		sizeof(struct tally_value) + selection->sums.count * sizeof(int64_t);
+	tally->key = memory_new_raw(1, sizeof(*tally->key) +
+					       conversion->unwind.max_depth * sizeof(uint32_t));
+	if (!unwinder_init(&tally->unwinder, &conversion->unwind) || !tally->key)
+		tally_free(TAKE(tally));
+	return tally;
+}
+
+void tally_free(struct tally *tally)
+{
+	unwinder_release(&tally->unwinder);
+	labeller_release(&tally->labeller);
+	interner_release(&tally->stacks);
+	interner_release(&tally->jit_frames);
+	rejects_release(&tally->rejects);
+	free(tally->key);
+	free(tally);
+}
+
+// NULL if the filters turn the sample away.
+static const struct cached_task *admit(struct tally *tally, struct filter_subject subject,
+				       uint64_t time, uint64_t sequence)
+{
+	struct conversion *conversion = tally->conversion;
+	struct cached_task *task = &tally->tasks[subject.tid % TASK_CACHE_SIZE];
+
+	if (UNLIKELY(!task->is_valid || task->tid != subject.tid || task->pid != subject.pid ||
+		     task->sequence != sequence || time < task->view.from ||
+		     time > task->view.last)) {
+		*task = (struct cached_task){
+			true,
+			subject.pid,
+			subject.tid,
+			sequence,
+			.view = timeline_view(&conversion->timeline, subject.pid, subject.tid, time,
+					      sequence),
+		};
+		task->plain_context = labeller_task_context(&tally->labeller, &task->view,
+							    subject.pid, subject.tid);
+	}
+	subject.thread_name = task->view.thread_name;
+	if (conversion->filter.is_active &&
+	    !filter_accepts(&conversion->filter, &subject, &tally->rejects))
+		return NULL;
+	interval_include_time(&tally->times, subject.time);
+	return task;
+}
+
+static struct tally_value *find_value(struct tally *tally, uint32_t depth)
+{
+	size_t size = sizeof(*tally->key) + depth * sizeof(uint32_t);
+
+	if (tally->key->context == NO_CONTEXT)
+		return NULL;
+	return interned_value(interner_add(&tally->stacks, tally->key, size, NULL));
+}
+
+// Fills in the key but for its context and event, and returns the depth.
+static uint32_t unwind(struct tally *tally, const struct sample *sample,
+		       const struct task_view *view, const struct sample_note *note, uint64_t time)
+{
+	const struct conversion *conversion = tally->conversion;
+	const uint32_t wanted_depth = conversion->converter->max_stack;
+	struct tally_key *key = tally->key;
+	uint32_t depth;
+	enum unwind_end end = unwinder_run(&tally->unwinder, sample,
+					   note ? note->deferred_chain : (struct span){ 0 }, view,
+					   key->frames, &depth);
+
+	if (wanted_depth && depth == wanted_depth) // nothing that was asked for is missing
+		end = UNWIND_COMPLETE;
+	if (atomic_load_explicit(&conversion->has_jit_code, memory_order_relaxed))
+		jit_frames_rename(tally, view, sample->pid, time, key->frames, depth);
+	key->end = (uint16_t)end;
+	key->root = end != UNWIND_COMPLETE ? ROOT_TRUNCATED : ROOT_NONE;
+	if (!depth && !key->root)
+		key->root = conversion->unwind.omits_kernel && sample->mode == MODE_KERNEL
+				    ? ROOT_KERNEL
+				    : ROOT_NO_STACK;
+	return depth;
+}
+
+static void add_sums(const struct tally *tally, const struct event_info *info,
+		     const struct sample *sample, struct tally_value *value)
+{
+	for (size_t i = 0; i < tally->conversion->converter->selection->sums.count; i++) {
+		int64_t number;
+		const struct field *field = info->sum_fields[i];
+		if (field && field_is_number(field) &&
+		    field_read_number(field, sample->raw, sample->big_endian, &number))
+			value->sums[i] = saturating_add_signed(value->sums[i], number);
+	}
+}
+
+// Counts the stack in the key once for `event`, which in a group need not be the sample's own.
+static void add_count(struct tally *tally, const struct sample *sample,
+		      const struct cached_task *task, uint32_t depth, struct counter_share share,
+		      uint64_t off_cpu)
+{
+	const struct event_info *info = &tally->conversion->catalog.events[share.event];
+	const bool is_own = share.event == sample->event->index;
+
+	if (!info->is_selected)
+		return;
+	tally->key->event = share.event;
+	tally->key->context = labeller_sample_context(&tally->labeller, task->plain_context,
+						      &task->view, sample, info, is_own);
+
+	struct tally_value *value = find_value(tally, depth);
+	if (!value)
+		return;
+	value->count++;
+	value->period = saturating_add(value->period, share.value);
+	if (!is_own)
+		return;
+	value->weight = saturating_add(value->weight, sample->weight);
+	value->off_cpu = saturating_add(
+		value->off_cpu, info->measure == MEASURE_BLOCKED_TIME ? share.value : off_cpu);
+	add_sums(tally, info, sample, value);
+}
+
+static void add_sample(struct tally *tally, const struct chunk *chunk, const struct record *record,
+		       const struct sample_note *note)
+{
+	const struct conversion *conversion = tally->conversion;
+	const struct recording *recording = conversion_recording(conversion);
+	const struct event *event = sample_event(recording, record->body);
+	struct sample sample;
+
+	if (!event || event->index >= conversion->catalog.event_count) // the scanner has counted it
+		return;
+
+	const struct event_info *info = &conversion->catalog.events[event->index];
+	const size_t counter_count = note ? note->counter_count : 0;
+	if (!info->is_selected && !counter_count)
+		return;
+
+	enum sample_state state = sample_parse(event, record, recording->big_endian, &sample);
+	if (UNLIKELY(state != SAMPLE_WHOLE))
+		record_count_add(state == SAMPLE_CUT ? &tally->partly_damaged : &tally->damaged,
+				 record);
+	if (state == SAMPLE_USELESS)
+		return;
+	if (info->measure == MEASURE_BLOCKED_TIME)
+		sample_unwrap_off_cpu(&sample);
+
+	const uint64_t time = conversion_order_time(conversion, sample.time) ?: chunk->untimed_time;
+	const struct cached_task *task = admit(
+		tally,
+		(struct filter_subject){ sample.pid, sample.tid, sample.cpu, .time = sample.time },
+		time, chunk->sequence);
+	if (!task)
+		return;
+
+	const uint32_t depth = unwind(tally, &sample, &task->view, note, time);
+	const uint64_t off_cpu = note ? note->off_cpu : 0;
+	if (!sample.counters.size)
+		add_count(tally, &sample, task, depth,
+			  (struct counter_share){ .event = event->index, .value = sample.period },
+			  off_cpu);
+	for (size_t i = 0; i < counter_count; i++) {
+		if (note->counters[i].value)
+			add_count(tally, &sample, task, depth, note->counters[i], off_cpu);
+	}
+}
+
+static void announce_new_frames(struct tally *tally)
+{
+	const struct frame_table *frames = &tally->unwinder.frames;
+
+	for (; tally->frames_announced < frames->count; tally->frames_announced++) {
+		const struct mapping *mapping = frames->items[tally->frames_announced].mapping;
+		if (mapping)
+			preparation_begin(tally->conversion, mapping->object);
+	}
+}
+
+void tally_add_chunk(struct tally *tally, const struct chunk *chunk)
+{
+	const bool big_endian = conversion_recording(tally->conversion)->big_endian;
+	struct record record = { .part = chunk->part };
+	size_t next_note = 0;
+
+	for (size_t at = 0;
+	     record_parse((struct span){ chunk->bytes.data + at, chunk->bytes.size - at },
+			  big_endian, &record);
+	     at += record_bytes(&record).size) {
+		const struct chunk_note *entry =
+			next_note < chunk->notes.count && chunk->notes.items[next_note].offset == at
+				? &chunk->notes.items[next_note++]
+				: NULL;
+
+		record.offset = chunk->offset + (chunk->was_compressed ? 0 : at);
+		if (record.type == RECORD_SAMPLE && (!entry || entry->note))
+			add_sample(tally, chunk, &record, entry ? entry->note : NULL);
+	}
+	announce_new_frames(tally);
+}
+
+void tally_add_absence(struct tally *tally, const struct departure *departure, uint64_t duration,
+		       uint64_t sequence)
+{
+	const struct sample sample = { .pid = departure->pid,
+				       .tid = departure->tid,
+				       .cpu = departure->cpu };
+	const struct cached_task *task =
+		admit(tally,
+		      (struct filter_subject){ sample.pid, sample.tid, sample.cpu,
+					       .time = departure->time },
+		      departure->time, sequence);
+	if (!task)
+		return;
+
+	*tally->key = (struct tally_key){
+		.context = labeller_sample_context(&tally->labeller, task->plain_context,
+						   &task->view, &sample, NULL, false),
+		.event = NO_EVENT,
+		.root = ROOT_NO_STACK,
+	};
+
+	struct tally_value *value = find_value(tally, 0);
+	if (value)
+		value->off_cpu = saturating_add(value->off_cpu, duration);
+}
