@@ -1,9 +1,9 @@
 #include "profile/merge_columns.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "events/event_name.h"
 
 enum column_role {
 	EVENT_COUNT, // always followed by its period
@@ -49,13 +49,13 @@ static uint32_t find_column(const struct profile *profile, const char *name)
 // What the period column of a clock would be called, had it not been the first: cpu_clock, say.
 static const char *clock_name(struct interner *texts, const char *event)
 {
-	char name[64];
-	size_t length = MIN(strcspn(event, ":/"), sizeof(name) - 1);
+	SCOPED(arena_release) struct arena arena = { 0 };
+	struct event_name parts;
+	const char *name = event_name_split(event, false, &arena, &parts)
+				   ? identifier_from(parts.base, &arena)
+				   : NULL;
 
-	for (size_t i = 0; i < length; i++)
-		name[i] = (char)(isalnum((unsigned char)event[i]) ? event[i] : '_');
-	name[length] = '\0';
-	return interner_string(texts, name);
+	return name ? interner_string(texts, name) : NULL;
 }
 
 static const char *unit_of(struct matcher *matcher, uint32_t column)
