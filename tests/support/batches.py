@@ -1,0 +1,26 @@
+"""Small recordings that need no binary, for the tests of the command."""
+
+from .converter import TESTDATA
+from .perfdata import PID, Recording
+
+DEMO = TESTDATA / "x86_64"
+DEMO_SYMFS = ("--symfs", DEMO / "root")
+
+
+def counted(samples, pid=PID):
+    """A recording of this many samples, each with a period of 1000, in code that has no file."""
+    recording = Recording()
+    recording.comm("app", exec=True, pid=pid)
+    for _ in range(samples):
+        recording.sample(0x1000, pid=pid)
+    return recording
+
+
+def write_counted(path, samples, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return counted(samples, **options).write(path)
+
+
+def names_in(folder):
+    """Hidden files too."""
+    return sorted(path.name for path in folder.iterdir())
