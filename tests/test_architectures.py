@@ -66,8 +66,9 @@ def test_caller_address_starts_a_call(machine, name):
                 if not location.mapping or location.mapping.filename != f"{folder}/{file}":
                     continue
                 text = code[elf.address_at(location.file_offset)]
-                if depth and location.names[0] != "wait_leaf":
-                    assert CALL.match(text) or location.names[0].endswith("_trampoline"), text
+                is_trampoline = sample.stack[depth - 1].names == ["on_signal"]
+                if depth and not is_trampoline and location.names != ["wait_leaf"]:
+                    assert CALL.match(text), text
                     checked += 1
     assert checked > 50
 

@@ -133,7 +133,9 @@ def test_bad_plugins_are_refused_by_name_and_the_others_still_load(tmp_path):
 
 
 def test_missing_folder_is_reported(tmp_path):
-    assert f"{tmp_path}/absent: No such file" in listed("--plugin-dir", tmp_path / "absent")
+    text = listed(env={"PERF2PPROF_PLUGIN_PATH": f"{tmp_path}/absent"})
+
+    assert f"{tmp_path}/absent: No such file" in text
 
 
 OLDER_AND_NEWER = {
