@@ -336,12 +336,12 @@ def test_node_jitdump_agrees_with_perf_inject(tmp_path):
 
 def test_files_from_perf_inject_give_lines(tmp_path):
     dump = Dump()
-    dump.lines(1, 0, (0, b"/srv/a.js", 3), (0x10, b"/srv/a.js", 7), (0x30, b"/srv/a.js", 9))
-    dump.load(1, 0, 0x40, "lined")
+    dump.lines(2, 0, (0, b"/srv/a.js", 3), (0x10, b"/srv/a.js", 7), (0x30, b"/srv/a.js", 9))
+    dump.load(2, 0, 0x40, "lined")
     path = write_under(tmp_path, f"jit-{PID}.dump", dump.data)
     recording = jit_recording(Event(flags=Event().flags | Flag.USE_CLOCKID, clock=CLOCK_MONOTONIC))
     recording.mmap(0x7F0000000000, 0x1000, str(path))
-    recording.sample(CODE + 0x18)
+    recording.sample(CODE + 0x18, time=3 * 10**9)
     recording.write(tmp_path / "perf.data")
     perf("inject", "--jit", "-i", "perf.data", "-o", "injected.data", home=tmp_path)
 
