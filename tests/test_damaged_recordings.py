@@ -74,7 +74,7 @@ DAMAGE = {
     "empty-sample": lambda r: bare(r, Type.SAMPLE),
     "short-mmap": lambda r: bare(r, Type.MMAP2, bytes(16)),
     "short-fork": lambda r: bare(r, Type.FORK, ("Q", 100)),
-    "huge-callchain": lambda r: with_part(r.sample(1), "QQ", HUGE, 1),
+    "huge-callchain": lambda r: with_part(r.sample(BASE + 5), "QQ", HUGE, 1),
     "huge-hardware-trace": lambda r: r.add(Type.AUXTRACE, ("QQQ4I", 2**64 - 48, *[0] * 6)),
     "not-zstd": lambda r: r.add(Type.COMPRESSED, b"this is not zstd"),
     "huge-zstd-piece": lambda r: r.add(Type.COMPRESSED2, ("QQ", HUGE, 0)),
@@ -102,7 +102,7 @@ def test_damage_keeps_what_precedes_it_and_its_offset_is_reported(kind, layout, 
 )
 def test_a_length_that_runs_past_its_sample_is_damage(field, layout, values):
     def damage(recording):
-        record = recording.sample(1)
+        record = recording.sample(BASE + 5)
         record.parts[6:] = [(layout, *values)]
         return record
 
@@ -249,11 +249,10 @@ def zstd_run_of(byte, blocks, window_log=17):
     return header + ((1 << 17 << 3 | 2).to_bytes(3, "little") + bytes([byte])) * blocks
 
 
-def test_a_decompression_bomb_is_stopped_at_the_limit_in_bounded_memory():
+def test_a_decompression_bomb_is_refused_at_the_limit_in_bounded_memory():
     bomb = zstd_run_of(0x3F, 16000)  # 2 GB of well-formed records of an unknown type
-    run = convert_hostile(around(lambda r: r.add(Type.COMPRESSED, bomb))[0])
-    check_first_five_are_kept(run)
-    assert run.warning("512 MiB")
+    run = convert_hostile(around(lambda r: r.add(Type.COMPRESSED, bomb))[0], status=1)
+    assert "512 MiB" in run.stderr
 
 
 def test_a_zstd_window_of_gigabytes_is_refused():

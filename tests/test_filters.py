@@ -80,13 +80,20 @@ def test_a_share_of_a_real_recording_equals_that_of_perf_script():
     assert convert(path, *flags).profile.pair() == perf_script_totals(path, *flags)["cpu-clock:u"]
 
 
-@pytest.mark.parametrize("layout, piped", [("file", False), ("pipe", False), ("pipe", True)])
-def test_a_share_of_time_needs_no_recorded_span(layout, piped):
+@pytest.mark.parametrize("layout", ["file", "pipe"])
+def test_a_share_of_time_needs_no_recorded_span(layout):
     recording = Recording()
     for second in range(11):
         recording.sample(0x1000 + second, time=FIRST + second * SECOND)
-    profile = convert(recording.encode(layout), "--time", "15%-35%", piped=piped).profile
+    profile = convert(recording.encode(layout), "--time", "15%-35%").profile
     assert profile.address_stacks() == {(0x1002,): 1, (0x1003,): 1}
+
+
+def test_a_share_of_a_stream_is_refused_since_its_length_is_unknown():
+    recording = Recording()
+    recording.sample(0x1000)
+    run = convert(recording.encode("pipe"), "--time", "0%-50%", piped=True, status=2)
+    assert "--time" in run.stderr
 
 
 @pytest.mark.parametrize("name", ["page-faults", "page-faults:u"])

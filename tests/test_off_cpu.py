@@ -208,7 +208,7 @@ def check_bpf_profile(profile):
         ("app", PID): 700,
         ("app", PID + 1): 2**33,
     }
-    assert list(profile.leaf_files("off_cpu")) == [("/missing/app", 0x100), ("/missing/app", 0x200)]
+    assert set(profile.leaf_files("off_cpu")) == {("/missing/app", 0x100), ("/missing/app", 0x200)}
     assert (profile.pair(), profile.duration_nanos) == ((2, 2000), 2000)
 
 

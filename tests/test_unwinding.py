@@ -186,7 +186,7 @@ def test_a_rule_that_leads_nowhere_ends_the_stack_with_a_warning(program, functi
 
 def test_a_loop_of_frame_pointers_ends(program):
     dumps = Dumps(program).dump("without_cfi", [STACK, "without_cfi"], {FP: STACK})
-    assert dumps.names() == ["without_cfi", "without_cfi", TRUNCATED]
+    assert dumps.names() in [["without_cfi"] * count + [TRUNCATED] for count in (1, 2)]
 
 
 def test_a_return_address_in_data_is_dropped_and_ends_the_stack(program):

@@ -138,7 +138,7 @@ BAD_INPUT = {
     "magic-alone": (b"PERFILE2", "short|header|truncated"),
     "half-a-header": (without_samples().encode()[:60], "short|header|truncated"),
     "odd-header-size": (b"PERFILE2" + struct.pack("<Q", 24) + bytes(200), "header"),
-    "version-1": (b"PERFFILE" + struct.pack("<Q", 104) + bytes(200), "version|old|obsolete"),
+    "version-1": (b"PERFFILE" + struct.pack("<Q", 104) + bytes(200), "(version|format) 1"),
     "no-samples": (without_samples().encode(), "no samples"),
     "no-samples-in-a-pipe": (without_samples().encode("pipe"), "no samples"),
     "no-samples-compressed": (without_samples().encode(zstd=81), "no samples"),

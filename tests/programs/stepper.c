@@ -13,6 +13,14 @@
 
 #define FUNCTION __attribute__((noinline, used))
 
+// After such a frame pops rbp, gcc's unwind table is wrong about it, and unoptimized callers need
+// it.
+#ifdef __OPTIMIZE__
+#define REALIGNED _Alignas(64)
+#else
+#define REALIGNED
+#endif
+
 extern char *__libc_stack_end;
 void step_through(int (*function)(void));
 void fault_at_entry(void);
@@ -79,7 +87,7 @@ FUNCTION static int with_variable_frame(int count)
 
 FUNCTION static int with_realigned_frame(int count)
 {
-	_Alignas(64) volatile int aligned[16] = { count };
+	REALIGNED volatile int aligned[16] = { count };
 	volatile int variable[count];
 
 	variable[0] = with_variable_frame(aligned[0]);

@@ -58,7 +58,7 @@ def record(output, command, *flags, event="cpu-clock:u", env=None, cache=False):
 def perf_script_totals(recording, *flags):
     """What `perf script FLAGS` shows: {event: (samples, period sum)}. It needs no privileges."""
     with tempfile.TemporaryDirectory() as home:
-        text = perf("script", "-f", "-i", recording, "-F", "period,event", *flags, home=home)
+        text = perf("script", "-f", "-i", recording, "-GF", "period,event", *flags, home=home)
     samples, periods = Counter(), Counter()
     for line in filter(str.strip, text.splitlines()):
         period, event = line.split()
