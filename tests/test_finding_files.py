@@ -82,6 +82,8 @@ def test_debug_file_is_found(shipped, rebuilt, tmp_path, root, place):
     placed(by_build_id(tmp_path / "first", shipped.build_id, ".debug"), rebuilt.debug)
     digits = shipped.build_id.hex()
     placed(tmp_path / place.format(id=f"{digits[:2]}/{digits[2:]}"), shipped.debug)
+    for name in ("second", "cache"):
+        (tmp_path / name).mkdir(exist_ok=True)
     folders = ["--debug-dir", tmp_path / "first", "--debug-dir", tmp_path / "second"]
     run = shipped.assert_found("--symfs", root, *folders, "--buildid-dir", tmp_path / "cache")
     assert not run.warnings
