@@ -41,11 +41,14 @@ static struct profile_mapping_facts facts_of(const struct builder *builder,
 	for (size_t i = 0; i < source->query_count; i++) {
 		const struct symbol_query *query = &source->queries[i];
 		facts.has_functions |= query->frame_count > 0;
-		facts.has_filenames |= query->frame_count && *query->frames[0].file;
-		facts.has_line_numbers |= query->frame_count && query->frames[0].line;
+		facts.has_inline_frames |= query->frame_count > 1;
+		for (size_t j = 0; j < query->frame_count; j++) {
+			facts.has_filenames |= *query->frames[j].file != '\0';
+			facts.has_line_numbers |= query->frames[j].line != 0;
+		}
 	}
-	facts.has_inline_frames =
-		facts.has_line_numbers && !builder->census->conversion->converter->no_inline;
+	facts.has_inline_frames = (facts.has_inline_frames || facts.has_line_numbers) &&
+				  !builder->census->conversion->converter->no_inline;
 	return facts;
 }
 
