@@ -105,7 +105,7 @@ def test_users_see_virtual_addresses_and_lookups_use_the_binarys_own(build_calls
 
     output = program.with_suffix(".pb.gz")
     output.write_bytes(run.output)
-    listing = standalone_pprof("-sample_index=samples", "-disasm=^leaf$", output)
+    listing = standalone_pprof("-sample_index=samples", "-disasm=leaf", output)
     sampled = re.findall(r"^ +1 +1 +([0-9a-f]+): ", listing, re.MULTILINE)
     assert [int(each, 16) for each in sampled] == [x.address for x in disassemble(program, "leaf")]
 
