@@ -65,7 +65,7 @@ static int compare_details(const void *left, const void *right)
 static const char *compose(struct arena *arena, const struct detail *details, size_t count)
 {
 	const struct warning_kind *kind = details->kind;
-	const char *text = details[0].text;
+	const char *text = arena_format(arena, "%s", details[0].text);
 
 	for (size_t i = 1; text && i < MIN(count, DETAILS_SHOWN); i++)
 		text = arena_format(arena, "%s, %s", text, details[i].text);
