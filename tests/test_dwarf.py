@@ -85,7 +85,7 @@ def test_lines_and_inline_frames_equal_llvm_symbolizers(tmp_path, command):
     ],
 )
 def test_a_discarded_function_claims_no_address(tmp_path, command):
-    """llvm-symbolizer itself is misled here, so the source is the judge."""
+    """Its entry and its lines start at address 0, and reach over the code that was kept."""
     binary = build_ledger(tmp_path, command)
     assert "_Z6unusedi" not in Elf(binary).symbols
     text = (PROGRAMS / "ledger_other.cc").read_text().splitlines()
