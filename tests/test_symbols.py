@@ -101,7 +101,9 @@ def assemble(folder, functions):
     """`functions` is assembly, in which `.fn NAME, SIZE` starts a function."""
     need_x86_64()
     flags = ["-g0", "-shared", "-nostdlib"]
-    return compile_source(folder / "hand.so", FUNCTION_MACRO + functions + "\n", *flags, suffix=".s")
+    return compile_source(
+        folder / "hand.so", FUNCTION_MACRO + functions + "\n", *flags, suffix=".s"
+    )
 
 
 def test_overlapping_symbols_and_labels(tmp_path):
