@@ -26,6 +26,7 @@ def test_every_block_of_commands_is_a_recipe():
 @pytest.mark.parametrize("title", RECIPES)
 def test_a_recipe_works_as_written(tmp_path, title):
     commands, shown = RECIPES[title]
+    need_perf("cpu-clock:k")  # the recipes sample the kernel too
     need_perf(re.search(r"-e (\S+)", commands)[1])
     compile_source(tmp_path / "app", ROOT / "tests" / "programs" / "app.c")
     (tmp_path / "pprof").symlink_to(pprof_program())
