@@ -16,7 +16,14 @@ def _environment(home):
 def perf(*arguments, home, env=None, **options):
     """Runs perf in the folder `home`, which gets its .debug cache, and returns its output."""
     environment = _environment(home) | (env or {})
-    return run_tool(need_tool("perf"), *arguments, **{"cwd": home, "env": environment} | options)
+    options = {"cwd": home, "env": environment} | options
+    try:
+        return run_tool(need_tool("perf"), *arguments, **options)
+    except AssertionError as failure:
+        # A user who may record an event can still be refused some ways of recording it.
+        if "perf_event_paranoid" in str(failure) or "perf_event_mlock_kb" in str(failure):
+            skip("perf lacks the privileges for this kind of recording")
+        raise
 
 
 @functools.cache
