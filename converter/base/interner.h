@@ -47,3 +47,10 @@ static inline void *interned_value(struct interned *entry)
 {
 	return entry ? entry->key + interned_value_offset(entry->key_size) : NULL;
 }
+
+// For an entry that will soon be read.
+static inline void interned_prefetch(const struct interned *entry)
+{
+	__builtin_prefetch(entry);
+	__builtin_prefetch((const char *)entry + CACHE_LINE_SIZE);
+}

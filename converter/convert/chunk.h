@@ -30,4 +30,5 @@ struct chunk {
 	struct block *block;
 	struct spilled spilled;
 	size_t cost;
+	bool is_out_of_turn; // the reader has left it behind, and will not evict it again
 };

@@ -10,12 +10,26 @@ void dispatcher_init(struct dispatcher *dispatcher, struct conversion *conversio
 	task_group_begin(&dispatcher->running, conversion->converter->pool);
 }
 
+// Whole units go, or their neighbours would bring them back piecemeal. The last is left to the next
+// chunk if that is still to come.
+static void evict(const struct chunk *chunk, bool includes_last_unit)
+{
+	const struct span file = chunk->block->file->bytes;
+	size_t start = (size_t)(chunk->bytes.data - file.data), end = start + chunk->bytes.size;
+
+	start -= start % RESIDENCY_UNIT;
+	end -= end % RESIDENCY_UNIT;
+	if (includes_last_unit)
+		end = MIN(end + RESIDENCY_UNIT, file.size);
+	mapped_file_evict(chunk->block->file, (struct span){ file.data + start, end - start });
+}
+
 void chunk_free(struct chunk *chunk)
 {
 	if (!chunk)
 		return;
 	if (chunk->block && chunk->block->file)
-		mapped_file_evict(chunk->block->file, chunk->bytes);
+		evict(chunk, chunk->is_out_of_turn);
 	if (chunk->spilled.size)
 		spill_discard(&chunk->dispatcher->spill, &chunk->spilled);
 	block_drop(chunk->block);
@@ -152,7 +166,7 @@ static struct error *keep_to_budget(struct dispatcher *dispatcher)
 static struct error *move_out_of_memory(struct dispatcher *dispatcher, struct chunk *chunk)
 {
 	if (chunk->block->file) {
-		mapped_file_evict(chunk->block->file, chunk->bytes);
+		evict(chunk, false);
 		return NULL;
 	}
 	TRY(spill_write(&dispatcher->spill, chunk->block->pool, chunk->bytes, chunk->was_compressed,
@@ -191,6 +205,8 @@ struct error *dispatcher_advance(struct dispatcher *dispatcher, uint64_t time)
 		}
 		time_queue_pop(&dispatcher->waiting, time);
 		dispatcher->waiting_cost -= chunk->cost;
+		chunk->is_out_of_turn = !reader_is_near(&dispatcher->conversion->reader,
+							chunk->block, chunk->bytes);
 		submit(chunk);
 		TRY(keep_to_budget(dispatcher));
 	}

@@ -5,6 +5,10 @@
 #include "convert/jit_frames.h"
 #include "convert/preparation.h"
 
+enum {
+	DUMP_PREFETCHED = 1536
+};
+
 struct tally *tally_new(struct conversion *conversion)
 {
 	const struct selection *selection = conversion->converter->selection;
@@ -192,6 +196,21 @@ static void announce_new_frames(struct tally *tally)
 	}
 }
 
+// Unwinding a dump is a chain of cache misses, unless its top has been fetched in one go. The size
+// of the dump that is valid comes last, next to the header of the record after.
+static void prefetch_next_dump(struct span rest, size_t record_size)
+{
+	if (record_size < DUMP_PREFETCHED / 2 || rest.size < 2 * record_size)
+		return;
+
+	const uint8_t *next = rest.data + record_size;
+	for (size_t at = CACHE_LINE_SIZE; at < MIN(record_size, DUMP_PREFETCHED);
+	     at += CACHE_LINE_SIZE)
+		__builtin_prefetch(next + at, 0, 2);
+	__builtin_prefetch(next + record_size - 2 * sizeof(uint64_t));
+	__builtin_prefetch(next + record_size);
+}
+
 void tally_add_chunk(struct tally *tally, const struct chunk *chunk)
 {
 	const bool big_endian = conversion_recording(tally->conversion)->big_endian;
@@ -207,6 +226,8 @@ void tally_add_chunk(struct tally *tally, const struct chunk *chunk)
 				? &chunk->notes.items[next_note++]
 				: NULL;
 
+		prefetch_next_dump((struct span){ chunk->bytes.data + at, chunk->bytes.size - at },
+				   record_bytes(&record).size);
 		record.offset = chunk->offset + (chunk->was_compressed ? 0 : at);
 		if (record.type == RECORD_SAMPLE && (!entry || entry->note))
 			add_sample(tally, chunk, &record, entry ? entry->note : NULL);

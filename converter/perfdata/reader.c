@@ -6,6 +6,10 @@
 
 #include "base/memory.h"
 
+enum {
+	RECORDS_PREFETCHED = 4
+};
+
 static const struct warning_kind unfinished_recording = {
 	.name = "unfinished_recording",
 	.remedy = "everything up to the last whole record was converted",
@@ -262,6 +266,13 @@ static bool take_record(const struct reader *reader, struct window *window, stru
 	ret->offset = ret->was_compressed ? reader->packed_offset : window->offset;
 	ret->payload = (struct span){ 0 };
 	window_advance(window, RECORD_HEADER_SIZE + ret->body.size);
+
+	// Each header is a cache miss that depends on the last, but samples mostly have one size.
+	size_t ahead = RECORDS_PREFETCHED * (RECORD_HEADER_SIZE + ret->body.size);
+	if (ahead + CACHE_LINE_SIZE < window->unread.size) {
+		__builtin_prefetch(window->unread.data + ahead);
+		__builtin_prefetch(window->unread.data + ahead + CACHE_LINE_SIZE);
+	}
 	return true;
 }
 
@@ -330,12 +341,19 @@ void reader_evict_behind(struct reader *reader)
 
 	const struct mapped_file *file = &current_part(reader)->file;
 	size_t kept = reader->has_compressed_records ? BLOCK_SIZE : RESIDENT_BUDGET;
-	size_t behind = (size_t)reader->stored.offset - reader->evicted_size;
-	if (behind < kept + BLOCK_SIZE)
+	if (reader->stored.offset < reader->evicted_size + kept + RESIDENCY_UNIT)
 		return;
-	mapped_file_evict(file,
-			  (struct span){ file->bytes.data + reader->evicted_size, behind - kept });
-	reader->evicted_size += behind - kept;
+
+	size_t size = ((size_t)reader->stored.offset - reader->evicted_size - kept) /
+		      RESIDENCY_UNIT * RESIDENCY_UNIT;
+	mapped_file_evict(file, (struct span){ file->bytes.data + reader->evicted_size, size });
+	reader->evicted_size += size;
+}
+
+bool reader_is_near(const struct reader *reader, const struct block *block, struct span bytes)
+{
+	return block && block->file && block == reader->stored.block &&
+	       bytes.data >= block->file->bytes.data + reader->evicted_size;
 }
 
 uint64_t reader_position(const struct reader *reader)

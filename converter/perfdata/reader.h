@@ -58,5 +58,8 @@ static inline bool reader_has_usable_rounds(const struct reader *reader)
 // Whoever holds a record's block for longer should evict the record after use.
 void reader_evict_behind(struct reader *reader);
 
+// Whether that is still to happen to some bytes that have been read.
+bool reader_is_near(const struct reader *reader, const struct block *block, struct span bytes);
+
 // How many of `input.size` bytes have been read.
 uint64_t reader_position(const struct reader *reader);

@@ -4,6 +4,10 @@
 
 #include "base/memory.h"
 
+enum {
+	SAMPLES_PER_BATCH = 4096
+};
+
 struct sorting {
 	const struct profile *profile;
 	const struct numbering *numbering;
@@ -72,15 +76,15 @@ static int compare_lines(const struct profile *profile, struct profile_line a_li
 	return COMPARE(a_line.line, b_line.line);
 }
 
+// For locations of one mapping.
 static int compare_locations(const void *left, const void *right, void *context)
 {
-	const struct sorting *sorting = context;
-	const uint32_t *mapping_ids = sorting->numbering->mappings.written;
-	const struct profile *profile = sorting->profile;
-	const struct profile_location *a = profile_location(profile, *(const uint32_t *)left);
-	const struct profile_location *b = profile_location(profile, *(const uint32_t *)right);
+	const struct profile *profile = ((struct sorting *)context)->profile;
+	const struct profile_location *a =
+		profile_location(profile, (uint32_t)((const struct keyed *)left)->value);
+	const struct profile_location *b =
+		profile_location(profile, (uint32_t)((const struct keyed *)right)->value);
 
-	RETURN_IF_ORDERED(COMPARE(mapping_ids[a->mapping], mapping_ids[b->mapping]));
 	RETURN_IF_ORDERED(COMPARE(a->address, b->address));
 	for (uint32_t i = 0; i < MIN(a->line_count, b->line_count); i++)
 		RETURN_IF_ORDERED(compare_lines(profile, a->lines[i], b->lines[i]));
@@ -102,39 +106,115 @@ static int compare_label_sets(const void *left, const void *right, void *context
 	return COMPARE(a_count, b_count);
 }
 
-// Stacks are compared from the root, so that neighbours share the most and compress well.
 static int compare_samples(const void *left, const void *right, void *context)
 {
 	const struct sorting *sorting = context;
-	const uint32_t *label_ids = sorting->numbering->label_sets.written;
-	const struct sample_order *a = left, *b = right;
+	const struct numbering *numbering = sorting->numbering;
+	const uint32_t *location_ids = numbering->locations.written;
+	const struct profile_sample a =
+		profile_sample(sorting->profile, ((const struct keyed *)left)->value);
+	const struct profile_sample b =
+		profile_sample(sorting->profile, ((const struct keyed *)right)->value);
 
-	for (uint32_t i = 1; i <= MIN(a->depth, b->depth); i++)
-		RETURN_IF_ORDERED(COMPARE(a->stack[a->depth - i], b->stack[b->depth - i]));
-	RETURN_IF_ORDERED(COMPARE(a->depth, b->depth));
-
-	uint32_t a_labels = profile_sample(sorting->profile, a->index).labels;
-	uint32_t b_labels = profile_sample(sorting->profile, b->index).labels;
-	return COMPARE(label_ids[a_labels], label_ids[b_labels]);
+	RETURN_IF_ORDERED(COMPARE(a.depth, b.depth));
+	for (uint32_t i = 0; i < a.depth; i++)
+		RETURN_IF_ORDERED(
+			COMPARE(location_ids[a.locations[i]], location_ids[b.locations[i]]));
+	return COMPARE(numbering->label_sets.written[a.labels],
+		       numbering->label_sets.written[b.labels]);
 }
 
-static bool order_samples(struct numbering *numbering, struct sorting *sorting)
+static uint64_t mix(uint64_t hash, uint32_t id)
 {
-	size_t count = sorting->profile->samples.count;
+	return (hash + id) * 0x9e3779b97f4a7c15U;
+}
+
+// Comparing whole stacks is slow. Sorting by digests of ever longer runs from the root also brings
+// together the stacks that share the most, which is what makes them compress well.
+static uint64_t digest_of(const struct numbering *numbering, struct profile_sample sample)
+{
+	const uint32_t callers = sample.depth - MIN(sample.depth, 1);
+	const struct {
+		uint32_t frames;
+		unsigned bits;
+	} runs[] = {
+		{ MIN(callers, 6), 8 }, { MIN(callers, 12), 10 }, { callers - MIN(callers, 2), 10 },
+		{ callers, 12 },	{ sample.depth, 16 },
+	};
+	uint64_t digest = 0, hash = 0;
+	uint32_t hashed = 0;
+
+	for (size_t i = 0; i < COUNT_OF(runs); i++) {
+		for (; hashed < runs[i].frames; hashed++)
+			hash = mix(hash,
+				   numbering->locations
+					   .written[sample.locations[sample.depth - 1 - hashed]]);
+		digest = digest << runs[i].bits | hash >> (64 - runs[i].bits);
+	}
+	return digest << 8 | (uint8_t)numbering->label_sets.written[sample.labels];
+}
+
+static void digest_samples(void *context, size_t batch)
+{
+	const struct sorting *sorting = context;
+	const size_t end = MIN((batch + 1) * SAMPLES_PER_BATCH, sorting->profile->samples.count);
+
+	for (size_t i = batch * SAMPLES_PER_BATCH; i < end; i++)
+		sorting->numbering->samples[i] = (struct keyed){
+			digest_of(sorting->numbering, profile_sample(sorting->profile, i)), i
+		};
+}
+
+// Sorts by key, and where keys are equal by `compare`.
+static bool sort_keyed(struct keyed *items, size_t count,
+		       int (*compare)(const void *, const void *, void *), struct sorting *sorting)
+{
+	if (!radix_sort(items, count))
+		return false;
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && items[end].key == items[first].key)
+			end++;
+		if (end - first > 1)
+			qsort_r(items + first, end - first, sizeof(*items), compare, sorting);
+	}
+	return true;
+}
+
+static bool order_samples(struct numbering *numbering, struct sorting *sorting, struct pool *pool)
+{
+	const size_t count = sorting->profile->samples.count;
 
 	numbering->samples = arena_new(&numbering->arena, count, sizeof(*numbering->samples));
 	if (!numbering->samples)
 		return false;
-	for (uint32_t i = 0; i < count; i++) {
-		struct profile_sample sample = profile_sample(sorting->profile, i);
-		uint32_t *stack = arena_new(&numbering->arena, sample.depth, sizeof(*stack));
-		if (!stack)
-			return false;
-		for (uint32_t j = 0; j < sample.depth; j++)
-			stack[j] = numbering->locations.written[sample.locations[j]];
-		numbering->samples[i] = (struct sample_order){ stack, sample.depth, i };
+	pool_for_each(pool, (count + SAMPLES_PER_BATCH - 1) / SAMPLES_PER_BATCH, digest_samples,
+		      sorting);
+	return sort_keyed(numbering->samples, count, compare_samples, sorting);
+}
+
+// By mapping, then by address: as far as 64 bits go, by key.
+static bool number_locations(struct numbering *numbering, struct sorting *sorting)
+{
+	enum {
+		OFFSET_BITS = 32
+	};
+	const struct profile *profile = sorting->profile;
+	const size_t count = profile->locations.count;
+	AUTO(free) struct keyed *order = memory_new_raw(count, sizeof(*order));
+
+	for (uint32_t id = 1; order && id <= count; id++) {
+		const struct profile_location *location = profile_location(profile, id);
+		uint64_t start =
+			location->mapping ? profile_mapping(profile, location->mapping)->start : 0;
+		uint64_t mapping = numbering->mappings.written[location->mapping];
+		order[id - 1] = (struct keyed){
+			mapping << OFFSET_BITS | MIN(location->address - start, UINT32_MAX), id
+		};
 	}
-	qsort_r(numbering->samples, count, sizeof(*numbering->samples), compare_samples, sorting);
+	if (!order || !sort_keyed(order, count, compare_locations, sorting))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		renumbering_use(&numbering->locations, (uint32_t)order[i].value);
 	return true;
 }
 
@@ -182,7 +262,7 @@ static void number_strings_by_first_use(struct numbering *numbering, const struc
 	}
 }
 
-bool numbering_build(struct numbering *numbering, const struct profile *profile)
+bool numbering_build(struct numbering *numbering, const struct profile *profile, struct pool *pool)
 {
 	struct sorting sorting = { profile, numbering };
 	struct arena *arena = &numbering->arena;
@@ -195,13 +275,13 @@ bool numbering_build(struct numbering *numbering, const struct profile *profile)
 		return false;
 
 	renumbering_sort(&numbering->mappings, profile->mappings.count, compare_mappings, &sorting);
-	renumbering_sort(&numbering->locations, profile->locations.count, compare_locations,
-			 &sorting);
+	if (!number_locations(numbering, &sorting))
+		return false;
 	renumbering_sort(&numbering->label_sets, profile->label_sets.count - 1, compare_label_sets,
 			 &sorting);
 	number_functions_by_first_use(numbering, profile);
 	number_strings_by_first_use(numbering, profile);
-	return order_samples(numbering, &sorting);
+	return order_samples(numbering, &sorting, pool);
 }
 
 void numbering_release(struct numbering *numbering)

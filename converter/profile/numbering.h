@@ -1,6 +1,8 @@
 // The ids that a written profile uses. They follow from content alone.
 #pragma once
 
+#include "base/pool.h"
+#include "base/radix_sort.h"
 #include "profile/profile.h"
 
 // Both arrays are indexed by id, and id 0 keeps its meaning.
@@ -10,18 +12,13 @@ struct renumbering {
 	uint32_t last;
 };
 
-struct sample_order {
-	uint32_t *stack; // written location ids, leaf first
-	uint32_t depth;
-	uint32_t index; // in the profile
-};
-
 struct numbering {
 	struct renumbering strings, mappings, functions, locations, label_sets;
-	struct sample_order *samples;
+	struct keyed *samples; // in the order of writing; each value is an index in the profile
 	struct arena arena;
 };
 
 // Fills a zeroed struct; false when memory ran out. Release it either way.
-MUST_USE bool numbering_build(struct numbering *numbering, const struct profile *profile);
+MUST_USE bool numbering_build(struct numbering *numbering, const struct profile *profile,
+			      struct pool *pool);
 void numbering_release(struct numbering *numbering);

@@ -7,20 +7,18 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "profile.pb-c.h"
-#include "profile/numbering.h"
+#include "profile/sample_encoder.h"
 
 // Protobuf readers refuse a message of 2 GiB or more.
 #define MAX_PROFILE_SIZE ((size_t)INT32_MAX)
 
 enum {
 	ENTRIES_PER_PIECE = 2048,
-	GZIP_LEVEL = 2,
+	GZIP_LEVEL = 1,
 };
 
 typedef Perftools__Profiles__Profile ProfileMessage;
 typedef Perftools__Profiles__ValueType ValueTypeMessage;
-typedef Perftools__Profiles__Sample SampleMessage;
-typedef Perftools__Profiles__Label LabelMessage;
 typedef Perftools__Profiles__Mapping MappingMessage;
 typedef Perftools__Profiles__Location LocationMessage;
 typedef Perftools__Profiles__Line LineMessage;
@@ -36,7 +34,7 @@ typedef bool describe_piece(const struct writer *writer, const struct piece *pie
 // A run of entries of one table, encoded as a Profile of its own. Messages that are written one
 // after another read as one, so pieces can be encoded in parallel.
 struct piece {
-	describe_piece *describe;
+	describe_piece *describe; // NULL for samples
 	uint32_t first, count;
 	uint8_t *bytes;
 	size_t size;
@@ -45,6 +43,7 @@ struct piece {
 struct writer {
 	const struct profile *profile;
 	struct numbering numbering;
+	struct sample_encoder samples;
 	struct {
 		struct piece *items;
 		size_t count, capacity;
@@ -97,56 +96,6 @@ static bool describe_header(const struct writer *writer, const struct piece *pie
 		message->default_sample_type = types[profile->default_column]->type;
 	}
 	return true;
-}
-
-static bool describe_labels(const struct writer *writer, uint32_t label_set, struct arena *arena,
-			    SampleMessage *message)
-{
-	const struct profile_label *labels =
-		profile_labels(writer->profile, label_set, &message->n_label);
-
-	message->label =
-		new_messages(arena, message->n_label, &perftools__profiles__label__descriptor);
-	for (size_t i = 0; message->label && i < message->n_label; i++) {
-		LabelMessage *label = message->label[i];
-		label->key = string_id(writer, labels[i].key);
-		label->str = string_id(writer, labels[i].text);
-		label->num = labels[i].number;
-		label->num_unit = label->str ? 0 : string_id(writer, writer->profile->number_unit);
-	}
-	return message->label;
-}
-
-static bool describe_samples(const struct writer *writer, const struct piece *piece,
-			     struct arena *arena, ProfileMessage *message)
-{
-	uint32_t previous_labels = 0;
-
-	message->n_sample = piece->count;
-	message->sample =
-		new_messages(arena, piece->count, &perftools__profiles__sample__descriptor);
-	for (uint32_t i = 0; message->sample && i < piece->count; i++) {
-		const struct sample_order *order = &writer->numbering.samples[piece->first + i];
-		struct profile_sample sample = profile_sample(writer->profile, order->index);
-		SampleMessage *entry = message->sample[i];
-
-		entry->n_value = writer->profile->column_count;
-		entry->value = (int64_t *)sample.values;
-		entry->n_location_id = order->depth;
-		entry->location_id = arena_new(arena, order->depth, sizeof(uint64_t));
-		if (!entry->location_id)
-			return false;
-		for (uint32_t j = 0; j < order->depth; j++)
-			entry->location_id[j] = order->stack[j];
-		if (i && sample.labels == previous_labels) {
-			entry->label = message->sample[i - 1]->label;
-			entry->n_label = message->sample[i - 1]->n_label;
-		} else if (!describe_labels(writer, sample.labels, arena, entry)) {
-			return false;
-		}
-		previous_labels = sample.labels;
-	}
-	return message->sample;
 }
 
 static bool describe_mappings(const struct writer *writer, const struct piece *piece,
@@ -258,27 +207,39 @@ static bool plan_pieces(struct writer *writer)
 	const struct numbering *numbering = &writer->numbering;
 
 	return plan_table(writer, describe_header, 1) &&
-	       plan_table(writer, describe_samples, writer->profile->samples.count) &&
+	       plan_table(writer, NULL, writer->profile->samples.count) &&
 	       plan_table(writer, describe_mappings, numbering->mappings.last) &&
 	       plan_table(writer, describe_locations, numbering->locations.last) &&
 	       plan_table(writer, describe_functions, numbering->functions.last) &&
 	       plan_table(writer, describe_strings, (size_t)numbering->strings.last + 1);
 }
 
+static uint8_t *encode_message(const struct writer *writer, const struct piece *piece, size_t *size)
+{
+	SCOPED(arena_release) struct arena arena = { 0 };
+	ProfileMessage message = PERFTOOLS__PROFILES__PROFILE__INIT;
+
+	if (!piece->describe(writer, piece, &arena, &message))
+		return NULL;
+	*size = protobuf_c_message_get_packed_size(&message.base);
+
+	uint8_t *bytes = memory_new_raw(*size, 1);
+	if (bytes)
+		protobuf_c_message_pack(&message.base, bytes);
+	return bytes;
+}
+
 static void encode_piece(void *context, size_t index)
 {
 	struct writer *writer = context;
 	struct piece *piece = &writer->pieces.items[index];
-	SCOPED(arena_release) struct arena arena = { 0 };
-	ProfileMessage message = PERFTOOLS__PROFILES__PROFILE__INIT;
 
-	if (writer->size > MAX_PROFILE_SIZE || !piece->describe(writer, piece, &arena, &message))
+	if (writer->size > MAX_PROFILE_SIZE)
 		return;
-	piece->size = protobuf_c_message_get_packed_size(&message.base);
+	piece->bytes = piece->describe ? encode_message(writer, piece, &piece->size)
+				       : sample_encoder_run(&writer->samples, piece->first,
+							    piece->count, &piece->size);
 	writer->size += piece->size;
-	piece->bytes = memory_new_raw(piece->size, 1);
-	if (piece->bytes)
-		protobuf_c_message_pack(&message.base, piece->bytes);
 }
 
 // NULL when memory ran out, here or for any piece.
@@ -318,6 +279,7 @@ static void writer_release(struct writer *writer)
 	for (size_t i = 0; i < writer->pieces.count; i++)
 		free(writer->pieces.items[i].bytes);
 	free(writer->pieces.items);
+	sample_encoder_release(&writer->samples);
 	numbering_release(&writer->numbering);
 }
 
@@ -325,7 +287,8 @@ struct error *pprof_write(const struct profile *profile, struct pool *pool, int 
 {
 	SCOPED(writer_release) struct writer writer = { .profile = profile };
 
-	if (profile->failed || !numbering_build(&writer.numbering, profile) ||
+	if (profile->failed || !numbering_build(&writer.numbering, profile, pool) ||
+	    !sample_encoder_init(&writer.samples, profile, &writer.numbering) ||
 	    !plan_pieces(&writer))
 		return error_no_memory();
 	pool_for_each(pool, writer.pieces.count, encode_piece, &writer);

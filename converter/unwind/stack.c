@@ -36,12 +36,23 @@ const struct frame_slot *stack_seek_user_frame(struct stack *stack, uint64_t raw
 	if (!range && is_return)
 		range = find_signed(stack, &raw_address);
 	if (range)
-		stack->last_range = range;
+		*stack_cached_range(stack, raw_address) =
+			(struct cached_range){ space->code, range->start,
+					       range->limit - range->start, range->mapping };
 	else if (is_return && address_space_find_image(space, stack->table->setup->finder,
 						       (struct vaddr){ raw_address }, &image))
 		return &garbage;
 	return frame_table_get(stack->table, range ? range->mapping : NULL, raw_address,
 			       flags | stack->task_flags);
+}
+
+bool stack_returns_to_code(struct stack *stack, uint64_t raw_address)
+{
+	const struct cached_range *cached = stack_cached_range(stack, raw_address);
+	const struct range *tree = stack->view->user.code;
+
+	return (cached->tree == tree && raw_address - cached->start < cached->size) ||
+	       find_range(tree, raw_address, 0) || find_signed(stack, &raw_address);
 }
 
 const struct frame_slot *stack_kernel_frame(struct stack *stack, uint64_t address, unsigned flags)

@@ -19,12 +19,24 @@ enum unwind_end {
 	UNWIND_END_COUNT,
 };
 
+enum {
+	RANGE_CACHE_SIZE = 256,
+	RANGE_CACHE_SHIFT = 16
+};
+
+// A range of code that was met lately, found by the middle bits of an address.
+struct cached_range {
+	const struct range *tree;
+	uint64_t start, size;
+	const struct mapping *mapping;
+};
+
 struct stack {
 	struct frame_table *table;
 	const struct task_view *view;
-	const struct range *last_range; // neighbouring frames are mostly in one mapping
-	unsigned task_flags;		// FRAME_32_BIT or 0
-	uint32_t *frames;		// ids, leaf first, with room for the setup's max_depth
+	struct cached_range *ranges;
+	unsigned task_flags; // FRAME_32_BIT or 0
+	uint32_t *frames;    // ids, leaf first, with room for the setup's max_depth
 	uint32_t depth;
 };
 
@@ -38,15 +50,23 @@ static inline bool stack_push(struct stack *stack, uint32_t frame)
 
 const struct frame_slot *stack_seek_user_frame(struct stack *stack, uint64_t raw_address,
 					       unsigned flags);
+// Whether some code is mapped at a return address, which may be signed.
+bool stack_returns_to_code(struct stack *stack, uint64_t raw_address);
 const struct frame_slot *stack_kernel_frame(struct stack *stack, uint64_t address, unsigned flags);
+
+static inline struct cached_range *stack_cached_range(const struct stack *stack, uint64_t address)
+{
+	return &stack->ranges[(address >> RANGE_CACHE_SHIFT) % RANGE_CACHE_SIZE];
+}
 
 // `flags` is FRAME_INTERRUPTED or 0, and `raw_address` may be signed.
 static inline const struct frame_slot *stack_user_frame(struct stack *stack, uint64_t raw_address,
 							unsigned flags)
 {
-	const struct range *range = stack->last_range;
+	const struct cached_range *range = stack_cached_range(stack, raw_address);
 
-	if (LIKELY(range && raw_address > range->start && raw_address < range->limit))
+	if (LIKELY(range->tree == stack->view->user.code &&
+		   raw_address - range->start < range->size))
 		return frame_table_get(stack->table, range->mapping, raw_address,
 				       flags | stack->task_flags);
 	return stack_seek_user_frame(stack, raw_address, flags);

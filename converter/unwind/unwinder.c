@@ -140,6 +140,23 @@ static bool any_plugin_repairs(const struct unwind_setup *setup)
 	       (setup->arch_32_bit && setup->arch_32_bit->repair_chain);
 }
 
+// A walk through code without frame pointers strays into data. Unmapped addresses are kept only
+// where they may mean a lost mapping: before a caller that is mapped, or if none of the chain is.
+static bool cut_stray_end(struct job *job, uint32_t *count)
+{
+	const uint64_t *addresses = job->unwinder->addresses;
+	bool is_stray = false;
+
+	for (uint32_t kept = *count; kept; kept--) {
+		if (stack_returns_to_code(&job->stack, addresses[kept - 1])) {
+			*count = kept;
+			return is_stray;
+		}
+		is_stray |= addresses[kept - 1] != 0;
+	}
+	return false;
+}
+
 // Pushes the `count` addresses that lay between two markers.
 static void push_part(struct job *job, enum world world, uint32_t count)
 {
@@ -161,10 +178,14 @@ static void push_part(struct job *job, enum world world, uint32_t count)
 		memset(addresses + count, 0, REPAIR_ROOM * sizeof(*addresses));
 		count = repair(job, world, count);
 	}
+
+	bool has_stray_end = world == WORLD_USER && cut_stray_end(job, &count);
 	for (uint32_t i = 0; i < count; i++) {
 		if (addresses[i] || !i)
 			push_address(job, world, addresses[i], i ? 0 : FRAME_INTERRUPTED);
 	}
+	if (has_stray_end && job->end == UNWIND_COMPLETE)
+		job->end = UNWIND_BAD_ADDRESS;
 }
 
 // Takes no more than `user_limit` user addresses. Returns how many addresses the chain has.
@@ -285,6 +306,7 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sam
 		.sample = sample,
 		.stack = { .table = &unwinder->frames,
 			   .view = view,
+			   .ranges = unwinder->ranges,
 			   .task_flags = sample->register_width == 4 ? FRAME_32_BIT : 0 },
 	};
 

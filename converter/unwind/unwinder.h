@@ -7,6 +7,7 @@
 // One per thread.
 struct unwinder {
 	struct frame_table frames;
+	struct cached_range ranges[RANGE_CACHE_SIZE];
 	uint64_t *addresses; // a part of a callchain, for a plugin to repair
 };
 
