@@ -8,7 +8,8 @@
 enum {
 	ALIGNMENT = 8,
 	SMALLEST_BLOCK = 1 << 10,
-	LARGEST_BLOCK = 1 << 20,
+	LARGEST_SMALL_BLOCK = 1 << 18,
+	HUGE_FROM = 1 << 20, // the size of arena at which a huge page wastes little
 };
 
 struct arena_block {
@@ -18,9 +19,12 @@ struct arena_block {
 
 static void *allocate_in_new_block(struct arena *arena, size_t size)
 {
-	size_t usual = MIN(MAX(arena->size, SMALLEST_BLOCK), LARGEST_BLOCK);
-	size_t block_size = MAX(size, usual);
-	struct arena_block *block = memory_new_raw(1, sizeof(*block) + block_size);
+	const size_t huge_size = HUGE_PAGE_SIZE - sizeof(struct arena_block);
+	const bool is_huge = arena->size >= HUGE_FROM && size <= LARGEST_SMALL_BLOCK;
+	size_t usual = MIN(MAX(arena->size, SMALLEST_BLOCK), LARGEST_SMALL_BLOCK);
+	size_t block_size = is_huge ? huge_size : MAX(size, usual);
+	struct arena_block *block = is_huge ? memory_new_huge(HUGE_PAGE_SIZE)
+					    : memory_new_raw(1, sizeof(*block) + block_size);
 	if (!block)
 		return NULL;
 

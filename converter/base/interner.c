@@ -13,8 +13,8 @@ struct interner_slot {
 };
 
 // The slot that holds the key, or the empty one where it belongs.
-static struct interner_slot *probe(const struct interner *table, uint64_t hash, const void *key,
-				   size_t key_size)
+static inline struct interner_slot *probe(const struct interner *table, uint64_t hash,
+					  const void *key, size_t key_size)
 {
 	size_t mask = table->slot_count - 1;
 
@@ -26,10 +26,21 @@ static struct interner_slot *probe(const struct interner *table, uint64_t hash, 
 	}
 }
 
-static bool grow_slots(struct interner *table)
+static bool has_room(size_t slot_count, size_t entry_count)
 {
-	size_t count = MAX(table->slot_count * 2, 16);
-	struct interner_slot *slots = memory_new(count, sizeof(*slots));
+	return entry_count <= slot_count / 3 * 2;
+}
+
+bool interner_reserve(struct interner *table, size_t entry_count)
+{
+	size_t count = MAX(table->slot_count, 16);
+
+	while (!has_room(count, entry_count) && count < SIZE_MAX / 2)
+		count *= 2;
+	if (count == table->slot_count)
+		return true;
+
+	struct interner_slot *slots = memory_new_table(count, sizeof(*slots));
 	if (!slots)
 		return false;
 
@@ -65,14 +76,37 @@ static struct interned *append(struct interner *table, const void *key, size_t k
 	return ARRAY_PUSH(table, entry) ? entry : NULL;
 }
 
-struct interned *interner_add(struct interner *table, const void *key, size_t key_size, bool *added)
+uint64_t interner_hash(const void *key, size_t key_size)
+{
+	return XXH3_64bits(key, key_size);
+}
+
+void interner_prefetch_slot(const struct interner *table, uint64_t hash)
+{
+	if (table->slot_count)
+		__builtin_prefetch(&table->slots[hash & (table->slot_count - 1)]);
+}
+
+void interner_prefetch_entry(const struct interner *table, uint64_t hash)
+{
+	for (size_t i = (size_t)hash; table->slot_count; i++) {
+		const struct interner_slot *slot = &table->slots[i & (table->slot_count - 1)];
+		if (slot->entry && slot->hash == hash)
+			interned_prefetch(slot->entry);
+		if (!slot->entry || slot->hash == hash)
+			return;
+	}
+}
+
+struct interned *interner_add_hashed(struct interner *table, uint64_t hash, const void *key,
+				     size_t key_size, bool *added)
 {
 	if (added)
 		*added = false;
-	if (table->count * 3 >= table->slot_count * 2 && !grow_slots(table))
+	if (!has_room(table->slot_count, table->count + 1) &&
+	    !interner_reserve(table, table->count + 1))
 		return NULL;
 
-	uint64_t hash = XXH3_64bits(key, key_size);
 	struct interner_slot *slot = probe(table, hash, key, key_size);
 	if (!slot->entry) {
 		*slot = (struct interner_slot){ hash, append(table, key, key_size) };
@@ -82,11 +116,16 @@ struct interned *interner_add(struct interner *table, const void *key, size_t ke
 	return slot->entry;
 }
 
+struct interned *interner_add(struct interner *table, const void *key, size_t key_size, bool *added)
+{
+	return interner_add_hashed(table, interner_hash(key, key_size), key, key_size, added);
+}
+
 struct interned *interner_find(const struct interner *table, const void *key, size_t key_size)
 {
 	if (!table->count)
 		return NULL;
-	return probe(table, XXH3_64bits(key, key_size), key, key_size)->entry;
+	return probe(table, interner_hash(key, key_size), key, key_size)->entry;
 }
 
 const char *interner_string(struct interner *table, const char *text)

@@ -32,6 +32,16 @@ struct interned *interner_find(const struct interner *table, const void *key, si
 const char *interner_string(struct interner *table, const char *text);
 void interner_release(struct interner *table);
 
+// For tables that outgrow the caches: with the hash in hand, the memory that an addition will touch
+// can be fetched ahead, first its slot and then its entry.
+uint64_t interner_hash(const void *key, size_t key_size);
+void interner_prefetch_slot(const struct interner *table, uint64_t hash);
+void interner_prefetch_entry(const struct interner *table, uint64_t hash);
+struct interned *interner_add_hashed(struct interner *table, uint64_t hash, const void *key,
+				     size_t key_size, bool *added);
+// Makes room for `count` entries in all, so that the table need not grow step by step.
+MUST_USE bool interner_reserve(struct interner *table, size_t count);
+
 static inline size_t interned_value_offset(size_t key_size)
 {
 	return (key_size + 8) & ~(size_t)7;
@@ -49,7 +59,7 @@ static inline void *interned_value(struct interned *entry)
 }
 
 // For an entry that will soon be read.
-static inline void interned_prefetch(const struct interned *entry)
+static ALWAYS_INLINE void interned_prefetch(const struct interned *entry)
 {
 	__builtin_prefetch(entry);
 	__builtin_prefetch((const char *)entry + CACHE_LINE_SIZE);

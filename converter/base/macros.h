@@ -11,6 +11,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+// gcc drops a call of a function that only prefetches, unless it has been inlined first.
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define MUST_USE __attribute__((warn_unused_result))
 
 // These evaluate their arguments twice.

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static _Atomic uint64_t failure_count;
 
@@ -23,9 +24,26 @@ static void *noted(void *block)
 	return block;
 }
 
+// Large tables are filled at once and read at random. Huge pages spare them most page faults and
+// TLB misses, but many systems give those only on request.
+static void *with_huge_pages(void *block, size_t size)
+{
+	size_t lead = -(uintptr_t)block % HUGE_PAGE_SIZE;
+
+	if (block && size >= lead + HUGE_PAGE_SIZE)
+		madvise((char *)block + lead, (size - lead) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE,
+			MADV_HUGEPAGE);
+	return noted(block);
+}
+
+void *memory_new_huge(size_t size)
+{
+	return with_huge_pages(aligned_alloc(HUGE_PAGE_SIZE, size), size);
+}
+
 void *memory_new(size_t count, size_t item_size)
 {
-	return noted(calloc(MAX(count, 1), MAX(item_size, 1)));
+	return with_huge_pages(calloc(MAX(count, 1), MAX(item_size, 1)), count * item_size);
 }
 
 void *memory_new_raw(size_t count, size_t item_size)
@@ -34,7 +52,18 @@ void *memory_new_raw(size_t count, size_t item_size)
 
 	if (__builtin_mul_overflow(count, item_size, &size))
 		return noted(NULL);
-	return noted(malloc(MAX(size, 1)));
+	return with_huge_pages(malloc(MAX(size, 1)), size);
+}
+
+void *memory_new_table(size_t count, size_t item_size)
+{
+	size_t size = count * item_size;
+	bool is_huge = size && size / item_size == count && size % HUGE_PAGE_SIZE == 0;
+	void *table = is_huge ? memory_new_huge(size) : memory_new_raw(count, item_size);
+
+	if (table)
+		explicit_bzero(table, size); // memset would be turned back into calloc
+	return table;
 }
 
 char *memory_strdup(const char *text)

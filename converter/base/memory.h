@@ -15,6 +15,14 @@
 MUST_USE void *memory_new(size_t count, size_t item_size);
 // The same, but not zeroed.
 MUST_USE void *memory_new_raw(size_t count, size_t item_size);
+// Zeroed now, for a hash table, whose pages would otherwise fault twice: when read, and when
+// written.
+MUST_USE void *memory_new_table(size_t count, size_t item_size);
+// Whole huge pages, not zeroed.
+enum {
+	HUGE_PAGE_SIZE = 2 << 20
+};
+MUST_USE void *memory_new_huge(size_t size);
 MUST_USE char *memory_strdup(const char *text);
 MUST_USE char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
 MUST_USE char *memory_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0);

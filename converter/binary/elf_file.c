@@ -287,15 +287,23 @@ static bool has_gnu_compression(const struct elf_section *section)
 	return text_starts_with(section->name, ".zdebug_");
 }
 
+// Plugins ask for sections at every address, and most names differ in their first letter.
+static bool is_called(const struct elf_section *section, const char *name)
+{
+	const char *own = section->name;
+
+	if (own[0] != name[0] || !own[0])
+		return false;
+	if (own[1] == name[1] && !strcmp(own, name))
+		return true;
+	return own[1] == 'z' && has_gnu_compression(section) && !strcmp(own + 2, name + 1);
+}
+
 struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
 {
 	for (size_t i = 0; file && i < file->section_count; i++) {
-		struct elf_section *section = &file->sections[i];
-		if (!section->stored.size)
-			continue;
-		if (!strcmp(section->name, name) || (*name == '.' && has_gnu_compression(section) &&
-						     !strcmp(section->name + 2, name + 1)))
-			return section;
+		if (file->sections[i].stored.size && is_called(&file->sections[i], name))
+			return &file->sections[i];
 	}
 	return NULL;
 }

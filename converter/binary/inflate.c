@@ -2,7 +2,6 @@
 
 #include <libdeflate.h>
 #include <lzma.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/memory.h"
@@ -11,20 +10,9 @@ enum {
 	// A stated size is believed up to here, and beyond only at a ratio that deflate can reach.
 	ALWAYS_PLAUSIBLE_SIZE = 16 << 20,
 	MAX_COMPRESSION_RATIO = 1032,
-	HUGE_PAGE_SIZE = 2 << 20,
 };
 
 static const char corrupt[] = "a compressed section is corrupt";
-
-// Page faults would otherwise take a third of the time that inflating does.
-static void prefer_huge_pages(uint8_t *bytes, size_t size)
-{
-	size_t skipped = -(uintptr_t)bytes % HUGE_PAGE_SIZE;
-
-	if (size >= skipped + HUGE_PAGE_SIZE)
-		madvise(bytes + skipped, (size - skipped) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE,
-			MADV_HUGEPAGE);
-}
 
 enum outcome {
 	INFLATED,
@@ -69,7 +57,6 @@ const char *inflate_exactly(uint32_t format, struct span packed, uint64_t size, 
 	if (!bytes)
 		return NULL;
 
-	prefer_huge_pages(bytes, (size_t)size);
 	enum outcome outcome = format == INFLATE_ZLIB ? inflate_zlib(packed, bytes, (size_t)size)
 						      : inflate_zstd(packed, bytes, (size_t)size);
 	if (outcome == NO_MEMORY)

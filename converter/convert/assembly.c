@@ -97,7 +97,7 @@ static void fill_values(struct assembler *assembler, uint32_t event,
 
 static void add_samples(struct assembler *assembler, size_t index)
 {
-	const struct tally *tally = assembler->census->tallies->items[index];
+	struct tally *tally = assembler->census->tallies->items[index];
 	const struct frame_use *uses = assembler->census->uses[index];
 	const struct interner *contexts = &tally->labeller.contexts;
 	AUTO(free) uint32_t *label_sets = memory_new(contexts->count, sizeof(*label_sets));
@@ -117,8 +117,10 @@ static void add_samples(struct assembler *assembler, size_t index)
 				add_labels(assembler, contexts->items[key->context]);
 		sample.labels = label_sets[key->context];
 		fill_values(assembler, key->event, interned_value(entry));
-		profile_add_sample(assembler->profile, &sample);
+		profile_queue_sample(assembler->profile, &sample);
 	}
+	profile_flush_samples(assembler->profile);
+	interner_release(&tally->stacks); // so that two copies of everything never exist
 }
 
 static void set_times(const struct assembler *assembler)
@@ -187,6 +189,14 @@ struct profile *assemble_profile(struct census *census, struct conversion_report
 	if (!profile || !assembler.events || !assembler.stack || !assembler.values)
 		return NULL;
 
+	size_t stacks = 0, frames = 0; // at least as many as any one worker has met
+	for (size_t i = 0; i < census->tallies->count; i++) {
+		stacks = MAX(stacks, census->tallies->items[i]->stacks.count);
+		frames = MAX(frames, census->tallies->items[i]->unwinder.frames.count);
+	}
+	if (!interner_reserve(&profile->samples, stacks + stacks / 2) ||
+	    !interner_reserve(&profile->locations, frames + frames / 2))
+		return NULL;
 	locations_add(census, profile);
 	for (size_t i = 0; i < census->tallies->count; i++)
 		add_samples(&assembler, i);

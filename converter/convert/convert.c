@@ -85,6 +85,9 @@ static struct error *run(struct conversion *conversion, struct conversion_progre
 	TRY(check_memory(failures));
 	if (!has_stacks(&dispatcher.tallies))
 		return findings_explain_emptiness(&census);
+	for (size_t i = 0; i < dispatcher.tallies.count; i++)
+		tally_finish(dispatcher.tallies.items[i]);
+	reader_finish(&conversion->reader);
 	if (!census_take(&census))
 		return error_no_memory();
 	naming_consult_sources(&census);

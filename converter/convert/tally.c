@@ -6,8 +6,21 @@
 #include "convert/preparation.h"
 
 enum {
-	DUMP_PREFETCHED = 1536
+	DUMP_PREFETCHED = 2048
 };
+
+static void add_values(void *total_at, const void *addend_at, size_t size)
+{
+	struct tally_value *total = total_at;
+	const struct tally_value *addend = addend_at;
+
+	total->count += addend->count;
+	total->period = saturating_add(total->period, addend->period);
+	total->weight = saturating_add(total->weight, addend->weight);
+	total->off_cpu = saturating_add(total->off_cpu, addend->off_cpu);
+	for (size_t i = 0; i < (size - sizeof(*total)) / sizeof(*total->sums); i++)
+		total->sums[i] = saturating_add_signed(total->sums[i], addend->sums[i]);
+}
 
 struct tally *tally_new(struct conversion *conversion)
 {
@@ -22,15 +35,23 @@ struct tally *tally_new(struct conversion *conversion)
 		sizeof(struct tally_value) + selection->sums.count * sizeof(int64_t);
 	tally->key = memory_new_raw(1, sizeof(*tally->key) +
 					       conversion->unwind.max_depth * sizeof(uint32_t));
+	tally->feed = (struct interner_feed){ &tally->stacks, .combine = add_values };
 	if (!unwinder_init(&tally->unwinder, &conversion->unwind) || !tally->key)
 		tally_free(TAKE(tally));
 	return tally;
+}
+
+void tally_finish(struct tally *tally)
+{
+	frame_table_finish(&tally->unwinder.frames);
+	interner_release(&tally->jit_frames);
 }
 
 void tally_free(struct tally *tally)
 {
 	unwinder_release(&tally->unwinder);
 	labeller_release(&tally->labeller);
+	interner_feed_release(&tally->feed);
 	interner_release(&tally->stacks);
 	interner_release(&tally->jit_frames);
 	rejects_release(&tally->rejects);
@@ -67,13 +88,14 @@ static const struct cached_task *admit(struct tally *tally, struct filter_subjec
 	return task;
 }
 
-static struct tally_value *find_value(struct tally *tally, uint32_t depth)
+// A zeroed value that will be added to the total of the key.
+static struct tally_value *new_addend(struct tally *tally, uint32_t depth)
 {
 	size_t size = sizeof(*tally->key) + depth * sizeof(uint32_t);
 
 	if (tally->key->context == NO_CONTEXT)
 		return NULL;
-	return interned_value(interner_add(&tally->stacks, tally->key, size, NULL));
+	return interner_feed_add(&tally->feed, tally->key, size);
 }
 
 // Fills in the key but for its context and event, and returns the depth.
@@ -109,7 +131,7 @@ static void add_sums(const struct tally *tally, const struct event_info *info,
 		const struct field *field = info->sum_fields[i];
 		if (field && field_is_number(field) &&
 		    field_read_number(field, sample->raw, sample->big_endian, &number))
-			value->sums[i] = saturating_add_signed(value->sums[i], number);
+			value->sums[i] = number;
 	}
 }
 
@@ -127,16 +149,15 @@ static void add_count(struct tally *tally, const struct sample *sample,
 	tally->key->context = labeller_sample_context(&tally->labeller, task->plain_context,
 						      &task->view, sample, info, is_own);
 
-	struct tally_value *value = find_value(tally, depth);
+	struct tally_value *value = new_addend(tally, depth);
 	if (!value)
 		return;
-	value->count++;
-	value->period = saturating_add(value->period, share.value);
+	value->count = 1;
+	value->period = share.value;
 	if (!is_own)
 		return;
-	value->weight = saturating_add(value->weight, sample->weight);
-	value->off_cpu = saturating_add(
-		value->off_cpu, info->measure == MEASURE_BLOCKED_TIME ? share.value : off_cpu);
+	value->weight = sample->weight;
+	value->off_cpu = info->measure == MEASURE_BLOCKED_TIME ? share.value : off_cpu;
 	add_sums(tally, info, sample, value);
 }
 
@@ -198,7 +219,7 @@ static void announce_new_frames(struct tally *tally)
 
 // Unwinding a dump is a chain of cache misses, unless its top has been fetched in one go. The size
 // of the dump that is valid comes last, next to the header of the record after.
-static void prefetch_next_dump(struct span rest, size_t record_size)
+static ALWAYS_INLINE void prefetch_next_dump(struct span rest, size_t record_size)
 {
 	if (record_size < DUMP_PREFETCHED / 2 || rest.size < 2 * record_size)
 		return;
@@ -232,6 +253,7 @@ void tally_add_chunk(struct tally *tally, const struct chunk *chunk)
 		if (record.type == RECORD_SAMPLE && (!entry || entry->note))
 			add_sample(tally, chunk, &record, entry ? entry->note : NULL);
 	}
+	interner_feed_flush(&tally->feed);
 	announce_new_frames(tally);
 }
 
@@ -256,7 +278,8 @@ void tally_add_absence(struct tally *tally, const struct departure *departure, u
 		.root = ROOT_NO_STACK,
 	};
 
-	struct tally_value *value = find_value(tally, 0);
+	struct tally_value *value = new_addend(tally, 0);
 	if (value)
-		value->off_cpu = saturating_add(value->off_cpu, duration);
+		value->off_cpu = duration;
+	interner_feed_flush(&tally->feed);
 }

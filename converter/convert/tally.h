@@ -1,6 +1,7 @@
 // One worker's sums of distinct stacks. Sums commute, so samples are never sorted or copied.
 #pragma once
 
+#include "base/interner_feed.h"
 #include "convert/chunk.h"
 #include "convert/conversion.h"
 #include "convert/sample_labels.h"
@@ -50,6 +51,7 @@ struct tally {
 	struct unwinder unwinder;
 	struct labeller labeller;
 	struct interner stacks;	    // tally_key -> tally_value
+	struct interner_feed feed;  // empty between chunks
 	struct interner jit_frames; // see jit_frames.h
 	struct tally_key *key;	    // with room for the deepest stack
 	size_t frames_announced;
@@ -62,6 +64,9 @@ struct tally {
 // NULL when memory ran out.
 struct tally *tally_new(struct conversion *conversion);
 void tally_free(struct tally *tally);
+
+// Frees what served only to add samples, after which none can be added.
+void tally_finish(struct tally *tally);
 
 void tally_add_chunk(struct tally *tally, const struct chunk *chunk);
 // Off-CPU time that began at a switch without a sample.

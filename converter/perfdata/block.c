@@ -9,13 +9,18 @@ void block_pool_init(struct block_pool *pool)
 	pthread_mutex_init(&pool->mutex, NULL);
 }
 
-void block_pool_release(struct block_pool *pool)
+void block_pool_shrink(struct block_pool *pool)
 {
 	while (pool->free) {
 		struct block *block = pool->free;
 		pool->free = block->next_free;
 		free(block);
 	}
+}
+
+void block_pool_release(struct block_pool *pool)
+{
+	block_pool_shrink(pool);
 	pthread_mutex_destroy(&pool->mutex);
 }
 

@@ -24,6 +24,8 @@ struct block_pool {
 };
 
 void block_pool_init(struct block_pool *pool);
+// Frees the blocks that are not in use. Not thread-safe.
+void block_pool_shrink(struct block_pool *pool);
 // Every block must have been given back.
 void block_pool_release(struct block_pool *pool);
 

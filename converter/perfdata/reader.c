@@ -323,6 +323,15 @@ struct error *reader_open(struct reader *reader, const char *path, struct warnin
 	return NULL;
 }
 
+void reader_finish(struct reader *reader)
+{
+	for (size_t i = 0; i < reader->input.parts.count; i++) {
+		const struct mapped_file *file = &reader->input.parts.items[i]->file;
+		mapped_file_evict(file, file->bytes);
+	}
+	block_pool_shrink(&reader->blocks);
+}
+
 void reader_close(struct reader *reader)
 {
 	window_clear(&reader->stored);

@@ -42,6 +42,8 @@ struct reader {
 // Close the reader even after an error. Errors do not name the input.
 MUST_USE struct error *reader_open(struct reader *reader, const char *path,
 				   struct warnings *warnings);
+// Gives up the memory of the records, once they are all done with.
+void reader_finish(struct reader *reader);
 void reader_close(struct reader *reader);
 
 // Sets `ret->body.data` to NULL at the end. Damage ends a part with a warning, not an error.

@@ -6,9 +6,14 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-enum {
-	SHORT_KEY_WORDS = 256
-};
+static void add_values(void *totals_at, const void *addends_at, size_t size)
+{
+	int64_t *totals = totals_at;
+	const int64_t *addends = addends_at;
+
+	for (size_t i = 0; i < size / sizeof(*totals); i++)
+		totals[i] = saturating_add_signed(totals[i], addends[i]);
+}
 
 struct profile *profile_new(uint32_t column_count)
 {
@@ -21,6 +26,8 @@ struct profile *profile_new(uint32_t column_count)
 	profile->mappings.value_size = sizeof(struct profile_mapping_facts);
 	profile->locations.value_size = sizeof(struct profile_location);
 	profile->samples.value_size = column_count * sizeof(int64_t);
+	profile->queued_samples =
+		(struct interner_feed){ &profile->samples, .combine = add_values };
 	profile_add_string(profile, "");
 	profile->number_unit = profile_add_string(profile, "count");
 	profile_add_labels(profile, NULL, 0);
@@ -37,6 +44,8 @@ void profile_free(struct profile *profile)
 	interner_release(&profile->locations);
 	interner_release(&profile->label_sets);
 	interner_release(&profile->samples);
+	interner_feed_release(&profile->queued_samples);
+	free(profile->sample_key.items);
 	arena_release(&profile->arena);
 	free(profile);
 }
@@ -48,26 +57,6 @@ static struct interned *add(struct profile *profile, struct interner *table, con
 
 	profile->failed = !entry;
 	return entry;
-}
-
-// Adds the key that is `head` followed by `tail`.
-static struct interned *add_joined(struct profile *profile, struct interner *table,
-				   const void *head, size_t head_size, const void *tail,
-				   size_t tail_size)
-{
-	uint64_t short_key[SHORT_KEY_WORDS];
-	size_t size = head_size + tail_size;
-	AUTO(free) char *long_key = size > sizeof(short_key) ? memory_new_raw(size, 1) : NULL;
-	char *key = size > sizeof(short_key) ? long_key : (char *)short_key;
-
-	if (!key) {
-		profile->failed = true;
-		return NULL;
-	}
-	memcpy(key, head, head_size);
-	if (tail_size)
-		memcpy(key + head_size, tail, tail_size);
-	return add(profile, table, key, size);
 }
 
 uint32_t profile_add_string(struct profile *profile, const char *text)
@@ -110,12 +99,27 @@ uint32_t profile_add_function(struct profile *profile, const struct profile_func
 	return entry ? entry->id + 1 : 0;
 }
 
+static struct interned *add_place(struct profile *profile, const struct profile_location *location)
+{
+	const uint64_t place[] = { location->address, location->mapping };
+	const size_t lines_size = location->line_count * sizeof(*location->lines);
+
+	if (location->mapping || !lines_size)
+		return add(profile, &profile->locations, place, sizeof(place));
+
+	AUTO(free) char *key = memory_new_raw(sizeof(place) + lines_size, 1);
+	if (!key) {
+		profile->failed = true;
+		return NULL;
+	}
+	memcpy(mempcpy(key, place, sizeof(place)), location->lines, lines_size);
+	return add(profile, &profile->locations, key, sizeof(place) + lines_size);
+}
+
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location)
 {
-	uint64_t place[] = { location->address, location->mapping };
 	size_t lines_size = location->line_count * sizeof(*location->lines);
-	struct interned *entry = add_joined(profile, &profile->locations, place, sizeof(place),
-					    location->lines, location->mapping ? 0 : lines_size);
+	struct interned *entry = add_place(profile, location);
 	if (!entry)
 		return 0;
 
@@ -141,14 +145,35 @@ uint32_t profile_add_labels(struct profile *profile, const struct profile_label 
 	return entry ? entry->id : 0;
 }
 
+void profile_queue_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	const size_t words = (size_t)sample->depth + 1;
+
+	if (profile->failed || !ARRAY_RESERVE(&profile->sample_key, words)) {
+		profile->failed = true;
+		return;
+	}
+
+	uint32_t *key = profile->sample_key.items;
+	key[0] = sample->labels;
+	if (sample->depth)
+		memcpy(key + 1, sample->locations, sample->depth * sizeof(*key));
+
+	int64_t *values = interner_feed_add(&profile->queued_samples, key, words * sizeof(*key));
+	if (values && profile->column_count)
+		memcpy(values, sample->values, profile->column_count * sizeof(*values));
+}
+
+void profile_flush_samples(struct profile *profile)
+{
+	interner_feed_flush(&profile->queued_samples);
+	profile->failed |= profile->queued_samples.failed;
+}
+
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
 {
-	int64_t *totals = interned_value(add_joined(profile, &profile->samples, &sample->labels,
-						    sizeof(sample->labels), sample->locations,
-						    sample->depth * sizeof(*sample->locations)));
-
-	for (uint32_t i = 0; totals && i < profile->column_count; i++)
-		totals[i] = saturating_add_signed(totals[i], sample->values[i]);
+	profile_queue_sample(profile, sample);
+	profile_flush_samples(profile);
 }
 
 const char *profile_string(const struct profile *profile, uint32_t id)

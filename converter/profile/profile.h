@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/interner.h"
+#include "base/interner_feed.h"
 
 // Members called "string" below are results of profile_add_string(); 0 is the empty string.
 // Mappings, functions and locations are numbered from 1, and 0 is none.
@@ -72,6 +72,11 @@ struct profile {
 	bool failed;
 
 	struct interner strings, mappings, functions, locations, label_sets, samples;
+	struct interner_feed queued_samples;
+	struct {
+		uint32_t *items;
+		size_t count, capacity;
+	} sample_key;
 	struct arena arena;
 };
 
@@ -93,6 +98,10 @@ uint32_t profile_add_labels(struct profile *profile, const struct profile_label 
 			    size_t count);
 // The values of samples with equal stacks and labels add up, stopping at the limits of int64_t.
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+
+// The same, faster for many: the samples count only after profile_flush_samples().
+void profile_queue_sample(struct profile *profile, const struct profile_sample *sample);
+void profile_flush_samples(struct profile *profile);
 
 // Reading back. Ids run up to the `count` of their table; samples are indexed from 0.
 const char *profile_string(const struct profile *profile, uint32_t id);

@@ -31,28 +31,6 @@ enum step {
 	STEP_NEEDS_WHOLE_RULE,
 };
 
-bool sample_register(const struct sample *sample, unsigned perf_index, uint64_t *ret)
-{
-	uint64_t mask = sample->event->attr.user_register_mask;
-
-	if (!sample->register_width || perf_index >= 64 || !(mask >> perf_index & 1))
-		return false;
-
-	size_t position = (size_t)__builtin_popcountll(mask & ((UINT64_C(1) << perf_index) - 1));
-	*ret = load_u64(sample->registers.data + position * sizeof(uint64_t), sample->big_endian);
-	if (sample->register_width == 4)
-		*ret &= UINT32_MAX;
-	return true;
-}
-
-bool sample_dwarf_register(const struct sample *sample, const struct p2p_arch *arch, unsigned dwarf,
-			   uint64_t *ret)
-{
-	uint8_t slot = dwarf == P2P_NONE ? SLOT_NONE : arch_slot(arch, dwarf);
-
-	return slot != SLOT_NONE && sample_register(sample, arch->registers[slot].perf, ret);
-}
-
 // Where calls push, so do prologues: a saved register below the stack pointer has been popped
 // already, though compilers leave its rule in force. Elsewhere it is saved there, out of our reach.
 static bool register_survives(const struct walk *walk, enum fetch outcome)
@@ -194,8 +172,8 @@ static bool is_plausible_caller(const struct stack *stack, uint32_t id)
 }
 
 // Returns UNWIND_END_COUNT if short rules were not enough.
-__attribute__((always_inline)) static inline enum unwind_end
-run(struct walk *walk, struct stack *stack, bool uses_whole_rules)
+static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
+					 bool uses_whole_rules)
 {
 	for (unsigned frames_in_place = 0;;) {
 		const struct frame_slot *slot = stack_user_frame(
@@ -239,7 +217,10 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 
 	for (uint8_t slot = 0; slot < arch->register_count; slot++) {
 		uint64_t value;
-		if (sample_register(sample, arch->registers[slot].perf, &value))
+		if (sample_register(sample,
+				    register_position(sample->event->attr.user_register_mask,
+						      arch->registers[slot].perf),
+				    &value))
 			registers_write(&registers, slot, value);
 	}
 	whole.registers = &registers;
@@ -248,17 +229,18 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 }
 
 enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
-			  const struct p2p_arch *arch)
+			  const struct register_layout *layout)
 {
+	const struct p2p_arch *arch = layout->arch;
 	struct walk start = { .arch = arch, .is_interrupted = true };
 	const uint32_t depth = stack->depth;
 
-	if (!sample_register(sample, arch->perf_pc, &start.pc))
+	if (!sample_register(sample, layout->pc, &start.pc))
 		return UNWIND_NO_DUMP;
 
-	bool has_sp = sample_dwarf_register(sample, arch, arch->dwarf_sp, &start.sp);
-	start.has_fp = sample_dwarf_register(sample, arch, arch->dwarf_fp, &start.fp);
-	start.has_link = sample_dwarf_register(sample, arch, arch->dwarf_ra, &start.link);
+	bool has_sp = sample_register(sample, layout->sp, &start.sp);
+	start.has_fp = sample_register(sample, layout->fp, &start.fp);
+	start.has_link = sample_register(sample, layout->link, &start.link);
 	start.dump = (struct stack_dump){
 		.bytes = has_sp ? sample->stack : (struct span){ 0 },
 		.address = start.sp,

@@ -16,18 +16,23 @@ bool frame_table_init(struct frame_table *table, const struct unwind_setup *setu
 	return table->slots;
 }
 
+void frame_table_finish(struct frame_table *table)
+{
+	free(TAKE(table->slots));
+	site_cache_release(&table->sites);
+}
+
 void frame_table_release(struct frame_table *table)
 {
+	frame_table_finish(table);
 	free(table->items);
-	free(table->slots);
-	site_cache_release(&table->sites);
 }
 
 static bool grow_slots(struct frame_table *table)
 {
 	struct frame_slot *old = table->slots;
 	size_t old_count = table->slot_mask + 1;
-	struct frame_slot *slots = memory_new(old_count * 2, sizeof(*slots));
+	struct frame_slot *slots = memory_new_table(old_count * 2, sizeof(*slots));
 	if (!slots)
 		return false;
 

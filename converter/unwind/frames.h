@@ -50,6 +50,8 @@ struct frame_table {
 };
 
 MUST_USE bool frame_table_init(struct frame_table *table, const struct unwind_setup *setup);
+// Keeps only the mapping and address of each frame.
+void frame_table_finish(struct frame_table *table);
 void frame_table_release(struct frame_table *table);
 
 // The architecture of the code in `mapping`, or NULL.

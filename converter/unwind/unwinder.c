@@ -98,6 +98,16 @@ static void push_sampled_address(struct job *job)
 	job->has_leaf = true;
 }
 
+static const struct register_layout *layout_for(struct job *job, const struct p2p_arch *arch)
+{
+	struct register_layout *layout = &job->unwinder->layout;
+	const uint64_t mask = job->sample->event->attr.user_register_mask;
+
+	if (UNLIKELY(layout->arch != arch || layout->mask != mask))
+		*layout = register_layout_of(mask, arch);
+	return layout;
+}
+
 static uint32_t repair(struct job *job, enum world world, uint32_t count)
 {
 	const struct unwind_setup *setup = job->stack.table->setup;
@@ -127,7 +137,7 @@ static uint32_t repair(struct job *job, enum world world, uint32_t count)
 		chain.flags |= P2P_CHAIN_AFTER_KERNEL;
 	// The registers belong to the first user frame; a later part lies beyond a signal.
 	if (world == WORLD_USER && !job->has_user_frames &&
-	    sample_dwarf_register(job->sample, arch, arch->dwarf_ra, &chain.link))
+	    sample_register(job->sample, layout_for(job, arch)->link, &chain.link))
 		chain.flags |= P2P_CHAIN_HAS_LINK;
 
 	uint32_t repaired = arch->repair_chain(&chain);
@@ -248,16 +258,22 @@ static void push_branch_calls(struct job *job)
 static void push_dump(struct job *job, const struct p2p_arch *arch)
 {
 	const struct sample *sample = job->sample;
-	uint64_t pc;
+	const struct register_layout *layout = layout_for(job, arch);
+	uint64_t pc = 0;
+	const bool has_pc = sample_register(sample, layout->pc, &pc);
 
-	// The registers may be from just after a precise sample, or lack the pc.
-	if (world_of_sample(job) != WORLD_USER || !sample_register(sample, arch->perf_pc, &pc))
+	if (world_of_sample(job) != WORLD_USER || !has_pc)
 		push_sampled_address(job);
 	if (job->end != UNWIND_COMPLETE)
 		return;
+	// During exec, the registers still are those of a program that is gone with its stack.
+	if (world_of_sample(job) == WORLD_KERNEL && has_pc && !sample->stack.size &&
+	    !range_tree_find(job->stack.view->user.code, pc))
+		return;
 
 	const uint32_t leaf = job->stack.depth;
-	job->end = dump_walk(&job->stack, sample, arch);
+	job->end = dump_walk(&job->stack, sample, layout);
+	// The registers may be from just after a precise sample.
 	if (!job->has_leaf && sample->ip_is_exact && sample->ip && job->stack.depth > leaf) {
 		uint32_t exact = stack_user_frame(&job->stack, sample->ip, FRAME_INTERRUPTED)->id;
 		if (exact != FRAME_GARBAGE)

@@ -1,14 +1,15 @@
 // Turns a sample into a stack, from whatever it holds: a callchain, a stack dump, a branch stack.
 #pragma once
 
-#include "perfdata/sample.h"
+#include "unwind/sample_registers.h"
 #include "unwind/stack.h"
 
 // One per thread.
 struct unwinder {
 	struct frame_table frames;
 	struct cached_range ranges[RANGE_CACHE_SIZE];
-	uint64_t *addresses; // a part of a callchain, for a plugin to repair
+	struct register_layout layout; // of the last sample
+	uint64_t *addresses;	       // a part of a callchain, for a plugin to repair
 };
 
 MUST_USE bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup);
