@@ -3,6 +3,10 @@
 #include "base/lock.h"
 #include "base/memory.h"
 
+enum {
+	CHUNKS_AHEAD = 12
+}; // for each other thread
+
 void dispatcher_init(struct dispatcher *dispatcher, struct conversion *conversion)
 {
 	*dispatcher = (struct dispatcher){ .conversion = conversion };
@@ -153,13 +157,14 @@ static struct error *take_failure(struct dispatcher *dispatcher)
 	return TAKE(dispatcher->failure);
 }
 
-// While too much is in flight, the scanner becomes a worker.
+// The scanner runs only far enough ahead to keep the others busy, and otherwise works like them.
 static struct error *keep_to_budget(struct dispatcher *dispatcher)
 {
 	size_t spare = RESIDENT_BUDGET - MIN(dispatcher->waiting_cost, RESIDENT_BUDGET);
 	size_t others = pool_threads(dispatcher->running.pool) - 1;
 
-	task_group_wait(&dispatcher->running, others ? MAX(spare / BLOCK_SIZE, 2 * others) : 0);
+	task_group_wait(&dispatcher->running,
+			MAX(MIN(spare / BLOCK_SIZE, CHUNKS_AHEAD * others), 2 * others));
 	return take_failure(dispatcher);
 }
 

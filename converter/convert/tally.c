@@ -221,7 +221,9 @@ static void announce_new_frames(struct tally *tally)
 // of the dump that is valid comes last, next to the header of the record after.
 static ALWAYS_INLINE void prefetch_next_dump(struct span rest, size_t record_size)
 {
-	if (record_size < DUMP_PREFETCHED / 2 || rest.size < 2 * record_size)
+	if (record_size < DUMP_PREFETCHED / 4 && rest.size > DUMP_PREFETCHED)
+		__builtin_prefetch(rest.data + DUMP_PREFETCHED);
+	if (record_size < DUMP_PREFETCHED / 4 || rest.size < 2 * record_size)
 		return;
 
 	const uint8_t *next = rest.data + record_size;

@@ -7,7 +7,8 @@
 #include "base/memory.h"
 
 enum {
-	RECORDS_PREFETCHED = 4
+	RECORDS_PREFETCHED = 4,
+	BYTES_PREFETCHED = 2048
 };
 
 static const struct warning_kind unfinished_recording = {
@@ -268,7 +269,8 @@ static bool take_record(const struct reader *reader, struct window *window, stru
 	window_advance(window, RECORD_HEADER_SIZE + ret->body.size);
 
 	// Each header is a cache miss that depends on the last, but samples mostly have one size.
-	size_t ahead = RECORDS_PREFETCHED * (RECORD_HEADER_SIZE + ret->body.size);
+	size_t ahead =
+		MAX(RECORDS_PREFETCHED * (RECORD_HEADER_SIZE + ret->body.size), BYTES_PREFETCHED);
 	if (ahead + CACHE_LINE_SIZE < window->unread.size) {
 		__builtin_prefetch(window->unread.data + ahead);
 		__builtin_prefetch(window->unread.data + ahead + CACHE_LINE_SIZE);
