@@ -91,8 +91,8 @@ static void apply_comm(struct timeline *timeline, const struct change *change)
 	const struct comm_record *comm = &change->comm;
 
 	if ((change->misc & MISC_COMM_EXEC) && comm->pid != KERNEL_PID)
-		timeline_exec(timeline, change->when.time, comm->pid);
-	timeline_name_thread(timeline, change->when.time, comm->tid,
+		timeline_exec(timeline, change_moment(change), comm->pid);
+	timeline_name_thread(timeline, change_moment(change), comm->tid,
 			     timeline_string(timeline, comm->name));
 }
 
@@ -105,10 +105,10 @@ static void apply_fork(struct timeline *timeline, const struct change *change)
 	if ((change->misc & MISC_FORK_SYNTHESIZED) || fork->pid == KERNEL_PID)
 		return;
 	if (fork->pid != fork->parent_pid && fork->parent_pid == KERNEL_PID)
-		timeline_exec(timeline, change->when.time, fork->pid);
+		timeline_exec(timeline, change_moment(change), fork->pid);
 	else if (fork->pid != fork->parent_pid && fork->pid == fork->tid)
-		timeline_fork_process(timeline, change->when.time, fork->pid, fork->parent_pid);
-	timeline_fork_thread(timeline, change->when.time, fork->tid, fork->parent_tid);
+		timeline_fork_process(timeline, change_moment(change), fork->pid, fork->parent_pid);
+	timeline_fork_thread(timeline, change_moment(change), fork->tid, fork->parent_tid);
 }
 
 static struct error *switch_in(struct changes *changes, uint32_t tid, uint64_t time)
@@ -157,6 +157,7 @@ struct error *changes_apply(struct changes *changes, const struct change *change
 		break;
 	case CHANGE_FORK:
 		apply_fork(&conversion->timeline, change);
+		off_cpu_forget(&changes->off_cpu, change->fork.tid);
 		break;
 	case CHANGE_SWITCH:
 		if (conversion->catalog.switches != SWITCHES_FROM_RECORDS)

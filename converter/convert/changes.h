@@ -21,6 +21,7 @@ struct change {
 	enum change_kind kind;
 	uint16_t misc;
 	struct departure when; // the task that it happened in, and the time
+	uint64_t place;	       // see struct moment
 	union {
 		struct mmap_record mmap;
 		struct ksymbol_record ksymbol;
@@ -33,6 +34,11 @@ struct change {
 		struct sample_note *note;
 	};
 };
+
+static inline struct moment change_moment(const struct change *change)
+{
+	return (struct moment){ change->when.time, change->place };
+}
 
 struct changes {
 	struct setup *setup;

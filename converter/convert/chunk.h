@@ -16,6 +16,7 @@ struct chunk {
 	uint64_t offset;
 	bool was_compressed;
 
+	uint64_t place;	       // of its first byte; see struct moment
 	uint64_t latest_time;  // it must wait until the timeline has got this far
 	uint64_t untimed_time; // for samples without a time
 	uint64_t sequence;     // of the timeline, when it was handed over

@@ -142,6 +142,7 @@ static struct error *extract_straggler(struct chunk *chunk, struct chunk_note *e
 		(struct span){ memcpy(straggler + 1, bytes.data, bytes.size), bytes.size };
 	straggler->part = chunk->part;
 	straggler->offset = chunk->offset + (chunk->was_compressed ? 0 : entry->offset);
+	straggler->place = chunk->place + entry->offset;
 	straggler->untimed_time = chunk->untimed_time;
 	straggler->dispatcher = chunk->dispatcher;
 	entry->note->on_ready = submit_straggler;

@@ -63,7 +63,7 @@ static struct error *map_kernel_image(struct setup *setup, const struct change *
 	if (!range.start || range.start == range.limit) // its addresses were hidden from perf
 		return NULL;
 	TRY(intern_mapping(&conversion->timeline, OBJECT_KERNEL, &request, range, &mapping));
-	timeline_map_code(&conversion->timeline, change->when.time, KERNEL_PID, mapping);
+	timeline_map_code(&conversion->timeline, change_moment(change), KERNEL_PID, mapping);
 	return NULL;
 }
 
@@ -81,7 +81,7 @@ static struct error *map_module(struct conversion *conversion, const struct chan
 	if (!range.start || range.start == range.limit || (path[0] != '/' && path[0] != '['))
 		return NULL;
 	TRY(intern_mapping(&conversion->timeline, OBJECT_MODULE, &request, range, &mapping));
-	timeline_map_code(&conversion->timeline, change->when.time, KERNEL_PID, mapping);
+	timeline_map_code(&conversion->timeline, change_moment(change), KERNEL_PID, mapping);
 	return NULL;
 }
 
@@ -123,7 +123,8 @@ static struct error *attach_jitdump(struct changes *changes, const struct change
 	if (added && *dump)
 		conversion->jitdumps.items[conversion->jitdumps.count++] = *dump;
 	if (*dump)
-		timeline_set_jitdump(&conversion->timeline, change->when.time, mmap->pid, *dump);
+		timeline_set_jitdump(&conversion->timeline, change_moment(change), mmap->pid,
+				     *dump);
 	return NULL;
 }
 
@@ -168,11 +169,11 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 	if (mmap->is_executable || timeline->keeps_data_mappings)
 		TRY(intern_mapping(timeline, kind, &request, range, &mapping));
 	if (!mmap->is_executable) {
-		timeline_map_data(timeline, change->when.time, mmap->pid, range.start, range.limit,
-				  mapping);
+		timeline_map_data(timeline, change_moment(change), mmap->pid, range.start,
+				  range.limit, mapping);
 		return NULL;
 	}
-	timeline_map_code(timeline, change->when.time, mmap->pid, mapping);
+	timeline_map_code(timeline, change_moment(change), mmap->pid, mapping);
 	return setup_consult_binary(changes->setup, mapping->object);
 }
 
@@ -205,11 +206,11 @@ struct error *mappings_apply_ksymbol(struct changes *changes, const struct chang
 	if (range.start == range.limit)
 		return NULL;
 	if (symbol->is_removal) {
-		timeline_map_data(timeline, change->when.time, KERNEL_PID, range.start, range.limit,
-				  NULL);
+		timeline_map_data(timeline, change_moment(change), KERNEL_PID, range.start,
+				  range.limit, NULL);
 		return NULL;
 	}
 	TRY(intern_mapping(timeline, OBJECT_KERNEL_JIT, &request, range, &mapping));
-	timeline_map_code(timeline, change->when.time, KERNEL_PID, mapping);
+	timeline_map_code(timeline, change_moment(change), KERNEL_PID, mapping);
 	return NULL;
 }

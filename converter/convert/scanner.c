@@ -13,9 +13,10 @@ struct scanner {
 	struct chunk *chunk; // the one being filled, or NULL
 	bool chunk_has_untimed;
 
+	uint64_t next_place;  // just past the last sample
 	uint64_t latest_time; // of all records so far
 	uint64_t round_limit; // everything up to this time will have come when this round ends
-	bool has_seen_timed, has_seen_untimed_sample;
+	bool has_seen_timed;
 };
 
 static struct error *advance(struct scanner *scanner, uint64_t time)
@@ -54,6 +55,7 @@ static struct error *open_chunk(struct scanner *scanner, const struct record *re
 	*scanner->chunk = (struct chunk){
 		.bytes = { record_bytes(record).data, 0 },
 		.block = record->block,
+		.place = scanner->next_place,
 		.part = record->part,
 		.offset = record->offset,
 		.was_compressed = record->was_compressed,
@@ -81,6 +83,7 @@ static inline bool extend_chunk(struct scanner *scanner, const struct record *re
 // Takes the change.
 static struct error *schedule(struct scanner *scanner, struct change *change)
 {
+	change->place = scanner->next_place;
 	if (change->when.time) {
 		scanner->has_seen_timed = true;
 		scanner->latest_time = MAX(scanner->latest_time, change->when.time);
@@ -88,8 +91,6 @@ static struct error *schedule(struct scanner *scanner, struct change *change)
 	}
 
 	AUTO(free) struct change *at_once = change;
-	if (scanner->has_seen_untimed_sample && change->kind <= CHANGE_LAST_OF_TIMELINE)
-		at_once->when.time = scanner->latest_time = saturating_add(scanner->latest_time, 1);
 	return changes_apply(&scanner->changes, at_once);
 }
 
@@ -170,6 +171,7 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 		TRY(open_chunk(scanner, record));
 		extend_chunk(scanner, record);
 	}
+	scanner->next_place = scanner->chunk->place + scanner->chunk->bytes.size;
 
 	uint64_t time = conversion_order_time(
 		conversion, sample_time(event, record->body, recording->big_endian));
@@ -178,7 +180,7 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 		scanner->latest_time = MAX(scanner->latest_time, time);
 		scanner->chunk->latest_time = MAX(scanner->chunk->latest_time, time);
 	} else {
-		scanner->has_seen_untimed_sample = scanner->chunk_has_untimed = true;
+		scanner->chunk_has_untimed = true;
 	}
 	if (UNLIKELY((event->attr.sample_type & SAMPLE_READ) || event->attr.defer_callchain ||
 		     conversion->catalog.events[event->index].marks_switch))
@@ -245,7 +247,8 @@ static struct error *take_from_kernel(struct scanner *scanner, const struct reco
 		recording->has_switch_records = true;
 		TRY(setup_catalog(&scanner->setup));
 	}
-	if (scanner->chunk_has_untimed && change->kind <= CHANGE_LAST_OF_TIMELINE)
+	if (scanner->chunk_has_untimed && change->when.time &&
+	    change->kind <= CHANGE_LAST_OF_TIMELINE)
 		TRY(close_chunk(scanner));
 	return schedule(scanner, TAKE(change));
 }

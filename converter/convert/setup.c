@@ -108,6 +108,7 @@ struct error *setup_basics(struct setup *setup)
 		TRY(binary_finder_new(conversion->converter->store, &machine, &conversion->warnings,
 				      &conversion->finder));
 	conversion->unwind.finder = conversion->finder;
+	metadata_settle(&conversion->reader.recording);
 	choose_arch(setup);
 	for (size_t i = 0; i < recording->events.count; i++) {
 		const struct attr *attr = &recording->events.items[i]->attr;

@@ -60,31 +60,33 @@ void tally_free(struct tally *tally)
 }
 
 // NULL if the filters turn the sample away.
-static const struct cached_task *admit(struct tally *tally, struct filter_subject subject,
-				       uint64_t time, uint64_t sequence)
+static const struct cached_task *admit(struct tally *tally, const struct sample *sample,
+				       struct moment moment, uint64_t sequence)
 {
 	struct conversion *conversion = tally->conversion;
-	struct cached_task *task = &tally->tasks[subject.tid % TASK_CACHE_SIZE];
+	struct cached_task *task = &tally->tasks[sample->tid % TASK_CACHE_SIZE];
 
-	if (UNLIKELY(!task->is_valid || task->tid != subject.tid || task->pid != subject.pid ||
-		     task->sequence != sequence || time < task->view.from ||
-		     time > task->view.last)) {
+	if (UNLIKELY(!task->is_valid || task->tid != sample->tid || task->pid != sample->pid ||
+		     task->sequence != sequence || moment_precedes(moment, task->view.from) ||
+		     !moment_precedes(moment, task->view.until))) {
 		*task = (struct cached_task){
 			true,
-			subject.pid,
-			subject.tid,
+			sample->pid,
+			sample->tid,
 			sequence,
-			.view = timeline_view(&conversion->timeline, subject.pid, subject.tid, time,
-					      sequence),
+			.view = timeline_view(&conversion->timeline, sample->pid, sample->tid,
+					      moment, sequence),
 		};
 		task->plain_context = labeller_task_context(&tally->labeller, &task->view,
-							    subject.pid, subject.tid);
+							    sample->pid, sample->tid);
 	}
-	subject.thread_name = task->view.thread_name;
-	if (conversion->filter.is_active &&
-	    !filter_accepts(&conversion->filter, &subject, &tally->rejects))
-		return NULL;
-	interval_include_time(&tally->times, subject.time);
+	if (conversion->filter.is_active) {
+		struct filter_subject subject = { sample->pid, sample->tid, sample->cpu,
+						  sample->time, task->view.thread_name };
+		if (!filter_accepts(&conversion->filter, &subject, &tally->rejects))
+			return NULL;
+	}
+	interval_include_time(&tally->times, sample->time);
 	return task;
 }
 
@@ -187,10 +189,10 @@ static void add_sample(struct tally *tally, const struct chunk *chunk, const str
 		sample_unwrap_off_cpu(&sample);
 
 	const uint64_t time = conversion_order_time(conversion, sample.time) ?: chunk->untimed_time;
-	const struct cached_task *task = admit(
-		tally,
-		(struct filter_subject){ sample.pid, sample.tid, sample.cpu, .time = sample.time },
-		time, chunk->sequence);
+	const uint64_t place =
+		chunk->place + (uint64_t)(record_bytes(record).data - chunk->bytes.data);
+	const struct cached_task *task =
+		admit(tally, &sample, (struct moment){ time, place }, chunk->sequence);
 	if (!task)
 		return;
 
@@ -264,12 +266,10 @@ void tally_add_absence(struct tally *tally, const struct departure *departure, u
 {
 	const struct sample sample = { .pid = departure->pid,
 				       .tid = departure->tid,
-				       .cpu = departure->cpu };
+				       .cpu = departure->cpu,
+				       .time = departure->time };
 	const struct cached_task *task =
-		admit(tally,
-		      (struct filter_subject){ sample.pid, sample.tid, sample.cpu,
-					       .time = departure->time },
-		      departure->time, sequence);
+		admit(tally, &sample, (struct moment){ departure->time, UINT64_MAX }, sequence);
 	if (!task)
 		return;
 

@@ -131,11 +131,15 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 				  const struct word_list *wanted, bool needs_number)
 {
 	SCOPED(interner_release) struct interner names = { 0 };
+	const char *unreadable = NULL;
 
 	for (size_t i = 0; wanted->count && i < builder->catalog->event_count; i++) {
 		const struct tracepoint_format *format = builder->formats[i];
+		const struct event_info *info = &builder->catalog->events[i];
+		if (!format && info->is_selected && info->attr->type == EVENT_TRACEPOINT)
+			unreadable = info->name;
 		for (size_t j = 0; format && j < format->field_count; j++) {
-			if (builder->catalog->events[i].is_selected &&
+			if (info->is_selected &&
 			    (!needs_number || field_is_number(&format->fields[j])) &&
 			    !interner_string(&names, format->fields[j].name))
 				return error_no_memory();
@@ -145,6 +149,11 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 		const char *name = wanted->items[i], *kind = needs_number ? "numeric " : "";
 		if (interner_find(&names, name, strlen(name)))
 			continue;
+
+		if (unreadable)
+			return error_new("%s: cannot find the field '%s', as the format of %s is "
+					 "missing or damaged",
+					 flag, name, unreadable);
 
 		const char *listing = listing_of(&names, builder->arena);
 		return listing ? error_usage(

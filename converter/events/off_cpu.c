@@ -57,6 +57,14 @@ uint64_t off_cpu_switch_in(struct off_cpu_tracker *tracker, uint32_t tid, uint64
 	return was_sampled ? 0 : duration;
 }
 
+void off_cpu_forget(struct off_cpu_tracker *tracker, uint32_t tid)
+{
+	struct absence *absence = interned_value(interner_find(&tracker->tasks, &tid, sizeof(tid)));
+
+	if (absence)
+		close_absence(absence, 0);
+}
+
 void off_cpu_finish(struct off_cpu_tracker *tracker)
 {
 	for (size_t i = 0; i < tracker->tasks.count; i++)

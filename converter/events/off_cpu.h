@@ -22,5 +22,7 @@ void off_cpu_switch_out(struct off_cpu_tracker *tracker, const struct departure 
 // instead, and when it began.
 uint64_t off_cpu_switch_in(struct off_cpu_tracker *tracker, uint32_t tid, uint64_t time,
 			   struct departure *unsampled);
+// For an id that a new task takes: the last switch of the old one was for good.
+void off_cpu_forget(struct off_cpu_tracker *tracker, uint32_t tid);
 // Ends every wait, charging nothing, and releases the tracker's memory.
 void off_cpu_finish(struct off_cpu_tracker *tracker);

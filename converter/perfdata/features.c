@@ -128,11 +128,11 @@ static void read_time_pair(struct cursor *in, uint64_t *first, uint64_t *second)
 	*second = in->overrun ? 0 : b;
 }
 
-static void keep_tracing_data(struct recording *recording, struct span bytes)
+static struct span keep_bytes(struct recording *recording, struct span bytes)
 {
 	const uint8_t *copy = arena_copy(&recording->arena, bytes.data, bytes.size);
 
-	recording->tracing_data = (struct span){ copy, copy ? bytes.size : 0 };
+	return (struct span){ copy, copy ? bytes.size : 0 };
 }
 
 void feature_warn_damaged(uint64_t feature, struct warnings *warnings)
@@ -163,7 +163,7 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 
 	switch (feature) {
 	case FEATURE_TRACING_DATA:
-		keep_tracing_data(recording, bytes);
+		recording->tracing_data = keep_bytes(recording, bytes);
 		break;
 	case FEATURE_BUILD_ID:
 		read_build_ids(recording, &in);
@@ -178,6 +178,8 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 		recording->machine = read_string(recording, &in);
 		break;
 	case FEATURE_EVENT_DESC:
+		if (!recording->events.count)
+			recording->early_event_names = keep_bytes(recording, bytes);
 		read_event_names(recording, &in);
 		break;
 	case FEATURE_PMU_MAPPINGS:
@@ -240,6 +242,15 @@ static bool lists_chosen_tasks(struct cursor *in)
 	return count && (uint32_t)cursor_u64(in) != UINT32_MAX;
 }
 
+void metadata_settle(struct recording *recording)
+{
+	struct cursor in = cursor_over(recording->early_event_names, recording->big_endian);
+
+	read_event_names(recording, &in);
+	if (recording->events.count)
+		recording->early_event_names.size = 0;
+}
+
 bool metadata_is_record(uint32_t type)
 {
 	switch (type) {
@@ -271,7 +282,7 @@ struct error *metadata_apply(struct recording *recording, const struct record *r
 		break;
 	}
 	case RECORD_TRACING_DATA:
-		keep_tracing_data(recording, record->payload);
+		recording->tracing_data = keep_bytes(recording, record->payload);
 		break;
 	case RECORD_THREAD_MAP:
 		recording->is_per_task = lists_chosen_tasks(&in);

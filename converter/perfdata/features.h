@@ -16,3 +16,5 @@ const char *build_id_entry_apply(struct recording *recording, uint16_t misc, str
 bool metadata_is_record(uint32_t type);
 MUST_USE struct error *metadata_apply(struct recording *recording, const struct record *record,
 				      struct warnings *warnings, struct record_count *damaged);
+// Applies what came before the events that it is about.
+void metadata_settle(struct recording *recording);

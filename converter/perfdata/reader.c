@@ -196,8 +196,8 @@ static struct error *begin_unpacking(struct reader *reader, const struct record 
 }
 
 // Steps over `size` bytes that follow a record, copying them to `copy` unless that is NULL.
-static struct error *take_payload(struct reader *reader, uint64_t size, uint8_t *copy,
-				  bool *is_whole)
+static struct error *take_payload(struct reader *reader, const struct record *record, uint64_t size,
+				  uint8_t *copy, bool *is_whole)
 {
 	for (*is_whole = true; size && *is_whole;) {
 		size_t step = (size_t)MIN(size, reader->stored.unread.size);
@@ -209,7 +209,8 @@ static struct error *take_payload(struct reader *reader, uint64_t size, uint8_t 
 			TRY(refill_stored(reader, is_whole));
 	}
 	if (!*is_whole)
-		end_at_cut(reader, "the data after its last record is truncated");
+		end_part_early(reader, &unfinished_recording, "cut short or damaged",
+			       record->offset, "the data that follows a record runs past the end");
 	return NULL;
 }
 
@@ -229,7 +230,7 @@ static struct error *take_tracing_data(struct reader *reader, struct record *rec
 		return error_no_memory();
 	record->payload = (struct span){ reader->tracing_data, size };
 	record->body.size = 0; // its block may be gone once the payload has been read
-	return take_payload(reader, size, reader->tracing_data, is_whole);
+	return take_payload(reader, record, size, reader->tracing_data, is_whole);
 }
 
 // Deals with the stored records that are about the stream itself.
@@ -246,8 +247,9 @@ static struct error *handle_stored(struct reader *reader, struct record *record,
 		return begin_unpacking(reader, record);
 	case RECORD_AUXTRACE: {
 		uint64_t size = cursor_u64(&in);
-		reader->hardware_trace_size += size;
-		return take_payload(reader, size, NULL, &is_whole);
+		TRY(take_payload(reader, record, size, NULL, &is_whole));
+		reader->hardware_trace_size += is_whole ? size : 0;
+		return NULL;
 	}
 	case RECORD_TRACING_DATA:
 		return take_tracing_data(reader, record, is_for_caller);

@@ -40,6 +40,7 @@ struct recording {
 	uint64_t wall_clock_time, wall_clock_reference; // one moment, on both clocks
 	struct time_conversion time_conversion;
 	struct span tracing_data;
+	struct span early_event_names; // the feature, if a pipe sent it before its events
 	const char *kcore_folder;
 	int64_t modification_time; // in nanoseconds since the epoch
 

@@ -5,6 +5,9 @@ enum {
 	REGISTERS_32_BIT = 1
 };
 
+// Copying this is quicker than the string instruction that compilers zero so large a struct with.
+const struct sample blank_sample = { .pid = UINT32_MAX, .tid = UINT32_MAX, .cpu = UINT32_MAX };
+
 const struct event *sample_find_event(const struct recording *recording, struct span body)
 {
 	if (!recording->events.count)
@@ -131,15 +134,11 @@ enum sample_state sample_parse(const struct event *event, const struct record *r
 	const uint64_t type = attr->sample_type;
 	struct cursor in = cursor_over(record->body, big_endian);
 
-	*ret = (struct sample){
-		.event = event,
-		.mode = record->misc & MISC_MODE_MASK,
-		.big_endian = big_endian,
-		.ip_is_exact = attr->precise_ip || (record->misc & MISC_EXACT_IP),
-		.pid = UINT32_MAX,
-		.tid = UINT32_MAX,
-		.cpu = UINT32_MAX,
-	};
+	*ret = blank_sample;
+	ret->event = event;
+	ret->mode = record->misc & MISC_MODE_MASK;
+	ret->big_endian = big_endian;
+	ret->ip_is_exact = attr->precise_ip || (record->misc & MISC_EXACT_IP);
 	optional_word(&in, type & SAMPLE_IDENTIFIER);
 	ret->ip = optional_word(&in, type & SAMPLE_IP);
 	if (type & SAMPLE_TID) {

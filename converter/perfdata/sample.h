@@ -20,6 +20,8 @@ struct sample {
 	bool stack_is_full; // it was cut by the size of the dump
 };
 
+extern const struct sample blank_sample;
+
 // The running total of one event of a group.
 struct counter {
 	uint64_t id, value;

@@ -7,7 +7,8 @@
 #include "base/text.h"
 
 struct version {
-	uint64_t time, sequence; // neither falls along a history
+	struct moment moment;
+	uint64_t sequence; // neither this nor the moment falls  along a history
 	union {
 		struct address_space space;
 		const char *name;
@@ -128,8 +129,8 @@ static struct version latest(const struct interner *table, uint32_t id)
 					 : (struct version){ 0 };
 }
 
-static void append(struct timeline *timeline, struct interner *table, uint32_t id, uint64_t time,
-		   struct version version, bool replaces_last)
+static void append(struct timeline *timeline, struct interner *table, uint32_t id,
+		   struct moment moment, struct version version, bool replaces_last)
 {
 	LOCK_SCOPE(&timeline->mutex);
 	struct history *history = interned_value(interner_add(table, &id, sizeof(id), NULL));
@@ -137,21 +138,24 @@ static void append(struct timeline *timeline, struct interner *table, uint32_t i
 		return;
 
 	version.sequence = ++timeline->sequence;
-	version.time = history->count ? MAX(time, history->items[history->count - 1].time) : time;
+	version.moment = moment;
+	if (history->count && moment_precedes(moment, history->items[history->count - 1].moment))
+		version.moment = history->items[history->count - 1].moment;
 	if (replaces_last && history->count)
 		history->count--;
 	timeline->editor.failed |= !ARRAY_PUSH(history, version);
 }
 
 // A process that perf attached to has all its mappings at one time. They make one version.
-static bool continues_edit(struct timeline *timeline, uint64_t time, uint32_t pid)
+static bool continues_edit(struct timeline *timeline, struct moment moment, uint32_t pid)
 {
-	if (timeline->edit.is_open && timeline->edit.pid == pid && timeline->edit.time == time)
+	if (timeline->edit.is_open && timeline->edit.pid == pid &&
+	    !memcmp(&timeline->edit.moment, &moment, sizeof(moment)))
 		return true;
 	timeline->editor.generation++;
 	timeline->edit.is_open = true;
 	timeline->edit.pid = pid;
-	timeline->edit.time = time;
+	timeline->edit.moment = moment;
 	return false;
 }
 
@@ -166,13 +170,13 @@ static bool is_better_program(const struct mapping *mapping, const struct mappin
 			    !strstr(text_basename(path), ".so"));
 }
 
-void timeline_map_code(struct timeline *timeline, uint64_t time, uint32_t pid,
+void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t pid,
 		       const struct mapping *mapping)
 {
 	struct version version = latest(&timeline->spaces, pid);
 	struct address_space *space = &version.space;
 	struct range_editor *editor = &timeline->editor;
-	bool continues = continues_edit(timeline, time, pid);
+	bool continues = continues_edit(timeline, moment, pid);
 	bool is_kernel_image = mapping->object->kind == OBJECT_KERNEL;
 
 	if (is_kernel_image || is_better_program(mapping, space->program))
@@ -183,11 +187,11 @@ void timeline_map_code(struct timeline *timeline, uint64_t time, uint32_t pid,
 	if (range_tree_overlaps(space->data, mapping->start, mapping->limit))
 		space->data = range_tree_assign(editor, space->data, mapping->start, mapping->limit,
 						NULL);
-	append(timeline, &timeline->spaces, pid, time, version, continues);
+	append(timeline, &timeline->spaces, pid, moment, version, continues);
 }
 
-void timeline_map_data(struct timeline *timeline, uint64_t time, uint32_t pid, uint64_t start,
-		       uint64_t limit, const struct mapping *mapping)
+void timeline_map_data(struct timeline *timeline, struct moment moment, uint32_t pid,
+		       uint64_t start, uint64_t limit, const struct mapping *mapping)
 {
 	struct version version = latest(&timeline->spaces, pid);
 	struct address_space *space = &version.space;
@@ -196,51 +200,53 @@ void timeline_map_data(struct timeline *timeline, uint64_t time, uint32_t pid, u
 	if (!covers_code && !mapping)
 		return;
 
-	bool continues = continues_edit(timeline, time, pid);
+	bool continues = continues_edit(timeline, moment, pid);
 	if (covers_code)
 		space->code = range_tree_assign(&timeline->editor, space->code, start, limit, NULL);
 	if (mapping)
 		space->data =
 			range_tree_assign(&timeline->editor, space->data, start, limit, mapping);
-	append(timeline, &timeline->spaces, pid, time, version, continues);
+	append(timeline, &timeline->spaces, pid, moment, version, continues);
 }
 
-static void replace_space(struct timeline *timeline, uint64_t time, uint32_t pid,
+static void replace_space(struct timeline *timeline, struct moment moment, uint32_t pid,
 			  struct version version)
 {
 	timeline->edit.is_open = false;
-	append(timeline, &timeline->spaces, pid, time, version, false);
+	append(timeline, &timeline->spaces, pid, moment, version, false);
 }
 
-void timeline_set_jitdump(struct timeline *timeline, uint64_t time, uint32_t pid,
+void timeline_set_jitdump(struct timeline *timeline, struct moment moment, uint32_t pid,
 			  const struct jitdump *jitdump)
 {
 	struct version version = latest(&timeline->spaces, pid);
 
 	version.space.jitdump = jitdump;
-	replace_space(timeline, time, pid, version);
+	replace_space(timeline, moment, pid, version);
 }
 
-void timeline_fork_process(struct timeline *timeline, uint64_t time, uint32_t pid,
+void timeline_fork_process(struct timeline *timeline, struct moment moment, uint32_t pid,
 			   uint32_t parent_pid)
 {
-	replace_space(timeline, time, pid, latest(&timeline->spaces, parent_pid));
+	replace_space(timeline, moment, pid, latest(&timeline->spaces, parent_pid));
 }
 
-void timeline_exec(struct timeline *timeline, uint64_t time, uint32_t pid)
+void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid)
 {
-	replace_space(timeline, time, pid, (struct version){ 0 });
+	replace_space(timeline, moment, pid, (struct version){ 0 });
 }
 
-void timeline_name_thread(struct timeline *timeline, uint64_t time, uint32_t tid, const char *name)
+void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
+			  const char *name)
 {
-	append(timeline, &timeline->names, tid, time, (struct version){ .name = name }, false);
+	append(timeline, &timeline->names, tid, moment, (struct version){ .name = name }, false);
 }
 
-void timeline_fork_thread(struct timeline *timeline, uint64_t time, uint32_t tid,
+void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
 			  uint32_t parent_tid)
 {
-	append(timeline, &timeline->names, tid, time, latest(&timeline->names, parent_tid), false);
+	append(timeline, &timeline->names, tid, moment, latest(&timeline->names, parent_tid),
+	       false);
 }
 
 uint64_t timeline_publish(struct timeline *timeline)
@@ -249,8 +255,8 @@ uint64_t timeline_publish(struct timeline *timeline)
 	return timeline->sequence;
 }
 
-// The version in force. Narrows the view's span of time to that version's.
-static struct version look_back(const struct interner *table, uint32_t id, uint64_t time,
+// The version in force. Narrows the view's span to that version's.
+static struct version look_back(const struct interner *table, uint32_t id, struct moment moment,
 				uint64_t sequence, struct task_view *view)
 {
 	const struct history *history = interned_value(interner_find(table, &id, sizeof(id)));
@@ -258,31 +264,33 @@ static struct version look_back(const struct interner *table, uint32_t id, uint6
 
 	for (size_t end = history ? history->count : 0; seen < end;) {
 		size_t middle = seen + (end - seen) / 2;
-		if (history->items[middle].time <= time &&
+		if (!moment_precedes(moment, history->items[middle].moment) &&
 		    history->items[middle].sequence <= sequence)
 			seen = middle + 1;
 		else
 			end = middle;
 	}
-	if (history && seen < history->count && history->items[seen].sequence <= sequence)
-		view->last = MIN(view->last, history->items[seen].time - 1);
+	if (history && seen < history->count && history->items[seen].sequence <= sequence &&
+	    moment_precedes(history->items[seen].moment, view->until))
+		view->until = history->items[seen].moment;
 	if (!seen)
 		return (struct version){ 0 };
-	view->from = MAX(view->from, history->items[seen - 1].time);
+	if (moment_precedes(view->from, history->items[seen - 1].moment))
+		view->from = history->items[seen - 1].moment;
 	return history->items[seen - 1];
 }
 
-struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time,
-			       uint64_t sequence)
+struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid,
+			       struct moment moment, uint64_t sequence)
 {
-	struct task_view view = { .last = UINT64_MAX };
+	struct task_view view = { .until = { UINT64_MAX, UINT64_MAX } };
 	LOCK_SCOPE(&timeline->mutex);
 
-	view.kernel = look_back(&timeline->spaces, KERNEL_PID, time, sequence, &view).space;
+	view.kernel = look_back(&timeline->spaces, KERNEL_PID, moment, sequence, &view).space;
 	if (pid != KERNEL_PID) // a task that is being reaped has this pid too
-		view.user = look_back(&timeline->spaces, pid, time, sequence, &view).space;
-	view.process_name = look_back(&timeline->names, pid, time, sequence, &view).name;
-	view.thread_name = look_back(&timeline->names, tid, time, sequence, &view).name;
+		view.user = look_back(&timeline->spaces, pid, moment, sequence, &view).space;
+	view.process_name = look_back(&timeline->names, pid, moment, sequence, &view).name;
+	view.thread_name = look_back(&timeline->names, tid, moment, sequence, &view).name;
 	if (!pid && !tid && !view.thread_name)
 		view.process_name = view.thread_name = "swapper";
 	return view;

@@ -7,6 +7,7 @@
 
 #include "base/interner.h"
 #include "timeline/address_space.h"
+#include "timeline/moment.h"
 
 #define KERNEL_PID UINT32_MAX
 
@@ -20,7 +21,7 @@ struct timeline {
 	struct {
 		bool is_open;
 		uint32_t pid;
-		uint64_t time;
+		struct moment moment;
 	} edit; // the newest address space, while nothing else can have seen it
 };
 
@@ -37,30 +38,31 @@ const struct mapping *timeline_mapping(struct timeline *timeline, const struct m
 // whether the file had been sought already, without the ID.
 bool timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id);
 
-void timeline_map_code(struct timeline *timeline, uint64_t time, uint32_t pid,
+void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t pid,
 		       const struct mapping *mapping);
 // Removes the code there. `mapping` may be NULL.
-void timeline_map_data(struct timeline *timeline, uint64_t time, uint32_t pid, uint64_t start,
-		       uint64_t limit, const struct mapping *mapping);
-void timeline_set_jitdump(struct timeline *timeline, uint64_t time, uint32_t pid,
+void timeline_map_data(struct timeline *timeline, struct moment moment, uint32_t pid,
+		       uint64_t start, uint64_t limit, const struct mapping *mapping);
+void timeline_set_jitdump(struct timeline *timeline, struct moment moment, uint32_t pid,
 			  const struct jitdump *jitdump);
-void timeline_fork_process(struct timeline *timeline, uint64_t time, uint32_t pid,
+void timeline_fork_process(struct timeline *timeline, struct moment moment, uint32_t pid,
 			   uint32_t parent_pid);
-void timeline_exec(struct timeline *timeline, uint64_t time, uint32_t pid);
+void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid);
 // `name` comes from timeline_string().
-void timeline_name_thread(struct timeline *timeline, uint64_t time, uint32_t tid, const char *name);
-void timeline_fork_thread(struct timeline *timeline, uint64_t time, uint32_t tid,
+void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
+			  const char *name);
+void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
 			  uint32_t parent_tid);
 
 // The sequence number at which a reader sees every change so far.
 uint64_t timeline_publish(struct timeline *timeline);
 
-// One thread's world from `from` to `last`, both included. Unknown names are NULL.
+// One thread's world from `from` until just before `until`. Unknown names are NULL.
 struct task_view {
 	struct address_space user, kernel;
 	const char *process_name, *thread_name;
-	uint64_t from, last;
+	struct moment from, until;
 };
 
-struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time,
-			       uint64_t sequence);
+struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid,
+			       struct moment moment, uint64_t sequence);

@@ -244,10 +244,8 @@ static void push_branch_calls(struct job *job)
 {
 	const struct sample *sample = job->sample;
 
-	if (!job->has_user_frames && sample->branches.size) // the newest call's target will do
-		push_address(job, WORLD_USER,
-			     load_u64(sample->branches.data + WORD, sample->big_endian),
-			     FRAME_INTERRUPTED);
+	if (!job->has_user_frames) // a kernel thread, so they are some other task's
+		return;
 	for (size_t at = 0; at < sample->branches.size; at += BRANCH_ENTRY_SIZE) {
 		uint64_t call = load_u64(sample->branches.data + at, sample->big_endian);
 		if (call)
