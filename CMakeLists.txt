@@ -7,9 +7,11 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(GNUInstallDirs)
-include(CTest)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+
+pkg_check_modules(test_library QUIET cmocka)
+option(BUILD_TESTING "Build the tests; by default, if cmocka is installed" ${test_library_FOUND})
 
 # The build tree has the shape of an installation, so one relative path finds the plugins in both.
 set(P2P_PLUGIN_DIR lib/perf2pprof)
@@ -23,5 +25,6 @@ add_subdirectory(proto)
 add_subdirectory(converter)
 include(cmake/Packaging.cmake)
 if(BUILD_TESTING)
+	enable_testing()
 	add_subdirectory(tests)
 endif()

@@ -57,6 +57,7 @@ static int compare_details(const void *left, const void *right)
 {
 	const struct detail *a = left, *b = right;
 
+	RETURN_IF_ORDERED(COMPARE(a->kind->is_advice, b->kind->is_advice));
 	RETURN_IF_ORDERED(strcmp(a->kind->name, b->kind->name));
 	RETURN_IF_ORDERED(COMPARE(b->weight, a->weight));
 	return strcmp(a->text, b->text);

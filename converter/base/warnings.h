@@ -39,5 +39,5 @@ void warnings_add(struct warnings *warnings, const struct warning_kind *kind, co
 void warnings_add_weighted(struct warnings *warnings, const struct warning_kind *kind,
 			   uint64_t weight, const char *text);
 
-// One entry per kind, sorted by name, living in `arena`; NULL when memory ran out.
+// One entry per kind, advice last, living in `arena`; NULL when memory ran out.
 struct warning *warnings_summarize(struct warnings *warnings, struct arena *arena, size_t *count);

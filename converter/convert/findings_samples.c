@@ -56,7 +56,7 @@ static const struct {
 } causes[UNWIND_END_COUNT] = {
 	[UNWIND_DUMP_EXHAUSTED] = { "dump_exhausted", NULL },
 	[UNWIND_NO_DUMP] = { "stack_unreadable", "where the kernel could not copy the stack" },
-	[UNWIND_NO_BINARY] = { "no_binary", "in a missing binary" },
+	[UNWIND_NO_BINARY] = { "no_binary", "in a binary that is missing or was refused" },
 	[UNWIND_NO_RULE] = { "no_rule", "in code without unwind tables" },
 	[UNWIND_NO_PLUGIN] = { "no_plugin", NULL },
 	[UNWIND_BAD_ADDRESS] = { "bad_address", "at an address that is not code" },
@@ -73,16 +73,16 @@ static const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-// "12% of stacks (480)"
+// "12% of stacks", never rounded to none or to all
 static const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE])
 {
 	double percent = 100.0 * (double)part / (double)whole;
 
 	if (percent < 0.1)
-		snprintf(text, SHARE_TEXT_SIZE, "%" PRIu64 " of %" PRIu64 " stacks", part, whole);
-	else
-		snprintf(text, SHARE_TEXT_SIZE, "%.*f%% of stacks (%" PRIu64 ")",
-			 percent < 10 || (percent > 99 && part < whole), percent, part);
+		return "under 0.1% of stacks";
+	if (percent > 99 && part < whole)
+		return "over 99% of stacks";
+	snprintf(text, SHARE_TEXT_SIZE, "%.*f%% of stacks", percent < 10, percent);
 	return text;
 }
 
@@ -158,22 +158,22 @@ static void warn_of_small_dump(const struct census *census)
 	const struct recording *recording = conversion_recording(census->conversion);
 	struct warnings *warnings = &census->conversion->warnings;
 	char share[SHARE_TEXT_SIZE], size[SHARE_TEXT_SIZE];
+	char remedy[SHARE_TEXT_SIZE] = "frame pointers (-g), as no dump is larger";
+	const uint64_t count = census->ends[UNWIND_DUMP_EXHAUSTED];
 	uint32_t dump = 0;
 
 	for (size_t i = 0; i < recording->events.count; i++)
 		dump = MAX(dump, recording->events.items[i]->attr.stack_dump_size);
-	share_of_stacks(census->ends[UNWIND_DUMP_EXHAUSTED], census->samples, share);
 	snprintf(size, sizeof(size), dump % 1024 ? "%u-byte" : "%u KB",
 		 dump % 1024 ? dump : dump / 1024);
-	if (dump >= LARGEST_DUMP)
-		warnings_add(warnings, &small_dump,
-			     "%s ran past the %s dump, the largest there is: record with frame "
-			     "pointers (-g)",
-			     share, size);
-	else
-		warnings_add(warnings, &small_dump,
-			     "%s ran past the %s dump: record with --call-graph dwarf,%u", share,
-			     size, MIN(MAX(2 * dump, 1024), LARGEST_DUMP));
+	if (dump < LARGEST_DUMP)
+		snprintf(remedy, sizeof(remedy), "--call-graph dwarf,%u",
+			 MIN(MAX(2 * dump, 1024), LARGEST_DUMP));
+	warnings_add(warnings, &small_dump,
+		     "%s ran past the %s dump: record with %s (%" PRIu64 " of %" PRIu64
+		     " were cut)",
+		     share_of_stacks(count, census->samples, share), size, remedy, count,
+		     census->samples);
 }
 
 static void warn_of_unfinished_stacks(const struct census *census)

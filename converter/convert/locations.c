@@ -5,6 +5,10 @@
 
 #include "base/memory.h"
 
+enum {
+	FRAMES_PREFETCHED = 8
+};
+
 struct builder {
 	struct census *census;
 	struct profile *profile;
@@ -206,16 +210,22 @@ static void gather_lines(struct builder *builder, const struct symbol_query *que
 
 static void add_locations(struct builder *builder, const struct symbol_source *source)
 {
-	const struct census *census = builder->census;
 	const struct keyed *entry = source->frames.items;
+	size_t left = source->frames.count;
 
-	for (size_t i = 0, next = 0; i < source->query_count; i++) {
+	for (size_t i = 0; i < source->query_count; i++) {
 		gather_lines(builder, &source->queries[i]);
-		for (; next < source->frames.count && entry[next].key == source->queries[i].address;
-		     next++) {
-			struct frame_use *use = census_use(census, entry[next].value);
+		for (; left && entry->key == source->queries[i].address; entry++, left--) {
+			struct frame_use *use = census_use(builder->census, entry->value);
+			if (left > FRAMES_PREFETCHED) {
+				__builtin_prefetch(census_use(builder->census,
+							      entry[FRAMES_PREFETCHED].value));
+				__builtin_prefetch(census_frame(builder->census,
+								entry[FRAMES_PREFETCHED].value));
+			}
+
 			struct profile_location location = {
-				.address = census_frame(census, entry[next].value)->address,
+				.address = census_frame(builder->census, entry->value)->address,
 				.mapping = use->mapping->profile_id,
 				.line_count = (uint32_t)builder->lines.count,
 				.lines = builder->lines.items,
