@@ -1,0 +1,1 @@
+"""The benchmarks that bench/run runs. docs/performance.md describes their method."""

@@ -1,0 +1,73 @@
+"""Markdown tables, and their places in the manual."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+from .tools import BenchError, note
+
+PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
+
+
+class Table:
+    """One part's results, and the promises that they break."""
+
+    def __init__(self, *columns: str) -> None:
+        self._rows = [columns, ("---", *["--:"] * (len(columns) - 1))]
+        self.remarks: list[str] = []
+        self.faults: list[str] = []
+
+    def add(self, *cells: str) -> None:
+        self._rows.append(cells)
+        note("; ".join(cells))
+
+    def require(self, holds: bool, fault: str) -> None:
+        if not holds:
+            self.faults.append(fault)
+
+    def require_total(self, name: str, found: int, recorded: int) -> None:
+        self.require(found == recorded, f"{name} has {found:,} samples, not {recorded:,}")
+
+    def markdown(self) -> str:
+        rows = "\n".join(f"| {' | '.join(row)} |" for row in self._rows)
+        verdict = f"**Not met:** {'; '.join(self.faults)}." if self.faults else "Every check holds."
+        return f"{rows}\n\n{verdict}\n" + "".join(f"{remark}\n" for remark in self.remarks)
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:,.1f} h"
+    if seconds >= 120:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds:.{3 if seconds < 1 else 2 if seconds < 10 else 0}f} s"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.{1 if value < 100 else 0}f}x"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.{1 if size < 1e7 else 0}f} MB"
+
+
+def mebibytes(mib: float) -> str:
+    return f"{mib:,.0f} MiB"
+
+
+def hardware() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return (
+        f"{len(os.sched_getaffinity(0))} CPUs of {model[1] if model else platform.machine()}, "
+        f"{memory / 2**30:.0f} GiB, Linux {platform.release().split('-')[0]}"
+    )
+
+
+def update_page(part: str, text: str) -> None:
+    opening, closing = f"<!-- bench {part} -->\n", f"<!-- end of bench {part} -->"
+    before, opened, rest = PAGE.read_text().partition(opening)
+    _, closed, after = rest.partition(closing)
+    if not (opened and closed):
+        raise BenchError(f"{PAGE} lacks the markers of {part}")
+    PAGE.write_text(before + opening + text + closing + after)
