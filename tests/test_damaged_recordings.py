@@ -213,7 +213,29 @@ def test_damaged_tracing_data_costs_only_the_fields(cut):
     recording.sample(BASE, raw=bytes(12))
     assert convert_hostile(recording).profile.pair() == (1, 1000)
     run = convert_hostile(recording, "--fields", "size", status=None)
-    assert "damaged" in run.stderr
+    assert run.status != 2 and "damaged" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "sound, damaged",
+    [
+        ("int size;", "int \nsize;"),
+        ("int size;", "size;"),
+        ("int size;", "int [4];"),
+        ("int size;", ";"),
+        ("offset:8;", "offset:-8;"),
+        ("offset:8;", "offset:4294967304;"),
+        ("format:", "formal:"),
+        ("signed:1;\n\nprint", "signed:\0;\n\nprint"),
+    ],
+)
+def test_a_damaged_format_is_the_recordings_fault_not_the_command_lines(sound, damaged):
+    recording = Recording(Event("a:b", DEFAULT_FIELDS | Field.RAW, type=2, config=5))
+    text = features.tracepoint_format("b", 5, [("int size", 8, 4, True)]).replace(sound, damaged)
+    recording.features[Feature.TRACING_DATA] = features.tracing_data({"a": [text]})
+    recording.sample(BASE, raw=bytes(12))
+    convert_hostile(recording).warning("tracepoint formats")
+    assert "damaged" in convert_hostile(recording, "--fields", "size", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,18 @@ static struct error *select_event(const struct builder *builder, const char *wor
 		       : error_no_memory();
 }
 
+// A file that is cut short has no formats at all, since they come last.
+static bool lacks_a_format(const struct builder *builder)
+{
+	for (size_t i = 0; i < builder->catalog->event_count; i++) {
+		const struct event_info *info = &builder->catalog->events[i];
+		if (info->is_selected && info->attr->type == EVENT_TRACEPOINT &&
+		    !builder->formats[i])
+			return true;
+	}
+	return false;
+}
+
 static struct error *check_fields(const struct builder *builder, const char *flag,
 				  const struct word_list *wanted, bool needs_number)
 {
@@ -149,6 +161,10 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 		const char *name = wanted->items[i], *kind = needs_number ? "numeric " : "";
 		if (interner_find(&names, name, strlen(name)))
 			continue;
+		if (lacks_a_format(builder))
+			return error_new("its tracepoint formats are missing or damaged, so there "
+					 "is no field '%s': leave out %s",
+					 name, flag);
 
 		if (unreadable)
 			return error_new("%s: cannot find the field '%s', as the format of %s is "

@@ -1,12 +1,9 @@
 #include "events/tracepoint.h"
 
-#include <event-parse.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/lock.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "events/tracepoint_format.h"
 #include "perfdata/features.h"
 
 enum {
@@ -19,107 +16,8 @@ struct format_reader {
 	struct arena *arena;
 	const struct tracepoint_format **formats;
 	struct cursor in;
-	uint8_t long_size;
 	bool is_damaged;
 };
-
-DEFINE_AUTO(tep_free, struct tep_handle)
-
-static enum field_kind kind_of(const struct tep_format_field *field)
-{
-	bool has_number_size =
-		field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8;
-
-	if (field->flags & TEP_FIELD_IS_STRING)
-		return strstr(field->type, "char") && !strstr(field->type, "unsigned")
-			       ? FIELD_STRING
-			       : FIELD_BYTES;
-	if ((field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) || !has_number_size)
-		return FIELD_BYTES;
-	if (field->flags & TEP_FIELD_IS_POINTER)
-		return FIELD_POINTER;
-	return field->flags & TEP_FIELD_IS_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED;
-}
-
-static bool is_int(const char *type)
-{
-	if (text_starts_with(type, "const "))
-		type += strlen("const ");
-	return !strcmp(type, "int") || !strcmp(type, "pid_t") || !strcmp(type, "clockid_t");
-}
-
-static bool copy_fields(struct arena *arena, const struct tep_format_field *field,
-			struct tracepoint_format *format)
-{
-	for (; field; field = field->next) {
-		if (!field->name || !field->type)
-			continue;
-
-		struct field *copy = &format->fields[format->field_count++];
-		*copy = (struct field){
-			.name = arena_strdup(arena, field->name),
-			.kind = kind_of(field),
-			.offset = (uint32_t)field->offset,
-			.size = (uint32_t)field->size,
-			.is_widened_int = field->size == 8 && is_int(field->type),
-		};
-		if (field->flags & TEP_FIELD_IS_DYNAMIC)
-			copy->storage = field->flags & TEP_FIELD_IS_RELATIVE
-						? FIELD_LOCATED_RELATIVE
-						: FIELD_LOCATED;
-		if (!copy->name)
-			return false;
-	}
-	return true;
-}
-
-static size_t count_fields(const struct tep_format_field *field)
-{
-	size_t count = 0;
-
-	for (; field; field = field->next)
-		count++;
-	return count;
-}
-
-static const struct tracepoint_format *copy_format(struct arena *arena, const char *system,
-						   const struct tep_event *event)
-{
-	const struct tep_format *source = &event->format;
-	struct tracepoint_format *format = arena_new(arena, 1, sizeof(*format));
-	if (!format)
-		return NULL;
-
-	format->name = arena_format(arena, "%s:%s", system, event->name);
-	format->fields =
-		arena_new(arena, count_fields(source->fields) + count_fields(source->common_fields),
-			  sizeof(*format->fields));
-	return format->name && format->fields && copy_fields(arena, source->fields, format) &&
-			       copy_fields(arena, source->common_fields, format)
-		       ? format
-		       : NULL;
-}
-
-// `text` ends before the print format: that is C, costly to parse, and of no use here.
-static const struct tracepoint_format *parse_format(struct format_reader *reader,
-						    const char *system, struct span text)
-{
-	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; // the parser keeps global state
-	LOCK_SCOPE(&mutex);
-	AUTO(tep_free) struct tep_handle *handle = tep_alloc();
-	AUTO(free) char *whole = memory_format("%.*sprint fmt: \"\"\n", (int)text.size, text.data);
-	struct tep_event *event = NULL;
-
-	if (!handle || !whole) {
-		memory_note_failure();
-		return NULL;
-	}
-	tep_set_loglevel(TEP_LOG_NONE);
-	tep_set_long_size(handle, reader->long_size);
-	tep_parse_format(handle, &event, whole, strlen(whole), system);
-	reader->is_damaged |= !event;
-	return event ? copy_format(reader->arena, system, event) : NULL;
-}
 
 static const uint8_t *find_text(struct span bytes, const char *text)
 {
@@ -145,7 +43,7 @@ static void read_format(struct format_reader *reader, const char *system, struct
 	const struct tracepoint_format *format = NULL;
 	uint64_t id;
 
-	if (print_format)
+	if (print_format) // which is C, and of no use here
 		text.size = (size_t)(print_format - text.data);
 	if (!text.size || text.size > MAX_FORMAT_SIZE || !read_id(text, &id)) {
 		reader->is_damaged = true;
@@ -156,9 +54,11 @@ static void read_format(struct format_reader *reader, const char *system, struct
 		if (attr->type != EVENT_TRACEPOINT || attr->config != id || reader->formats[i])
 			continue;
 		if (!format)
-			format = parse_format(reader, system, text);
-		if (!format)
+			format = tracepoint_format_parse(system, text, reader->arena);
+		if (!format) {
+			reader->is_damaged = true;
 			return;
+		}
 		reader->formats[i] = format;
 	}
 }
@@ -187,9 +87,8 @@ void tracepoint_formats_read(const struct recording *recording, struct arena *ar
 		cursor_fail(in);
 	cursor_string(in); // version
 	in->big_endian = cursor_u8(in);
-	reader.long_size = cursor_u8(in);
-	cursor_skip(in, sizeof(uint32_t)); // page size
-	for (int i = 0; i < 2; i++) {	   // the layouts of ftrace's own pages and events
+	cursor_skip(in, 1 + sizeof(uint32_t)); // the sizes of a long and of a page
+	for (int i = 0; i < 2; i++) {	       // the layouts of ftrace's own pages and events
 		cursor_string(in);
 		cursor_skip(in, cursor_u64(in));
 	}
