@@ -31,7 +31,8 @@ static void append(const char *text, size_t size, void *context)
 
 	if (size >= sizeof(out->text) - out->size)
 		siglongjmp(out->give_up, 1);
-	memcpy(out->text + out->size, text, size);
+	if (size) // an empty Rust name comes as NULL
+		memcpy(out->text + out->size, text, size);
 	out->size += size;
 }
 
