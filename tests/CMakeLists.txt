@@ -25,3 +25,4 @@ foreach(source ${end_to_end_tests})
 endforeach()
 
 add_subdirectory(arch)
+add_subdirectory(fuzz)

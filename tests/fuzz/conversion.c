@@ -1,0 +1,106 @@
+#include "conversion.h"
+
+#include "convert/convert.h"
+#include "profile/fold_aslr.h"
+#include "profile/folded.h"
+#include "profile/pprof_writer.h"
+#include "profile/split.h"
+
+enum {
+	CHOICE_OF_SELECTION = 7,
+	CHOICE_SHORT_STACKS = 1 << 3,
+	CHOICE_FOLDED = 1 << 4,
+	CHOICE_FOLD_ASLR = 1 << 5,
+	CHOICE_SPLIT = 1 << 6,
+	STORE_BUDGET = 256 << 20,
+};
+
+static const struct selection_flags selections[CHOICE_OF_SELECTION + 1] = {
+	{ 0 },
+	{ .labels = "process,thread,pid,tid,cpu,cgroup,data_symbol,mem_level,pmu,guest" },
+	{ .fields = "fd,mode,path", .sums = "count" },
+	{ .time = "10%-60%" },
+	{ .time = "1.000002,1.00002", .cpus = "0-1" },
+	{ .pids = "1000", .comms = "app" },
+	{ .events = "cpu-clock" },
+	{ .labels = "none" },
+};
+
+// The fixtures' programs are found by build ID, and nothing of this machine is.
+static struct binary_store *fixture_store(void)
+{
+	static const struct search_options search = { .symfs = SEED_FOLDER "/root",
+						      .buildid_dir = SEED_FOLDER "/cache" };
+	static struct binary_store *store;
+
+	if (!store)
+		require_success(binary_store_new(&search, fuzz_plugins(), STORE_BUDGET, &store));
+	return store;
+}
+
+static struct error *write_part(void *output, const char *process, int64_t pid,
+				const struct profile *part)
+{
+	(void)pid;
+	text_check(process);
+	return pprof_write(part, fuzz_pool(), ((struct scratch_file *)output)->fd);
+}
+
+static struct error *write_profile(struct profile **profile, uint8_t choices)
+{
+	static struct scratch_file output;
+
+	scratch_file_fill(&output, (struct span){ 0 });
+	if (choices & CHOICE_FOLD_ASLR)
+		TRY(profile_fold_aslr(profile));
+	if (choices & CHOICE_SPLIT)
+		return profile_split(*profile, &(struct split_request){ .take = write_part,
+									.context = &output });
+	if (choices & CHOICE_FOLDED)
+		return folded_write(*profile, output.fd);
+	return pprof_write(*profile, fuzz_pool(), output.fd);
+}
+
+static void report_check(const struct conversion_report *report)
+{
+	for (size_t i = 0; i < report->warning_count; i++)
+		text_check(report->warnings[i].message);
+	for (size_t i = 0; i < report->event_count; i++)
+		text_check(report->events[i].name);
+	for (size_t i = 0; i < report->binary_count; i++) {
+		text_check(report->binaries[i].path);
+		for (size_t at = 0; at < report->binaries[i].attempt_count; at++)
+			text_check(report->binaries[i].attempts[at]);
+	}
+}
+
+uint64_t fuzz_convert(struct span recording, uint8_t choices)
+{
+	static struct scratch_file input;
+	AUTO(selection_free) struct selection *selection = NULL;
+	AUTO(profile_free) struct profile *profile = NULL;
+	struct conversion_report report = { 0 };
+
+	require_success(selection_parse(&selections[choices & CHOICE_OF_SELECTION], &selection));
+	scratch_file_fill(&input, recording);
+
+	const struct converter converter = {
+		.pool = fuzz_pool(),
+		.plugins = fuzz_plugins(),
+		.store = fixture_store(),
+		.selection = selection,
+		.kallsyms = SEED_FOLDER "/kallsyms",
+		.max_stack = choices & CHOICE_SHORT_STACKS ? 2 : 0,
+		.no_inline = choices & CHOICE_SHORT_STACKS,
+		.needs_process_labels = choices & CHOICE_SPLIT,
+	};
+	AUTO(error_free)
+	struct error *err = convert(&converter, input.path, NULL, &report, &profile);
+
+	REQUIRE(!err == !!profile);
+	report_check(&report);
+	arena_release(&report.arena);
+	if (!err)
+		err = write_profile(&profile, choices);
+	return err ? 0 : report.samples;
+}
