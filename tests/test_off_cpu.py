@@ -246,3 +246,18 @@ def test_a_real_sleep_is_charged_to_the_sleeper(tmp_path, event):
     flags = "-c", 1, "--switch-events", "--call-graph", "dwarf,2048"
     profile = convert(record(tmp_path / "perf.data", [program], *flags, event=event)).profile
     assert profile.total("off_cpu", under="nap") > 50_000_000  # a busy machine only adds to it
+
+
+@pytest.mark.parametrize(
+    "flags, expected",
+    [([], NAP), (["--event", "sched_switch"], NAP), (["--event", "context-switches"], WAIT)],
+)
+def test_of_two_events_at_one_switch_a_chosen_one_gets_the_time(flags, expected):
+    counted = Event("context-switches", FIELDS, period=1)
+    recording = Switches(counted)
+    recording.sample_switch(NAP, 1000)
+    recording.sample(WAIT, event=counted, time=1001)
+    recording.switch(out=True, time=1002)
+    recording.switch(out=False, time=1302)
+    charged = {stack: time for stack, time in off_cpu(recording, *flags).items() if time}
+    assert charged == {(expected,): 300}

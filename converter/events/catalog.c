@@ -180,6 +180,33 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 	return NULL;
 }
 
+static bool has_stacks(const struct event_info *info)
+{
+	return info->attr->sample_type & (SAMPLE_CALLCHAIN | SAMPLE_STACK_USER);
+}
+
+// Of two samples at one switch the later gets the time, and context-switches is counted after
+// sched_switch fires. So it stands back, unless it has more to show.
+static void choose_switch_samples(struct catalog *catalog)
+{
+	bool has_tracepoint = false, tracepoint_has_stacks = false;
+
+	for (size_t i = 0; i < catalog->event_count; i++) {
+		const struct event_info *info = &catalog->events[i];
+		if (info->marks_switch && info->is_selected &&
+		    info->attr->type == EVENT_TRACEPOINT) {
+			has_tracepoint = true;
+			tracepoint_has_stacks |= has_stacks(info);
+		}
+	}
+	for (size_t i = 0; has_tracepoint && i < catalog->event_count; i++) {
+		struct event_info *info = &catalog->events[i];
+		if (info->attr->type != EVENT_TRACEPOINT)
+			info->marks_switch &=
+				info->is_selected && has_stacks(info) && !tracepoint_has_stacks;
+	}
+}
+
 static void find_switches(const struct builder *builder)
 {
 	struct catalog *catalog = builder->catalog;
@@ -240,6 +267,7 @@ struct error *catalog_build(const struct recording *recording, const struct sele
 	TRY(check_fields(&builder, "--fields", &selection->fields, false));
 	TRY(check_fields(&builder, "--sum", &selection->sums, true));
 	note_contents(&catalog, warnings);
+	choose_switch_samples(&catalog);
 	find_switches(&builder);
 	*ret = catalog;
 	return NULL;
