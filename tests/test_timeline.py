@@ -108,6 +108,16 @@ def test_without_times_a_later_mapping_does_not_reach_back():
     assert files(recording) == ["/first", "/second"]
 
 
+def test_without_times_an_exec_keeps_mappings_that_another_cpu_wrote_first():
+    recording = Probed(Event(fields=Field.IP | Field.TID | Field.PERIOD))
+    recording.mmap(BASE + 0x1000, 0x1000, "/plugin.so")
+    recording.comm("app", exec=True)
+    recording.mmap(BASE, 0x1000, "/app")
+    recording.probe()
+    recording.probe(BASE + 0x1000)
+    assert files(recording) == ["/app", "/plugin.so"]
+
+
 def test_a_mapping_replaces_only_what_it_overlaps():
     recording = Recording()
     recording.mmap(BASE, 0x5000, "/under", 0x10000)

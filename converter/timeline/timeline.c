@@ -233,7 +233,15 @@ void timeline_fork_process(struct timeline *timeline, struct moment moment, uint
 
 void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid)
 {
-	replace_space(timeline, moment, pid, (struct version){ 0 });
+	struct version version = { 0 };
+
+	// Without a time, it may have been written after mappings that the new program made on
+	// another CPU.
+	if (!moment.time) {
+		version = latest(&timeline->spaces, pid);
+		version.space.program = NULL;
+	}
+	replace_space(timeline, moment, pid, version);
 }
 
 void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
