@@ -30,6 +30,8 @@ FUNCTIONS = {
     "by_expression": ".cfi_escape 0x0f, 7, 0x77, 8, 0x06, 0x32, 0x34, 0x1e, 0x22",
     # The return address is at sp + 8, and the CFA above it.
     "return_by_expression": ".cfi_def_cfa_offset 24; .cfi_escape 0x10, 16, 2, 0x77, 8",
+    # A signal frame that holds the interrupted pc and sp.
+    "trampoline": ".cfi_signal_frame; .cfi_escape 0x0f, 3, 0x77, 8, 0x06, 0x10, 16, 2, 0x77, 0",
     "stuck": ".cfi_def_cfa_offset 0; .cfi_same_value rip",
     "endless_expression": ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff",
     "growing_expression": ".cfi_escape 0x0f, 4, 0x30, 0x2f, 0xfc, 0xff",
@@ -47,6 +49,10 @@ no_return: .cfi_startproc; .cfi_def_cfa_offset 16; call leaf; .cfi_endproc
 follower: .cfi_startproc; .cfi_def_cfa_offset 64; .fill 16, 1, 0x90
 not_after_a_call: ret; .cfi_endproc
 .size follower, . - follower
+.fill 16, 1, 0x90
+.type switch_away, @function
+switch_away: .cfi_startproc; ud2; .cfi_endproc
+.size switch_away, . - switch_away
 .section .rodata
 constant: .fill 64, 1, 0
 """
@@ -281,3 +287,22 @@ class TestCallchains:
         recording.mmap(0x1000, 0x10000, "/missing/app")
         recording.sample(0x1000, range(0x1002, 0x1002 + 8100))
         assert self.addresses(recording) == list(range(0x1000, 0x1001 + 8100))
+
+
+@pytest.mark.parametrize("distance", [-0x100000, 0x100000])
+def test_a_handler_on_its_own_stack_is_not_blamed_on_the_size_of_the_dump(program, distance):
+    recording = Dumps(program, stack_size=32)
+    recording.dump("leaf", ["trampoline", "plain", STACK + distance, 0])
+    assert recording.names() == ["leaf", "trampoline", "plain", TRUNCATED]
+    run = convert(recording)
+    assert run.warning("a stack of its own")
+    assert "--call-graph" not in run.stderr
+
+
+@pytest.mark.parametrize("next_context", ["constant", STACK + 0x4000])
+def test_a_coroutine_is_complete_at_the_function_that_it_returns_into(program, next_context):
+    recording = Dumps(program)
+    if next_context == "constant":
+        next_context = recording.app.address("constant")
+    recording.dump("leaf", ["plain", recording.app.address("switch_away"), next_context])
+    assert recording.names() == ["leaf", "plain", "switch_away"]

@@ -56,6 +56,8 @@ static const struct {
 } causes[UNWIND_END_COUNT] = {
 	[UNWIND_DUMP_EXHAUSTED] = { "dump_exhausted", NULL },
 	[UNWIND_NO_DUMP] = { "stack_unreadable", "where the kernel could not copy the stack" },
+	[UNWIND_OTHER_STACK] = { "other_stack",
+				 "below a signal handler that ran on a stack of its own" },
 	[UNWIND_NO_BINARY] = { "no_binary", "in a binary that is missing or was refused" },
 	[UNWIND_NO_RULE] = { "no_rule", "in code without unwind tables" },
 	[UNWIND_NO_PLUGIN] = { "no_plugin", NULL },

@@ -7,6 +7,11 @@ enum {
 	MAX_FRAMES_IN_PLACE = 8
 };
 
+// A longer step from a signal frame to the code that it interrupted is one to another stack.
+enum {
+	LARGEST_SIGNAL_FRAME = 1 << 16
+};
+
 // A walk begins with short rules and three registers. At the first rule that needs more, it starts
 // again with whole rules and all registers.
 struct walk {
@@ -18,6 +23,7 @@ struct walk {
 
 	uint64_t fp, link;
 	bool has_fp, has_link;
+	bool has_changed_stacks;
 
 	struct registers *registers;
 	struct expression_scope *scope;
@@ -130,6 +136,8 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 	if (!walk->is_interrupted &&
 	    (rule->return_address.kind != PLACE_IS || rule->return_address.base == link))
 		registers_forget(&caller, link);
+	walk->has_changed_stacks |=
+		walk->is_interrupted && caller.values[sp] - walk->sp > LARGEST_SIGNAL_FRAME;
 	*walk->registers = caller;
 	walk->pc = pc;
 	walk->sp = caller.values[sp];
@@ -225,7 +233,29 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 	}
 	whole.registers = &registers;
 	whole.scope = &scope;
-	return run(&whole, stack, true);
+
+	enum unwind_end end = run(&whole, stack, true);
+	bool is_outside_dump = whole.sp - whole.dump.address >= whole.dump.bytes.size;
+	return end != UNWIND_COMPLETE && whole.has_changed_stacks && is_outside_dump
+		       ? UNWIND_OTHER_STACK
+		       : end;
+}
+
+// A coroutine's first function "returns" to the start of one that switches away, as after
+// makecontext(). That has no caller, though its rules claim one.
+static bool end_at_coroutine_root(struct stack *stack, uint32_t leaf)
+{
+	const struct frame *frames = stack->table->items;
+	uint32_t depth = stack->depth;
+
+	if (depth > leaf && !frames[stack->frames[depth - 1]].mapping)
+		depth--;
+
+	const struct site *site = depth > leaf ? frames[stack->frames[depth - 1]].site : NULL;
+	if (!site || !site->is_entered_by_return)
+		return false;
+	stack->depth = depth;
+	return true;
 }
 
 enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
@@ -255,5 +285,7 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 		stack->depth = depth;
 		end = run_with_whole_rules(&start, stack, sample);
 	}
+	if (end == UNWIND_BAD_ADDRESS && end_at_coroutine_root(stack, depth))
+		return UNWIND_COMPLETE;
 	return end == UNWIND_DUMP_EXHAUSTED && !sample->stack_is_full ? UNWIND_NO_DUMP : end;
 }

@@ -120,6 +120,15 @@ static const struct rule *rule_of_entry_code(struct site_cache *cache,
 	return keep_rule(cache, &outermost);
 }
 
+static bool starts_function(const struct site_query *query)
+{
+	struct fde fde;
+
+	return query->binary &&
+	       cfi_find(query->binary, (struct elf_addr){ query->address }, &fde) &&
+	       fde.start == query->address;
+}
+
 static void describe(struct site_cache *cache, const struct site_query *query, struct site *site)
 {
 	const struct p2p_arch *arch = query->arch;
@@ -153,6 +162,8 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 	if (is_trampoline)
 		site->step_back = 0;
 	site->could_be_caller = site->step_back || is_trampoline;
+	site->is_entered_by_return =
+		!query->is_interrupted && !site->could_be_caller && starts_function(query);
 }
 
 struct site *site_cache_get(struct site_cache *cache, const struct site_query *query)

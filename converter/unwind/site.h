@@ -21,6 +21,7 @@ struct site {
 	uint8_t step_back;    // from a return address to its call; 0 if there is no call
 	bool could_be_caller; // a call precedes it, or it is a signal trampoline, or we cannot tell
 
+	bool is_entered_by_return; // a return address that is the start of a function
 	const struct rule *fallback;
 	bool has_sought_fallback;
 };

@@ -9,6 +9,7 @@ enum unwind_end {
 	UNWIND_COMPLETE,
 	UNWIND_DUMP_EXHAUSTED, // the user can record a larger dump
 	UNWIND_NO_DUMP,	       // the kernel could not read the stack that far
+	UNWIND_OTHER_STACK,    // a signal handler ran on a stack of its own
 	UNWIND_NO_BINARY,
 	UNWIND_NO_RULE,
 	UNWIND_NO_PLUGIN,
