@@ -7,6 +7,7 @@ import struct
 import pytest
 from support import convert, run_converter
 from support.perfdata import Event, Feature, Field, ReadFormat, Recording, Type
+from support.perfdata.event import DEFAULT_FLAGS
 
 BASE = 0x400000
 
@@ -100,6 +101,24 @@ def test_files_without_recorded_ids_are_used_and_one_line_says_so(build_calls, c
     run = convert(recording)
     assert run.profile.leaves() == {"leaf": 2}
     assert run.warning("unverified")
+
+
+@pytest.mark.parametrize(
+    "event, hint",
+    [
+        ({}, "--switch-output"),
+        ({"flags": DEFAULT_FLAGS | 1 << 27}, "--overwrite"),
+        ({"fields": Field.IP | Field.TID | Field.PERIOD}, "-T"),
+    ],
+)
+def test_samples_outside_every_mapping_are_explained(event, hint):
+    recording = Recording(Event(**event))
+    recording.mmap(BASE, 0x1000, "/app")
+    for address in (BASE, BASE, BASE, BASE + 0x1000):
+        recording.sample(address)
+    warning = convert(recording).warning("no recorded mapping")
+    assert "25% of stacks (1)" in warning
+    assert hint in warning
 
 
 def test_a_recording_cannot_put_control_characters_on_the_terminal():

@@ -42,6 +42,8 @@ static const struct warning_kind no_switch_samples = {
 		"record with -e sched:sched_switch (or -e context-switches -c 1) and a call graph",
 	.is_advice = true,
 };
+static const struct warning_kind unmapped_samples = { .name = "unmapped_samples",
+						      .is_advice = true };
 static const struct warning_kind small_dump = { .name = "small_stack_dump", .is_advice = true };
 static const struct warning_kind unfinished_stacks = { .name = "unfinished_stacks",
 						       .is_advice = true };
@@ -61,7 +63,7 @@ static const struct {
 	[UNWIND_NO_BINARY] = { "no_binary", "in a binary that is missing or was refused" },
 	[UNWIND_NO_RULE] = { "no_rule", "in code without unwind tables" },
 	[UNWIND_NO_PLUGIN] = { "no_plugin", NULL },
-	[UNWIND_BAD_ADDRESS] = { "bad_address", "at an address that is not code" },
+	[UNWIND_BAD_ADDRESS] = { "bad_address", "at an address that is not in mapped code" },
 	[UNWIND_NO_PROGRESS] = { "no_progress", "at an unwind rule that leads nowhere" },
 	[UNWIND_CHAIN_LIMIT] = { "callchain_limit",
 				 "at the kernel's depth limit (kernel.perf_event_max_stack)" },
@@ -153,6 +155,39 @@ static void warn_of_input(const struct census *census, uint64_t lost)
 			     "%.3f s of off-CPU time began at switches without a sample, and is "
 			     "under [no stack]",
 			     (double)census->time_without_stack / 1e9);
+}
+
+static const char *why_mappings_lack(const struct conversion *conversion, uint64_t lost)
+{
+	const struct recording *recording = conversion_recording(conversion);
+
+	for (size_t i = 0; i < recording->events.count; i++) {
+		if (recording->events.items[i]->attr.is_overwritten)
+			return "--overwrite discards the records of mappings, so attach to the "
+			       "running program with -p";
+	}
+	if (lost)
+		return "perf may have dropped the records of their mappings too";
+	if (!conversion->trusts_times)
+		return "without times, samples may come before their mappings, so record with -T";
+	return "was the code mapped before this file began, as with --switch-output?";
+}
+
+// A few are usual, from processes that are being replaced or torn down.
+static void warn_of_unmapped_samples(const struct census *census, uint64_t lost)
+{
+	char share[SHARE_TEXT_SIZE];
+
+	for (size_t i = 0; i < census->sources.count; i++) {
+		const struct symbol_source *source = census_source(census, i);
+		if (!source->example && source->leaf_samples > census->samples / 100)
+			warnings_add(&census->conversion->warnings, &unmapped_samples,
+				     "%s (%" PRIu64 ") are in code that no recorded mapping "
+						    "covers, and have no names: %s",
+				     share_of_stacks(source->leaf_samples, census->samples, share),
+				     source->leaf_samples,
+				     why_mappings_lack(census->conversion, lost));
+	}
 }
 
 static void warn_of_small_dump(const struct census *census)
@@ -253,6 +288,7 @@ void findings_of_samples(const struct census *census, struct conversion_report *
 		report->unfinished[report->unfinished_count++] =
 			(struct unfinished_report){ causes[end].name, census->ends[end] };
 	warn_of_input(census, report->lost_samples);
+	warn_of_unmapped_samples(census, report->lost_samples);
 	warn_of_unfinished_stacks(census);
 	warn_of_missing_plugin(census);
 }

@@ -12,6 +12,7 @@ enum attr_flag {
 	FLAG_EXCLUDE_GUEST = 20,
 	FLAG_USE_CLOCK_ID = 25,
 	FLAG_CONTEXT_SWITCH = 26,
+	FLAG_WRITE_BACKWARD = 27,
 	FLAG_DEFER_CALLCHAIN = 38,
 };
 
@@ -42,6 +43,7 @@ static void set_flags(struct attr *attr, uint64_t word, bool big_endian)
 	attr->exclude_guest = bit_field(word, FLAG_EXCLUDE_GUEST, 1, big_endian);
 	attr->use_clock_id = bit_field(word, FLAG_USE_CLOCK_ID, 1, big_endian);
 	attr->context_switch = bit_field(word, FLAG_CONTEXT_SWITCH, 1, big_endian);
+	attr->is_overwritten = bit_field(word, FLAG_WRITE_BACKWARD, 1, big_endian);
 	attr->defer_callchain = bit_field(word, FLAG_DEFER_CALLCHAIN, 1, big_endian);
 }
 

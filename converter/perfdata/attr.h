@@ -21,7 +21,7 @@ struct attr {
 	uint8_t precise_ip;
 	bool is_frequency, inherit, sample_id_all, use_clock_id, context_switch;
 	bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
-	bool defer_callchain;
+	bool defer_callchain, is_overwritten;
 
 	// Derived from the above. An offset counts from the start of a sample's body, and a trailer
 	// offset from the end of any other record; -1 means absent.
