@@ -121,6 +121,26 @@ def test_samples_outside_every_mapping_are_explained(event, hint):
     assert hint in warning
 
 
+@pytest.mark.parametrize("doubt", [None, "rewritten", "replaced", "other host", "no ids at all"])
+def test_a_caller_that_perf_lists_no_id_for_is_doubted_only_with_cause(
+    calls_program, tmp_path, doubt
+):
+    host = "elsewhere" if doubt == "other host" else os.uname().nodename
+    recording = Recording(hostname=host, release=os.uname().release)
+    status = calls_program.stat()
+    app = recording.load(calls_program, identify=None, inode=status.st_ino + (doubt == "replaced"))
+    recording.sample(app.address("leaf"))
+    if doubt != "no ids at all":
+        recording.build_id("/sampled.so", b"\1" * 20)
+    path = tmp_path / "perf.data"
+    recording.write(path)
+    ended = status.st_mtime + (-5 if doubt == "rewritten" else 5)
+    os.utime(path, (ended, ended))
+    run = convert(path)
+    assert run.profile.leaves() == {"leaf": 1}
+    assert ("unverified" in run.stderr) == bool(doubt)
+
+
 def test_a_recording_cannot_put_control_characters_on_the_terminal():
     hostile = "\x1b[2J\r\n\x07\u009b"
     recording = Recording(Event(f"event{hostile}", type=4), arch=f"arch{hostile}")

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "convert/findings.h"
@@ -133,11 +134,33 @@ static void warn(struct warnings *warnings, const struct warning_kind *kind,
 	warnings_add_weighted(warnings, kind, binary->stack_samples, text);
 }
 
-static void warn_of_entry(struct warnings *warnings, const struct entry *entry)
+// perf lists IDs only for the binaries that samples fell in, so an ordinary recording lacks those
+// of mere callers. They are in no doubt while the very file that was mapped is here, unchanged.
+static bool is_untouched_caller(const struct conversion *conversion,
+				const struct mapped_object *object)
 {
+	const struct recording *recording = conversion_recording(conversion);
+	const struct binary_match *match = object->match;
+	const int64_t second = 1000000000;
+	const struct timespec end = { recording->modification_time / second,
+				      recording->modification_time % second };
+	struct stat status;
+
+	if (match->status != BINARY_UNVERIFIED || !recording->build_ids.count ||
+	    !binary_finder_is_host(conversion->finder) ||
+	    stat(binary_info(match->binary)->path, &status) || status.st_ino != object->inode)
+		return false;
+	return status.st_mtim.tv_sec != end.tv_sec ? status.st_mtim.tv_sec < end.tv_sec
+						   : status.st_mtim.tv_nsec < end.tv_nsec;
+}
+
+static void warn_of_entry(struct conversion *conversion, const struct entry *entry)
+{
+	struct warnings *warnings = &conversion->warnings;
 	const struct binary_match *match = entry->object->match;
 
-	if (match && statuses[match->status].warning)
+	if (match && statuses[match->status].warning &&
+	    !is_untouched_caller(conversion, entry->object))
 		warn(warnings, statuses[match->status].warning, &entry->report);
 	// The vDSO is always stripped, and nobody can be asked to do anything about that.
 	if (match && match->binary && 2 * entry->named_addresses < entry->addresses &&
@@ -173,7 +196,7 @@ void findings_of_binaries(const struct census *census, struct conversion_report 
 		if (!entry->report.path || !entry->report.build_id)
 			continue;
 		copy_attempts(census->conversion, entry, &report->arena);
-		warn_of_entry(&census->conversion->warnings, entry);
+		warn_of_entry(census->conversion, entry);
 		report->binaries[report->binary_count++] = entry->report;
 	}
 	array_sort(report->binaries, report->binary_count, sizeof(*report->binaries),

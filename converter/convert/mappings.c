@@ -173,6 +173,8 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 				  range.limit, mapping);
 		return NULL;
 	}
+	uint64_t *inode = &mapping->object->inode;
+	*inode = !*inode || *inode == mmap->inode ? mmap->inode : UINT64_MAX;
 	timeline_map_code(timeline, change_moment(change), mmap->pid, mapping);
 	return setup_consult_binary(changes->setup, mapping->object);
 }

@@ -95,6 +95,9 @@ struct mmap_record mmap_record_parse(const struct record *record, struct cursor 
 			uint8_t size = cursor_u8(&identity);
 			cursor_skip(&identity, 3);
 			mmap.build_id = build_id_from(cursor_span(&identity, size));
+		} else {
+			cursor_skip(&identity, 2 * sizeof(uint32_t)); // device
+			mmap.inode = cursor_u64(&identity);
 		}
 		cursor_skip(in,
 			    2 * sizeof(uint32_t)); // protection and flags; old kernels give none

@@ -20,6 +20,7 @@ struct mapped_object {
 	enum object_kind kind;
 	uint32_t index;
 	struct binary_request request;
+	uint64_t inode; // of its code's mappings; 0 if unknown, UINT64_MAX if they differ
 	const struct binary_match *_Atomic match; // once it has been sought
 	atomic_bool is_prepared;		  // its symbols have been asked to load
 };
