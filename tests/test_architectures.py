@@ -73,6 +73,13 @@ def test_caller_address_starts_a_call(machine, name):
     assert checked > 50
 
 
+def test_the_thumb_bit_in_an_assemblers_dwarf_moves_no_function():
+    profile = convert_fixture("arm", "dwarf").profile
+
+    stacks = callers_by_leaf(profile)["signal_leaf"]
+    assert {callers[1] for callers in stacks} == {"rt_trampoline", "plain_trampoline"}
+
+
 def test_aarch64_callchains_get_the_leafs_caller_exactly_once():
     assert_true_callers(convert_fixture("aarch64", "fp").profile)
 

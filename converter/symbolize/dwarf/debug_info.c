@@ -37,6 +37,8 @@ static void *debug_info_create(struct binary *bin)
 		.sections = debug_sections_read(file, ""),
 		.supplement = debug_sections_read(binary_files(bin)->in_role[ROLE_SUPPLEMENT], ""),
 	};
+	if (binary_info(bin)->arch)
+		info->source.sections.mode_mask = binary_info(bin)->arch->mode_mask;
 	unit_index_build(&info->source.sections, &info->index);
 	binary_add_memory(bin, info->index.capacity * sizeof(*info->index.items));
 	return info;

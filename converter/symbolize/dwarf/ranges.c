@@ -116,6 +116,8 @@ bool ranges_next(struct range_reader *reader, struct address_range *ret)
 								: read_coded(reader, ret);
 		if (!has_more || reader->in.overrun)
 			reader->kind = RANGES_NONE;
+		ret->start &= ~reader->unit->sections->mode_mask;
+		ret->end &= ~reader->unit->sections->mode_mask;
 		if (!reader->in.overrun && ret->start < ret->end &&
 		    debug_address_is_live(reader->unit->sections, ret->start))
 			return true;

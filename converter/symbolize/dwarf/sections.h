@@ -23,6 +23,8 @@ struct debug_sections {
 	bool big_endian;
 	// Where the binary's code lies. Linkers point what they discarded somewhere outside.
 	uint64_t code_start, code_end;
+	// Bits that select an instruction set. gas leaves them in the addresses of its functions.
+	uint64_t mode_mask;
 };
 
 const char *debug_section_name(enum debug_section section);

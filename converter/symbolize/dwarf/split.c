@@ -14,6 +14,7 @@ static bool join_skeleton(struct split_unit *split, const struct unit *skeleton)
 	split->sections.bytes[DEBUG_RANGES] = skeleton->sections->bytes[DEBUG_RANGES];
 	split->sections.code_start = skeleton->sections->code_start;
 	split->sections.code_end = skeleton->sections->code_end;
+	split->sections.mode_mask = skeleton->sections->mode_mask;
 	split->cache.sections = &split->sections;
 	for (uint64_t offset = 0, next; unit_skip(&split->sections, offset, &next); offset = next) {
 		struct unit *unit = unit_at(&split->cache, offset);
