@@ -12,10 +12,12 @@ from support import (
     need_tool,
     perf,
     record,
+    run_converter,
     skip,
     standalone_pprof,
 )
 from support.perfdata import PID, Event, Flag, Recording, Type
+from support.streams import paused_stream
 
 CODE = 0x7F0000100000
 DUMP = f"/run/app/jit-{PID}.dump"
@@ -204,6 +206,24 @@ def test_reused_address_is_named_by_time_and_gets_a_new_mapping(tmp_path, order)
     assert names_of(found) == ["?", "first", "second", "first", "?"]
     assert found[1].mapping != found[2].mapping
     assert not any("a jitdump" in each or "-k mono" in each for each in run.warnings)
+
+
+@pytest.mark.parametrize("mapped_at", [0, 2 * 10**9], ids=["attached", "launched"])
+def test_dump_is_read_only_when_a_stream_has_ended(tmp_path, mapped_at):
+    write_under(tmp_path, DUMP, Dump().data)
+    recording = Recording(Event(flags=Event().flags | Flag.USE_CLOCKID, clock=CLOCK_MONOTONIC))
+    recording.mmap(CODE, 0x100000, "//anon", CODE, prot=7, time=mapped_at)
+    recording.mmap(0x7F0000000000, 0x1000, DUMP, time=mapped_at)
+    for seconds in (15, 25, 26, 27):
+        recording.sample(CODE + 0x10, time=seconds * 10**9)
+        recording.round()
+
+    def write_dump():
+        write_under(tmp_path, DUMP, reusing_dump().data)
+
+    with paused_stream(recording, write_dump) as stream:
+        run = run_converter("-", "-o", "-", "--symfs", tmp_path, stdin=stream)
+    assert run.profile.leaves() == {"first": 1, "second": 3}
 
 
 def test_moved_code_takes_its_name_and_lines_along(tmp_path):

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "convert/changes.h"
 #include "perfdata/features.h"
+#include "symbolize/jitdump.h"
 
 struct scanner {
 	struct conversion *conversion;
@@ -17,12 +18,15 @@ struct scanner {
 	uint64_t latest_time; // of all records so far
 	uint64_t round_limit; // everything up to this time will have come when this round ends
 	bool has_seen_timed;
+	bool awaits_end; // nothing more is applied or handed over until the input has ended
 };
 
 static struct error *advance(struct scanner *scanner, uint64_t time)
 {
 	struct dispatcher *dispatcher = scanner->setup.dispatcher;
 
+	if (scanner->awaits_end)
+		return NULL;
 	TRY(changes_advance(&scanner->changes, time));
 	if (!time_queue_peek(&dispatcher->waiting, time))
 		return NULL;
@@ -89,6 +93,9 @@ static struct error *schedule(struct scanner *scanner, struct change *change)
 		scanner->latest_time = MAX(scanner->latest_time, change->when.time);
 		return changes_enqueue(&scanner->changes, change);
 	}
+
+	if (scanner->awaits_end)
+		return changes_enqueue(&scanner->changes, change);
 
 	AUTO(free) struct change *at_once = change;
 	return changes_apply(&scanner->changes, at_once);
@@ -250,6 +257,10 @@ static struct error *take_from_kernel(struct scanner *scanner, const struct reco
 	if (scanner->chunk_has_untimed && change->when.time &&
 	    change->kind <= CHANGE_LAST_OF_TIMELINE)
 		TRY(close_chunk(scanner));
+	// A stream may come from a running perf, and then the runtime has yet to write its dump.
+	if (change->kind == CHANGE_MMAP && conversion->reader.input.stream &&
+	    jitdump_is_path((const char *)change->mmap.path.data))
+		scanner->awaits_end = true;
 	return schedule(scanner, TAKE(change));
 }
 
@@ -294,6 +305,7 @@ static struct error *scan(struct scanner *scanner)
 						 : take_other(scanner, &record));
 	}
 	TRY(close_chunk(scanner));
+	scanner->awaits_end = false;
 	return advance(scanner, UINT64_MAX);
 }
 
