@@ -9,6 +9,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 
 // What the SIGBUS handler knows of one mapping. It can take no lock, hence a static table.
 struct mapping_guard {
@@ -75,24 +76,17 @@ static void guard_free(struct mapping_guard *guard)
 	free_guards = guard;
 }
 
-static int noted(int result)
-{
-	if (result == ENOMEM)
-		memory_note_failure();
-	return result;
-}
-
 int file_open_regular(const char *path, int *fd)
 {
 	struct stat status;
 
 	if (stat(path, &status))
-		return noted(errno);
+		return shortage_note(errno);
 	if (!S_ISREG(status.st_mode))
 		return FILE_NOT_REGULAR;
 	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (*fd < 0)
-		return noted(errno);
+		return shortage_note(errno);
 	if (!fstat(*fd, &status) && S_ISREG(status.st_mode)) // it may have been swapped meanwhile
 		return 0;
 	close(*fd);
@@ -108,11 +102,19 @@ const char *file_problem(int result)
 	return meaning ? meaning : "unknown error";
 }
 
+// Tells a file that has grown from one that was rewritten with more bytes.
+static bool has_same_tail(const struct mapped_file *file)
+{
+	size_t count = MIN(file->bytes.size, sizeof(file->tail));
+
+	return !count || !memcmp(file->tail, file->bytes.data + file->bytes.size - count, count);
+}
+
 int mapped_file_from_descriptor(int fd, struct mapped_file *ret)
 {
 	*ret = (struct mapped_file){ 0 };
 	if (fstat(fd, &ret->status))
-		return noted(errno);
+		return shortage_note(errno);
 	if (!S_ISREG(ret->status.st_mode))
 		return FILE_NOT_REGULAR;
 	if (!ret->status.st_size)
@@ -121,13 +123,16 @@ int mapped_file_from_descriptor(int fd, struct mapped_file *ret)
 	size_t size = (size_t)ret->status.st_size;
 	if ((off_t)size != ret->status.st_size)
 		return EFBIG;
+	size_t count = MIN(size, sizeof(ret->tail));
+	if (pread(fd, ret->tail, count, (off_t)(size - count)) < 0)
+		return shortage_note(errno);
 	void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (data == MAP_FAILED)
-		return noted(errno);
+		return shortage_note(errno);
 	ret->guard = guard_new((struct span){ data, size });
 	if (!ret->guard) {
 		munmap(data, size);
-		return noted(ENOMEM);
+		return shortage_note(ENOMEM);
 	}
 	ret->bytes = (struct span){ data, size };
 	return 0;
@@ -159,7 +164,7 @@ bool mapped_file_changed(const struct mapped_file *file)
 	    now.st_ino != then->st_ino)
 		return false;
 	if (now.st_size != then->st_size)
-		return now.st_size < then->st_size;
+		return now.st_size < then->st_size || !has_same_tail(file);
 	return now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
 	       now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
 }

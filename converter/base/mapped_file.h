@@ -14,6 +14,7 @@ struct mapped_file {
 	struct stat status;
 	char *path; // NULL if made from a descriptor
 	struct mapping_guard *guard;
+	uint8_t tail[256]; // its last bytes when it was opened
 };
 
 // The functions below return 0 or an errno value, or this for a file of another kind.

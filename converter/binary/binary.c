@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "binary/files.h"
 #include "binary/segments.h"
@@ -359,10 +360,10 @@ void *binary_attach(struct binary *bin, const struct binary_attachment *kind)
 	if (slot->attached)
 		return slot->attached;
 
-	// What was made while memory ran short may have gaps, which later recordings must not get.
-	uint64_t failures = memory_failure_count();
+	// What was made during a shortage may have gaps, which later recordings must not get.
+	struct shortage_mark mark = shortage_mark();
 	attached = kind->create(bin);
-	if (attached && memory_failure_count() != failures)
+	if (attached && shortage_since(mark))
 		kind->destroy(TAKE(attached));
 	slot->attached = attached;
 	return attached;

@@ -1,7 +1,5 @@
 #include "binary/finder.h"
 
-#include <errno.h>
-
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -25,7 +23,6 @@ struct binary_finder {
 	struct binary_store *store;
 	struct warnings *warnings;
 	bool is_host;
-	_Atomic int shortage;
 
 	pthread_mutex_t mutex;
 	struct interner requests; // what describe() returns -> struct found
@@ -81,13 +78,6 @@ static struct search search_begin(const struct binary_finder *finder, struct att
 	};
 }
 
-static void search_end(struct binary_finder *finder, struct search *search)
-{
-	if (search->shortage)
-		finder->shortage = search->shortage;
-	binary_files_release(&search->files);
-}
-
 static void search_for(struct binary_finder *finder, const struct binary_request *request,
 		       struct found *found)
 {
@@ -105,7 +95,7 @@ static void search_for(struct binary_finder *finder, const struct binary_request
 		found->held = binary_store_hold(finder->store, &search.files, &found->match.binary);
 	if (found->held)
 		found->match.status = request->build_id.size ? BINARY_VERIFIED : BINARY_UNVERIFIED;
-	search_end(finder, &search);
+	binary_files_release(&search.files);
 }
 
 static char *describe(const struct binary_request *request)
@@ -150,19 +140,10 @@ const char *binary_match_attempt(const struct binary_match *match, size_t index)
 	return index < attempts->count ? attempts->items[index] : NULL;
 }
 
-int binary_finder_note_failure(struct binary_finder *finder, int result)
-{
-	if (result == EMFILE || result == ENFILE)
-		finder->shortage = result;
-	return result;
-}
-
 struct error *binary_finder_check(struct binary_finder *finder)
 {
 	LOCK_SCOPE(&finder->mutex);
 
-	if (finder->shortage)
-		return error_system(finder->shortage, "cannot open its binaries");
 	for (size_t i = 0; i < finder->requests.count; i++) {
 		const struct found *found = interned_value(finder->requests.items[i]);
 		const char *path = found->held ? binary_changed_file(found->match.binary) : NULL;
@@ -215,7 +196,7 @@ struct elf_file *binary_finder_open_split(struct binary_finder *finder, const st
 	if (written && !file)
 		warnings_add(finder->warnings, &missing_split_file, "%s (%s)", written,
 			     search.damage ? search.damage : problem);
-	search_end(finder, &search);
+	binary_files_release(&search.files);
 	return file;
 }
 

@@ -54,10 +54,7 @@ const struct binary_match *binary_finder_find(struct binary_finder *finder,
 // "PATH: outcome" for each path tried so far, for debug files too; NULL past the last.
 const char *binary_match_attempt(const struct binary_match *match, size_t index);
 
-// Tells the check below why opening some other file of the recording failed. Returns `result`.
-int binary_finder_note_failure(struct binary_finder *finder, int result);
-
-// An error if a file in use was cut or rewritten, or could not be opened for lack of descriptors.
+// An error if a file in use was cut or rewritten.
 MUST_USE struct error *binary_finder_check(struct binary_finder *finder);
 
 // Opens the .dwo file that a unit of `bin` names, trying each likely place until `accept` likes

@@ -1,7 +1,6 @@
 #include "binary/host.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <link.h>
@@ -12,6 +11,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "binary/finder.h"
 
 DEFINE_AUTO(fclose, FILE)
@@ -20,9 +20,9 @@ static struct build_id running_kernel_id(void)
 {
 	uint8_t notes[4096];
 	size_t size = 0;
-	int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+	int fd;
 
-	if (fd >= 0) {
+	if (!file_open_regular("/sys/kernel/notes", &fd)) {
 		if (io_read(fd, notes, sizeof(notes), &size))
 			size = 0;
 		close(fd);
@@ -70,8 +70,8 @@ bool host_process_maps(uint32_t pid, const char *path)
 	AUTO(fclose) FILE *maps = maps_path ? fopen(maps_path, "re") : NULL;
 	char line[PATH_MAX + 256];
 
-	if (!maps && errno == ENOMEM)
-		memory_note_failure();
+	if (!maps)
+		shortage_note(errno);
 	while (maps && fgets(line, sizeof(line), maps)) {
 		line[strcspn(line, "\n")] = '\0';
 		const char *name = strchr(line, '/');

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/shortage.h"
 
 DEFINE_AUTO(closedir, DIR)
 
@@ -29,8 +30,8 @@ char *id_tree_path(const char *root, const struct build_id *id, const char *suff
 		return TAKE(path);
 
 	AUTO(closedir) DIR *listing = opendir(folder);
-	if (!listing && errno == ENOMEM)
-		memory_note_failure();
+	if (!listing)
+		shortage_note(errno);
 	for (const struct dirent *entry; listing && (entry = readdir(listing));)
 		if (could_be_recorded_as(entry->d_name, suffix, digits))
 			return memory_format("%s/%s", folder, entry->d_name);

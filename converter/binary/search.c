@@ -73,8 +73,6 @@ struct elf_file *search_check(struct search *search, const char *path, int resul
 {
 	char text[BUILD_ID_TEXT_SIZE];
 
-	if (result == EMFILE || result == ENFILE)
-		search->shortage = result;
 	if (result == FILE_NOT_ELF || result == FILE_DAMAGED_ELF) {
 		search->damaged_path = path;
 		search->damage = elf_file_problem(result);

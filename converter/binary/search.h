@@ -25,7 +25,6 @@ struct search {
 
 	bool saw_mismatch;
 	const char *damaged_path, *damage; // of the last candidate that was not a sound ELF file
-	int shortage; // EMFILE or ENFILE, if a file could not be opened because of it
 };
 
 void attempts_release(struct attempts *attempts);

@@ -83,8 +83,11 @@ static struct error *write_file(const struct delivery *delivery,
 				const struct destination *destination,
 				const struct profile *profile)
 {
+	struct text_list *outputs = &delivery->outcome->outputs;
 	SCOPED(output_close) struct output output = { 0 };
 
+	if (!ARRAY_RESERVE(outputs, outputs->count + 1)) // nothing may fail once the file is there
+		return error_no_memory();
 	// Checked before as well as after, since a pipe cannot take back what it was given.
 	if (memory_failure_count() != delivery->memory_failures)
 		return error_no_memory();
@@ -142,14 +145,11 @@ static struct error *write_parts(struct delivery *delivery, const struct profile
 struct error *delivery_write(struct delivery *delivery, struct profile *profile)
 {
 	const struct options *options = delivery->rules->options;
-	struct text_list *outputs = &delivery->outcome->outputs;
 
 	if (options->column)
 		TRY(choose_column(profile, options->column));
 	if (options->split_by)
 		return write_parts(delivery, profile);
-	if (!ARRAY_RESERVE(outputs, 1)) // nothing may fail once the file is there
-		return error_no_memory();
 	TRY(write_file(delivery, &delivery->destination, profile));
 	return note_output(delivery->outcome, delivery->path);
 }

@@ -1,6 +1,7 @@
 #include "convert/convert.h"
 
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "convert/assembly.h"
 #include "convert/findings.h"
 #include "convert/naming.h"
@@ -63,16 +64,11 @@ static bool has_stacks(const struct tally_list *tallies)
 	return false;
 }
 
-// Any stage may have met a lack of memory with silence, so the next must not build on it.
-static struct error *check_memory(uint64_t failures_before)
+// Any stage may have met a shortage with silence, so the next must not build on it.
+static struct error *run(struct conversion *conversion, struct shortage_mark mark,
+			 struct conversion_progress *progress, struct conversion_report *report,
+			 struct profile **ret)
 {
-	return memory_failure_count() == failures_before ? NULL : error_no_memory();
-}
-
-static struct error *run(struct conversion *conversion, struct conversion_progress *progress,
-			 struct conversion_report *report, struct profile **ret)
-{
-	const uint64_t failures = memory_failure_count();
 	SCOPED(dispatcher_release) struct dispatcher dispatcher;
 	SCOPED(census_release)
 	struct census census = { conversion, .tallies = &dispatcher.tallies };
@@ -82,7 +78,7 @@ static struct error *run(struct conversion *conversion, struct conversion_progre
 	TRY(check_flags(conversion->converter));
 	TRY(scan_recording(conversion, &dispatcher, progress));
 	TRY(input_check_unchanged(&conversion->reader.input));
-	TRY(check_memory(failures));
+	TRY(shortage_check(mark));
 	if (!has_stacks(&dispatcher.tallies))
 		return findings_explain_emptiness(&census);
 	for (size_t i = 0; i < dispatcher.tallies.count; i++)
@@ -91,7 +87,7 @@ static struct error *run(struct conversion *conversion, struct conversion_progre
 	if (!census_take(&census))
 		return error_no_memory();
 	naming_consult_sources(&census);
-	TRY(check_memory(failures));
+	TRY(shortage_check(mark));
 
 	AUTO(profile_free) struct profile *profile = assemble_profile(&census, report);
 	if (!profile)
@@ -103,19 +99,35 @@ static struct error *run(struct conversion *conversion, struct conversion_progre
 	report->warnings =
 		warnings_summarize(&conversion->warnings, &report->arena, &report->warning_count);
 	TRY(binary_finder_check(conversion->finder));
-	TRY(check_memory(failures));
+	TRY(shortage_check(mark));
 	*ret = TAKE(profile);
 	return NULL;
+}
+
+// A shortage, or an input that changes, can look like any other fault.
+static struct error *root_cause(const struct conversion *conversion, struct shortage_mark mark,
+				struct error *err)
+{
+	struct error *cause =
+		input_check_unchanged(&conversion->reader.input) ?: shortage_check(mark);
+	if (!cause)
+		return err;
+
+	error_free(err);
+	return cause;
 }
 
 struct error *convert(const struct converter *converter, const char *input,
 		      struct conversion_progress *progress, struct conversion_report *report,
 		      struct profile **ret)
 {
+	struct shortage_mark mark = shortage_mark();
 	struct conversion conversion;
 
 	conversion_init(&conversion, converter, input);
-	struct error *err = run(&conversion, progress, report, ret);
+	struct error *err = run(&conversion, mark, progress, report, ret);
+	if (err)
+		err = root_cause(&conversion, mark, err);
 	conversion.is_abandoned = true;
 	conversion_release(&conversion);
 	return err ? error_wrap(err, "%s", strcmp(input, "-") ? input : "standard input") : NULL;

@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "loader/descriptor.h"
 #include "loader/shared_object.h"
@@ -116,16 +117,23 @@ static struct error *refuse(struct plugin_set *plugins, const char *path, const 
 	return texts_add(&plugins->refusals, arena_format(&plugins->arena, "%s: %s", path, reason));
 }
 
+// Going on without a sound plugin would give a poorer profile.
+static struct error *refuse_unless_short(struct plugin_set *plugins, const char *path,
+					 const char *reason, struct shortage_mark mark)
+{
+	struct error *err = shortage_check(mark);
+
+	return err ? error_wrap(err, "loading %s", path) : refuse(plugins, path, reason);
+}
+
 static struct error *load_or_refuse(struct plugin_set *plugins, const char *path)
 {
-	uint64_t failures = memory_failure_count();
+	struct shortage_mark mark = shortage_mark();
 	AUTO(error_free) struct error *err = load_file(plugins, path);
 
 	if (!err)
 		return NULL;
-	if (memory_failure_count() != failures)
-		return error_no_memory();
-	return refuse(plugins, path, error_message(err));
+	return refuse_unless_short(plugins, path, error_message(err), mark);
 }
 
 DEFINE_AUTO(closedir, DIR)
@@ -134,10 +142,10 @@ static struct error *load_folder(struct plugin_set *plugins, const char *folder)
 {
 	TRY(texts_add(&plugins->folders, arena_strdup(&plugins->arena, folder)));
 
+	struct shortage_mark mark = shortage_mark();
 	AUTO(closedir) DIR *listing = opendir(folder);
 	if (!listing)
-		return errno == ENOMEM ? error_no_memory()
-				       : refuse(plugins, folder, strerror(errno));
+		return refuse_unless_short(plugins, folder, strerror(shortage_note(errno)), mark);
 
 	SCOPED(texts_release) struct texts paths = { 0 };
 	for (const struct dirent *file; (file = readdir(listing));)

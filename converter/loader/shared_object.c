@@ -1,11 +1,14 @@
 #include "loader/shared_object.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/mapped_file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 // The dynamic linker maps segments unchecked, and dies of SIGBUS where the file ends early.
@@ -31,6 +34,16 @@ static bool is_cut_short(int fd)
 	return false;
 }
 
+// The dynamic linker does not say why it could not map a file.
+static bool lacked_address_space(const char *path, const char *reason)
+{
+	struct statvfs system;
+
+	return (strstr(reason, "failed to map segment") || strstr(reason, "cannot map zero-fill") ||
+		strstr(reason, "cannot change memory protections")) &&
+	       !statvfs(path, &system) && !(system.f_flag & ST_NOEXEC);
+}
+
 struct error *shared_object_open(const char *path, void **ret)
 {
 	int fd;
@@ -44,11 +57,14 @@ struct error *shared_object_open(const char *path, void **ret)
 	if (cut)
 		return error_new("the file is cut short");
 
+	errno = 0;
 	*ret = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (*ret)
 		return NULL;
 
+	shortage_note(errno);
 	const char *reason = dlerror();
+	shortage_note(reason && lacked_address_space(path, reason) ? ENOMEM : errno);
 	if (!reason)
 		reason = "it cannot be loaded";
 	else if (text_starts_with(reason, path) && text_starts_with(reason + strlen(path), ": "))

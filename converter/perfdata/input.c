@@ -126,7 +126,7 @@ static struct error *open_descriptor(struct opening *opening, int fd, const char
 		mapped_file_close(&part->file);
 		return open_stream(opening, part, fd);
 	}
-	part->file.path = path ? memory_strdup(path) : NULL;
+	part->file.path = memory_strdup(path);
 	TRY(read_mapped_header(opening, part));
 	if (opening->recording->is_directory)
 		return error_new("it is only the header of a perf record --threads directory: "
@@ -206,7 +206,7 @@ struct error *input_open(struct input *input, const char *path, struct recording
 
 	*input = (struct input){ .owned_fd = -1 };
 	if (!strcmp(path, "-"))
-		return open_descriptor(&opening, STDIN_FILENO, NULL);
+		return open_descriptor(&opening, STDIN_FILENO, "/proc/self/fd/0");
 	if (!stat(path, &status) && S_ISDIR(status.st_mode))
 		return open_directory(&opening, path);
 	input->owned_fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

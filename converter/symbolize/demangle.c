@@ -1,5 +1,6 @@
 #include "symbolize/demangle.h"
 
+#include <errno.h>
 #include <libiberty/demangle.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -8,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 enum {
@@ -43,7 +45,10 @@ static bool run_demanglers(const char *name, struct output *out, bool is_timed)
 		return false;
 	timed_output = is_timed ? out : NULL;
 	out->size = 0;
-	if (rust_demangle_callback(name, 0, append, out))
+	errno = 0;
+	bool is_rust = rust_demangle_callback(name, 0, append, out);
+	shortage_note(errno); // it allocates to decode Punycode
+	if (is_rust)
 		return true;
 	out->size = 0;
 	return cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, out);

@@ -23,8 +23,7 @@ static uint32_t pid_seen_inside(struct binary_finder *finder, uint32_t pid)
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
-	if (!binary_finder_is_host(finder) ||
-	    binary_finder_note_failure(finder, file_open_regular(path, &fd)))
+	if (!binary_finder_is_host(finder) || file_open_regular(path, &fd))
 		return pid;
 	io_read(fd, status, sizeof(status) - 1, &size);
 	close(fd);
@@ -51,11 +50,9 @@ static int open_either(const struct symbol_context *context, uint32_t pid, const
 	char root[PROC_PATH_SIZE];
 
 	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
-	if (binary_finder_is_host(context->finder) &&
-	    !binary_finder_note_failure(context->finder, open_under(root, inside, ret)))
+	if (binary_finder_is_host(context->finder) && !open_under(root, inside, ret))
 		return 0;
-	return binary_finder_note_failure(context->finder,
-					  open_under(symfs ? symfs : "", outside, ret));
+	return open_under(symfs ? symfs : "", outside, ret);
 }
 
 int jit_file_open(const struct symbol_context *context, uint32_t pid, const char *path,

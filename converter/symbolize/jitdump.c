@@ -317,7 +317,9 @@ void jitdump_answer(const struct symbol_context *context, const struct jitdump *
 {
 	jit_function_answer(CONTAINER_OF(code, struct jit_function, code), dump->big_endian,
 			    dump->line_bias, context->arena, queries, count);
-	if (mapped_file_changed(&dump->file))
-		warnings_add(context->warnings, &damaged_dump, "%s (rewritten while being read)",
-			     dump->file.path);
+	if (!mapped_file_changed(&dump->file))
+		return;
+	symbol_queries_forget(queries, count);
+	warnings_add(context->warnings, &damaged_dump, "%s (rewritten while being read)",
+		     dump->file.path);
 }

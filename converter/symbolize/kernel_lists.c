@@ -150,9 +150,7 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 		list = kallsyms_file_read(file, extent, &problem);
 
 	if (!list)
-		return refuse(lists, path,
-			      file_problem(binary_finder_note_failure(lists->finder, problem)),
-			      false);
+		return refuse(lists, path, file_problem(problem), false);
 	if (!list->count)
 		return refuse(lists, path, "holds no symbols", false);
 	if (!list->has_addresses)

@@ -102,7 +102,7 @@ static struct elf_file *try_path(struct kernel_lists *lists, const struct build_
 	if (!path)
 		return NULL;
 
-	int result = binary_finder_note_failure(lists->finder, open_module(path, &file));
+	int result = open_module(path, &file);
 	const char *problem = NULL;
 	if (result || !file)
 		problem = elf_file_problem(result);

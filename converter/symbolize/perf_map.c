@@ -147,10 +147,13 @@ bool perf_map_answer(const struct symbol_context *context, uint32_t pid,
 
 	struct perf_map_damage damage =
 		perf_map_search(file.bytes, &file, context->arena, queries, count);
-	if (mapped_file_changed(&file))
+	if (mapped_file_changed(&file)) {
+		symbol_queries_forget(queries, count);
 		warnings_add(context->warnings, &damaged_map, "%s (rewritten while being read)",
 			     file.path);
-	else if (damage.bad_lines)
+		return false;
+	}
+	if (damage.bad_lines)
 		warnings_add(context->warnings, &damaged_map,
 			     "%s (lines that are not START SIZE NAME: %zu)", file.path,
 			     damage.bad_lines);

@@ -26,6 +26,13 @@ struct symbol_query {
 	uint32_t frame_count;
 };
 
+// For answers that turn out to come from a file that changed meanwhile.
+static inline void symbol_queries_forget(struct symbol_query *queries, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		queries[i] = (struct symbol_query){ .address = queries[i].address };
+}
+
 // What the sources work with for one recording. Answers live as long as `arena` and the finder.
 struct symbol_context {
 	struct pool *pool;

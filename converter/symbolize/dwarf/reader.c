@@ -124,8 +124,11 @@ static bool answer_from_split_unit(struct unit_reader *reader, const struct unit
 	function_namer_forget(&reader->namer);
 	if (split.file && split.file->damage)
 		binary_finder_warn_damaged(reader->finder, split.path, split.file->damage);
-	if (split.file && mapped_file_changed(&split.file->mapping))
+	if (split.file && mapped_file_changed(&split.file->mapping)) {
+		for (struct probe *probe = probes.first; probe < probes.end; probe++)
+			symbol_queries_forget(probe->query, 1);
 		binary_finder_warn_damaged(reader->finder, split.path, "changed while being read");
+	}
 	return true;
 }
 

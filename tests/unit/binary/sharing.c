@@ -12,6 +12,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "binary/files.h"
 #include "binary/finder.h"
 
@@ -163,6 +164,7 @@ static void running_out_of_descriptors_is_an_error(void **state)
 {
 	struct fixture *fixture = *state;
 	struct binary_finder *finder = begin_recording(fixture);
+	struct shortage_mark mark = shortage_mark();
 	struct rlimit limit;
 
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
@@ -170,7 +172,10 @@ static void running_out_of_descriptors_is_an_error(void **state)
 	const struct binary *bin = find(finder, fixture->paths[0]);
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
 	assert_null(bin);
-	assert_check_fails(finder, "Too many open files");
+	AUTO(error_free) struct error *err = shortage_check(mark);
+	assert_non_null(err);
+	assert_non_null(strstr(error_message(err), "Too many open files"));
+	binary_finder_free(finder);
 }
 
 static void *create_with_a_gap(struct binary *bin)
