@@ -26,3 +26,4 @@ endforeach()
 
 add_subdirectory(arch)
 add_subdirectory(fuzz)
+add_subdirectory(faults)

@@ -91,3 +91,19 @@ def build_calls(tmp_path_factory):
 @pytest.fixture(scope="session")
 def calls_program(build_calls):
     return build_calls("-pie")
+
+
+@pytest.fixture(scope="session")
+def faulty(tmp_path_factory):
+    """faulty("FAULT", ...) gives the environment in which faults/preload.c injects them."""
+    from support import ROOT, compile_source
+    from support.converter import clean_environment
+
+    library = tmp_path_factory.mktemp("faults") / "preload.so"
+    compile_source(library, ROOT / "tests/faults/preload.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
+    options = clean_environment("")["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+    return lambda *faults: {
+        "LD_PRELOAD": str(library),
+        "FAULTS": " ".join(faults),
+        "ASAN_OPTIONS": options,
+    }

@@ -8,12 +8,11 @@ import resource
 import signal
 import stat
 import subprocess
-from contextlib import contextmanager
 
 import pytest
-from support import PROGRAM, ROOT, compile_source, read_profile, run_converter, skip
-from support.batches import DEMO, DEMO_SYMFS, counted, names_in, write_counted
-from support.converter import TIMEOUT, check_no_crash, clean_environment, is_sanitized
+from support import read_profile, run_converter, skip
+from support.batches import counted, names_in, write_counted
+from support.faults import limit, signal_and_wait, stopped
 
 
 @pytest.fixture
@@ -28,23 +27,6 @@ def folder(tmp_path):
 def assert_only_profile_has(folder, samples):
     assert names_in(folder) == ["perf.data", "perf.pb.gz"]
     assert read_profile(folder / "perf.pb.gz").total() == samples
-
-
-@pytest.fixture(scope="module")
-def faulty(tmp_path_factory):
-    """faulty("FAULT", ...) gives the environment in which tests/faults.c injects them."""
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    compile_source(library, ROOT / "tests/faults.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
-    options = clean_environment("")["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-    return lambda *faults: {
-        "LD_PRELOAD": str(library),
-        "FAULTS": " ".join(faults),
-        "ASAN_OPTIONS": options,
-    }
-
-
-def limit(kind, value):
-    return lambda: resource.setrlimit(kind, (value, value))
 
 
 def test_an_earlier_output_is_replaced_and_keeps_its_permissions(folder):
@@ -191,25 +173,8 @@ def test_an_unwritable_folder_is_an_error(folder):
     assert_only_profile_has(folder, 2)
 
 
-@contextmanager
 def stopped_amid_writing(folder, environment, **options):
-    environment = clean_environment(folder) | environment
-    with subprocess.Popen(
-        [PROGRAM, "-q"], cwd=folder, env=environment, stderr=subprocess.PIPE, text=True, **options
-    ) as process:
-        try:
-            assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
-            yield process
-        finally:
-            process.kill()
-
-
-def signal_and_wait(process, number):
-    process.send_signal(number)
-    process.send_signal(signal.SIGCONT)
-    messages = process.communicate(timeout=TIMEOUT)[1]
-    check_no_crash(process.returncode, messages)
-    return process.returncode, messages
+    return stopped(folder, "-q", env=environment, **options)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -244,20 +209,3 @@ def test_without_threads_a_batch_still_converts(folder, faulty):
     write_counted(folder / "other.data", 3)
     run_converter("-j", 8, "perf.data", "other.data", cwd=folder, env=faulty("no-threads"))
     assert [read_profile(folder / name).total() for name in ("perf.pb.gz", "other.pb.gz")] == [5, 3]
-
-
-def test_scarce_descriptors_give_the_right_profile_or_an_error(tmp_path):
-    if is_sanitized():
-        skip("the sanitizers need descriptors of their own")
-    words = (DEMO / "dwarf.data", *DEMO_SYMFS, "-j", 1, "--report", "report")
-    expected = run_converter(*words, "-o", "-").stdout
-    statuses = set()
-    for count in range(4, 12):
-        options = {"status": None, "preexec_fn": limit(resource.RLIMIT_NOFILE, count)}
-        run = run_converter(*words, "-o", tmp_path / str(count), **options)
-        statuses.add(run.status)
-        if run.status:
-            assert "Too many open files" in run.stderr and not (tmp_path / str(count)).exists()
-        else:
-            assert (tmp_path / str(count)).read_bytes() == expected
-    assert statuses == {0, 1}
