@@ -56,6 +56,18 @@ def test_the_tail_of_bss_is_named_even_if_the_kernel_calls_it_the_heap(build):
     assert symbols(recording) == {"app_huge": 1, "[heap]": 1}
 
 
+def test_the_heap_is_named_though_the_kernel_records_its_first_growth_as_plain_memory(build):
+    recording = faults()
+    end = recording.load(build("app", "-pie"), data=True).address("app_huge") + (1 << 20)
+    heap = (end & ~0xFFF) + 0x7000000
+    for tid, start in enumerate([heap, heap + 0x1000000, heap + (1 << 32)], 1):
+        recording.mmap(start, 0x21000, "//anon", start, prot=3)
+        recording.sample(0x1000, address=start + 8, tid=tid)
+    samples = convert(recording).profile.samples
+    found = {sample.labels["tid"]: sample.labels["data_symbol"] for sample in samples}
+    assert found == {1: "[heap]", 2: "[anon]", 3: "[anon]"}
+
+
 def test_a_forked_child_has_its_parents_variables_until_it_execs(build):
     recording = faults()
     address = recording.load(build("app", "-pie"), data=True).address("app_huge") + 0x80000

@@ -8,6 +8,11 @@ enum {
 	STACK_REACH = 8 << 20
 };
 
+// How far past the end of a program the kernel may start its heap.
+enum {
+	HEAP_REACH = (1 << 30) + (1 << 16)
+};
+
 static bool is_stack(const struct mapping *mapping)
 {
 	return text_starts_with(mapping->object->request.path, "[stack");
@@ -46,6 +51,33 @@ static bool is_other_file(const struct mapping *mapping, const struct mapping *c
 	       strcmp(mapping->object->request.path, code->object->request.path) != 0;
 }
 
+static bool starts_in_program(const struct address_space *space, struct binary_finder *finder,
+			      const struct range *range)
+{
+	struct image_address image;
+
+	if (range->mapping->object->kind == OBJECT_FILE)
+		return !is_other_file(range->mapping, space->program);
+	return address_space_find_image(space, finder, (struct vaddr){ range->start }, &image) &&
+	       image.code->object == space->program->object;
+}
+
+// The kernel records the heap as plain memory until it has grown twice, which in a small program
+// is never. It is the first thing past the program, with free addresses to grow into.
+static bool is_young_heap(const struct address_space *space, struct binary_finder *finder,
+			  const struct range *range)
+{
+	const struct range *below, *above;
+
+	if (!space->program || strcmp(range->mapping->object->request.path, "//anon") != 0 ||
+	    range_tree_find(space->data, range->limit) ||
+	    range_tree_find(space->code, range->limit))
+		return false;
+	range_tree_neighbours(space->data, range->start - 1, &below, &above);
+	return below && range->start - below->limit <= HEAP_REACH &&
+	       starts_in_program(space, finder, below);
+}
+
 const char *data_symbol_name(const struct task_view *view, struct binary_finder *finder,
 			     struct vaddr address, struct arena *arena)
 {
@@ -58,5 +90,7 @@ const char *data_symbol_name(const struct task_view *view, struct binary_finder 
 	    !is_other_file(mapping, image.code))
 		return binary_symbols_variable(image.binary, image.address, arena)
 			       ?: region_name(image.code, arena);
+	if (range && is_young_heap(&view->user, finder, range))
+		return "[heap]";
 	return mapping ? region_name(mapping, arena) : unmapped_name(view, address);
 }
