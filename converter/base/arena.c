@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/poison.h"
 
 enum {
 	ALIGNMENT = 8,
@@ -28,6 +29,7 @@ static void *allocate_in_new_block(struct arena *arena, size_t size)
 	if (!block)
 		return NULL;
 
+	POISON(block->data, block_size);
 	block->next = arena->blocks;
 	arena->blocks = block;
 	arena->size += block_size;
@@ -44,13 +46,16 @@ static void *allocate(struct arena *arena, size_t size)
 		memory_note_failure();
 		return NULL;
 	}
-	size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-	if (size > arena->left)
-		return allocate_in_new_block(arena, size);
 
+	size_t padded = (MAX(size, 1) + POISON_GAP + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
 	void *room = arena->next;
-	arena->next += size;
-	arena->left -= size;
+	if (padded > arena->left) {
+		room = allocate_in_new_block(arena, padded);
+	} else {
+		arena->next += padded;
+		arena->left -= padded;
+	}
+	UNPOISON(room, room ? size : 0);
 	return room;
 }
 

@@ -1,6 +1,5 @@
 #include "harness.h"
 
-#include <sanitizer/asan_interface.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -9,6 +8,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/poison.h"
 
 enum {
 	MAX_CPU_SECONDS = 5 // not of wall time, which a busy machine would exceed
@@ -59,13 +59,13 @@ void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int f
 	char *start = __real_mmap64(address, size, protection, flags, fd, offset);
 
 	if (start != MAP_FAILED && fd >= 0)
-		ASAN_POISON_MEMORY_REGION(start + size, -size % (size_t)getpagesize());
+		POISON(start + size, -size % (size_t)getpagesize());
 	return start;
 }
 
 int __wrap_munmap(void *address, size_t size)
 {
-	ASAN_UNPOISON_MEMORY_REGION((char *)address + size, -size % (size_t)getpagesize());
+	UNPOISON((char *)address + size, -size % (size_t)getpagesize());
 	return __real_munmap(address, size);
 }
 // NOLINTEND(*-reserved-identifier,*-identifier-naming,cert-dcl*)
