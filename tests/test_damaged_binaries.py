@@ -101,6 +101,29 @@ def test_inline_depth_has_a_limit(tmp_path):
     result.run.warning("limit of 1,024")
 
 
+def uleb128(number):
+    """Padded to three bytes."""
+    return bytes([number & 127 | 128, number >> 7 & 127 | 128, number >> 14])
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+def test_units_that_share_a_huge_table_do_not_each_parse_it(
+    calls_program, addresses, tmp_path, overlap
+):
+    """Each unit's root is the table's last entry: billions of steps, if parsed for each."""
+    count, stride = 60000, 7
+    table = b"".join(uleb128(count - i) + b"\x11\0\0\0" for i in range(count))
+    units = b"".join(struct.pack("<IHIBB", 8, 4, stride * i * overlap, 8, 1) for i in range(count))
+    objcopy(
+        *("--update-section", f".debug_abbrev={placed(tmp_path / 'table', table)}"),
+        *("--update-section", f".debug_info={placed(tmp_path / 'units', units)}"),
+        *("--remove-section", ".debug_aranges", calls_program, tmp_path / "shared"),
+    )
+    result = convert_with(calls_program, (tmp_path / "shared").read_bytes(), tmp_path, addresses)
+    assert outermost(result) == {"leaf", "middle", "top"}
+    assert ("unit is unreadable" in result.run.stderr) == overlap
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_corruption_never_stops_a_conversion(calls_program, addresses, tmp_path, seed):
     elf, chance, recording = Elf(calls_program), random.Random(seed), None

@@ -30,35 +30,93 @@ static bool read_attributes(struct abbreviations *table, struct abbreviation *he
 	}
 }
 
+static bool keep(struct abbreviations *table, const struct abbreviation *whole)
+{
+	if (!ARRAY_PUSH(table, whole))
+		return false;
+	if (whole->code == table->count)
+		return true;
+
+	const struct abbreviation **slot = interned_value(
+		interner_add(&table->out_of_order, &whole->code, sizeof(whole->code), NULL));
+	if (slot && !*slot)
+		*slot = whole;
+	return slot;
+}
+
 static const struct abbreviation *read_next(struct abbreviations *table)
 {
+	struct abbreviation_tables *all = table->owner;
 	struct attribute_layout attributes[MAX_ATTRIBUTES];
-	struct abbreviation head = { .code = cursor_uleb128(&table->unread) };
+	const size_t unread = table->unread.left;
 
+	if (!all->allowance || table->count == MAX_ABBREVIATIONS)
+		return NULL;
+
+	struct abbreviation head = { .code = cursor_uleb128(&table->unread) };
+	if (!head.code)
+		return NULL;
 	head.tag = cursor_uleb128(&table->unread);
 	head.has_children = cursor_u8(&table->unread);
-	if (!head.code || table->count == MAX_ABBREVIATIONS ||
-	    !read_attributes(table, &head, attributes))
+
+	bool is_sound = read_attributes(table, &head, attributes);
+	all->allowance -= MIN(all->allowance, unread - table->unread.left);
+	if (!is_sound)
 		return NULL;
 
 	size_t size = head.count * sizeof(*attributes);
-	struct abbreviation *whole = arena_new(table->arena, 1, sizeof(head) + size);
-	if (!whole || !ARRAY_PUSH(table, whole))
+	struct abbreviation *whole = arena_new(&all->arena, 1, sizeof(head) + size);
+	if (!whole)
 		return NULL;
-	table->is_unordered |= head.code != table->count;
 	*whole = head;
 	memcpy(whole->attributes, attributes, size);
-	return whole;
+	return keep(table, whole) ? whole : NULL;
 }
 
 const struct abbreviation *abbreviations_search(struct abbreviations *table, uint64_t code)
 {
-	for (size_t i = 0; table->is_unordered && i < table->count; i++)
-		if (table->items[i]->code == code)
-			return table->items[i];
+	const struct abbreviation **known =
+		interned_value(interner_find(&table->out_of_order, &code, sizeof(code)));
+	if (known)
+		return *known;
+
 	for (const struct abbreviation *next; (next = read_next(table));)
 		if (next->code == code)
 			return next;
 	cursor_fail(&table->unread);
 	return NULL;
+}
+
+struct abbreviations *abbreviation_tables_get(struct abbreviation_tables *all, struct span section,
+					      uint64_t offset, struct encoding encoding)
+{
+	const uint64_t key[] = { offset, encoding.version, encoding.address_size,
+				 encoding.offset_size };
+	bool added;
+
+	all->tables.value_size = sizeof(struct abbreviations);
+	if (!all->tables.count)
+		all->allowance = MAX_ABBREVIATION_PASSES * (uint64_t)section.size;
+
+	struct abbreviations *table =
+		interned_value(interner_add(&all->tables, key, sizeof(key), &added));
+	if (table && added)
+		*table = (struct abbreviations){
+			.owner = all,
+			.unread = cursor_at(section, offset, false),
+			.encoding = encoding,
+			.out_of_order.value_size = sizeof(struct abbreviation *),
+		};
+	return table;
+}
+
+void abbreviation_tables_release(struct abbreviation_tables *all)
+{
+	for (size_t i = 0; i < all->tables.count; i++) {
+		struct abbreviations *table = interned_value(all->tables.items[i]);
+		free(table->items);
+		interner_release(&table->out_of_order);
+	}
+	interner_release(&all->tables);
+	arena_release(&all->arena);
 }

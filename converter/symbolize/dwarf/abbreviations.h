@@ -1,12 +1,13 @@
 // A unit's abbreviations, which say what its entries are made of. They are parsed as far as needed.
 #pragma once
 
-#include "base/arena.h"
+#include "base/interner.h"
 #include "symbolize/dwarf/forms.h"
 
 enum {
 	MAX_ATTRIBUTES = 256, // of one entry
 	MAX_ABBREVIATIONS = 1 << 16,
+	MAX_ABBREVIATION_PASSES = 8, // over the section: only crafted tables overlap
 };
 
 struct attribute_layout {
@@ -25,15 +26,26 @@ struct abbreviation {
 	struct attribute_layout attributes[];
 };
 
-// Zeroed but for the first three members, it is ready. Its owner frees `items`.
 struct abbreviations {
+	struct abbreviation_tables *owner;
 	struct cursor unread;
 	struct encoding encoding;
-	struct arena *arena;
 	const struct abbreviation **items;
 	size_t count, capacity;
-	bool is_unordered;
+	struct interner out_of_order; // code -> abbreviation, where that is not at items[code - 1]
 };
+
+// The tables of one section, which any number of units may share. A zeroed struct is empty.
+struct abbreviation_tables {
+	struct interner tables;
+	struct arena arena;
+	uint64_t allowance; // of bytes to parse
+};
+
+// The table at `offset` in `section`; NULL when memory ran out.
+struct abbreviations *abbreviation_tables_get(struct abbreviation_tables *all, struct span section,
+					      uint64_t offset, struct encoding encoding);
+void abbreviation_tables_release(struct abbreviation_tables *all);
 
 const struct abbreviation *abbreviations_search(struct abbreviations *table, uint64_t code);
 

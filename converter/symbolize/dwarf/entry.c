@@ -11,7 +11,7 @@ bool entry_at(struct unit *unit, const uint8_t *start, struct entry *ret)
 	struct cursor in = cursor_from(unit, start);
 	uint64_t code = cursor_uleb128(&in);
 
-	*ret = (struct entry){ unit, abbreviations_find(&unit->abbreviations, code), start, in.at };
+	*ret = (struct entry){ unit, abbreviations_find(unit->abbreviations, code), start, in.at };
 	return ret->abbreviation;
 }
 
@@ -133,7 +133,7 @@ bool entry_walk_next(struct entry_walk *walk, bool enter)
 			continue;
 		}
 
-		const struct abbreviation *found = abbreviations_find(&unit->abbreviations, code);
+		const struct abbreviation *found = abbreviations_find(unit->abbreviations, code);
 		if (!found) {
 			cursor_fail(&in);
 		} else if (walk->depth > deepest) {

@@ -146,7 +146,8 @@ void unit_reader_answer(struct unit_reader *reader, struct probes probes)
 		answer_from_entries(reader, unit, file->path, probes);
 	if (unit->bytes.size >= LARGE_UNIT_SIZE)
 		elf_file_evict(file, unit->bytes);
-	if (reader->units.arena.size > UNIT_CACHE_SIZE) {
+	if (reader->units.units.arena.size + reader->units.abbreviations.arena.size >
+	    UNIT_CACHE_SIZE) {
 		function_namer_forget(&reader->namer);
 		unit_cache_clear(&reader->units);
 	}

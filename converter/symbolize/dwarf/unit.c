@@ -106,13 +106,13 @@ static bool read_header(struct unit *unit, uint64_t offset)
 	if (unit->type == DW_UT_type || unit->type == DW_UT_split_type)
 		cursor_skip(&in, sizeof(uint64_t) + encoding->offset_size);
 	unit->root = in.at;
-	unit->abbreviations = (struct abbreviations){
-		.unread = debug_cursor(unit->sections, DEBUG_ABBREV, abbreviations),
-		.encoding = *encoding,
-		.arena = &unit->cache->arena,
-	};
-	return !in.overrun && encoding->version >= 2 && encoding->version <= 5 &&
-	       (encoding->address_size == 4 || encoding->address_size == 8);
+	if (in.overrun || encoding->version < 2 || encoding->version > 5 ||
+	    (encoding->address_size != 4 && encoding->address_size != 8))
+		return false;
+	unit->abbreviations = abbreviation_tables_get(&unit->cache->abbreviations,
+						      unit->sections->bytes[DEBUG_ABBREV],
+						      abbreviations, *encoding);
+	return unit->abbreviations;
 }
 
 static bool read_root(struct unit *unit)
@@ -193,12 +193,8 @@ size_t offsets_up_to(const uint64_t *offsets, size_t count, uint64_t limit)
 
 void unit_cache_clear(struct unit_cache *cache)
 {
-	for (size_t i = 0; i < cache->units.count; i++) {
-		struct unit *unit = interned_value(cache->units.items[i]);
-		free(unit->abbreviations.items);
-	}
 	interner_release(&cache->units);
-	arena_release(&cache->arena);
+	abbreviation_tables_release(&cache->abbreviations);
 	free(cache->starts.items);
 	*cache =
 		(struct unit_cache){ .sections = cache->sections, .supplement = cache->supplement };

@@ -11,7 +11,7 @@ struct unit {
 	struct span bytes; // from its header on
 	const uint8_t *root;
 	struct encoding encoding;
-	struct abbreviations abbreviations;
+	struct abbreviations *abbreviations;
 
 	uint8_t type;
 	uint64_t id; // what pairs a skeleton with its split unit
@@ -30,7 +30,7 @@ struct unit_cache {
 	const struct debug_sections *sections;
 	struct unit_cache *supplement; // of the dwz file, or NULL
 	struct interner units;
-	struct arena arena;
+	struct abbreviation_tables abbreviations;
 	struct {
 		uint64_t *items;
 		size_t count, capacity;

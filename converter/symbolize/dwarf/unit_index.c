@@ -7,6 +7,7 @@ struct builder {
 	const struct debug_sections *sections;
 	struct unit_index *index;
 	uint64_t allowance;
+	struct unit_cache units;
 
 	struct interner listed; // the offsets of the units that .debug_aranges accounts for
 };
@@ -38,8 +39,7 @@ static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 
 static bool add_unit(struct builder *builder, uint64_t offset)
 {
-	SCOPED(unit_cache_clear) struct unit_cache cache = { .sections = builder->sections };
-	struct unit *unit = unit_at(&cache, offset);
+	struct unit *unit = unit_at(&builder->units, offset);
 	struct unit_range item = { .unit_offset = offset };
 	struct attribute values[ATTRIBUTE_COUNT];
 	struct entry root;
@@ -77,6 +77,7 @@ void unit_index_build(const struct debug_sections *sections, struct unit_index *
 {
 	struct builder builder = { .sections = sections,
 				   .index = index,
+				   .units.sections = sections,
 				   .allowance = ranges_allowance(
 					   sections, sections->bytes[DEBUG_INFO].size) };
 	struct cursor sets = debug_cursor(sections, DEBUG_ARANGES, 0);
@@ -86,4 +87,5 @@ void unit_index_build(const struct debug_sections *sections, struct unit_index *
 		;
 	add_unlisted_units(&builder);
 	interner_release(&builder.listed);
+	unit_cache_clear(&builder.units);
 }
