@@ -141,6 +141,13 @@ def test_a_caller_that_perf_lists_no_id_for_is_doubted_only_with_cause(
     assert ("unverified" in run.stderr) == bool(doubt)
 
 
+def test_chains_that_stray_are_put_down_to_missing_frame_pointers():
+    recording = Recording()
+    recording.mmap(BASE, 0x1000, "/app")
+    recording.sample(BASE, [BASE + 8, 0x123456789])
+    assert "-fno-omit-frame-pointer" in convert(recording).warning("ended early")
+
+
 def test_a_recording_cannot_put_control_characters_on_the_terminal():
     hostile = "\x1b[2J\r\n\x07\u009b"
     recording = Recording(Event(f"event{hostile}", type=4), arch=f"arch{hostile}")

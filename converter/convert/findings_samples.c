@@ -183,7 +183,7 @@ static void warn_of_unmapped_samples(const struct census *census, uint64_t lost)
 		if (!source->example && source->leaf_samples > census->samples / 100)
 			warnings_add(&census->conversion->warnings, &unmapped_samples,
 				     "%s (%" PRIu64 ") are in code that no recorded mapping "
-						    "covers, and have no names: %s",
+				     "covers, and have no names: %s",
 				     share_of_stacks(source->leaf_samples, census->samples, share),
 				     source->leaf_samples,
 				     why_mappings_lack(census->conversion, lost));
@@ -213,6 +213,27 @@ static void warn_of_small_dump(const struct census *census)
 		     census->samples);
 }
 
+// What to do about the commonest cause, or NULL.
+static const char *unfinished_stack_remedy(const struct census *census)
+{
+	const struct recording *recording = conversion_recording(census->conversion);
+	size_t commonest = UNWIND_NO_DUMP;
+	bool has_dumps = false;
+
+	for (size_t end = 0; end < UNWIND_END_COUNT; end++) {
+		if (causes[end].phrase && census->ends[end] > census->ends[commonest])
+			commonest = end;
+	}
+	for (size_t i = 0; i < recording->events.count; i++)
+		has_dumps |=
+			(recording->events.items[i]->attr.sample_type & SAMPLE_STACK_USER) != 0;
+	if (commonest == UNWIND_BAD_ADDRESS && !has_dumps)
+		return "build with -fno-omit-frame-pointer, or record with --call-graph dwarf";
+	if (commonest == UNWIND_NO_RULE || commonest == UNWIND_OTHER_STACK)
+		return "frame pointers (-g) may get further";
+	return commonest == UNWIND_CHAIN_LIMIT ? "raise that limit with sysctl" : NULL;
+}
+
 static void warn_of_unfinished_stacks(const struct census *census)
 {
 	SCOPED(arena_release) struct arena arena = { 0 };
@@ -229,10 +250,13 @@ static void warn_of_unfinished_stacks(const struct census *census)
 				    census->ends[end], causes[end].phrase);
 		total += census->ends[end];
 	}
+
+	const char *remedy = unfinished_stack_remedy(census);
 	if (text && total)
 		warnings_add(&census->conversion->warnings, &unfinished_stacks,
-			     "%s ended early, under [truncated stack]: %s",
-			     share_of_stacks(total, census->samples, share), text);
+			     "%s ended early, under [truncated stack]: %s%s%s",
+			     share_of_stacks(total, census->samples, share), text,
+			     remedy ? ": " : "", remedy ?: "");
 }
 
 // The machine of some sampled binary that has no plugin, or 0.
