@@ -148,6 +148,18 @@ def test_chains_that_stray_are_put_down_to_missing_frame_pointers():
     assert "-fno-omit-frame-pointer" in convert(recording).warning("ended early")
 
 
+@pytest.mark.parametrize(
+    "inode, generation, is_other", [(7, 1, False), (8, 1, True), (7, 2, True), (8, 0, False)]
+)
+def test_a_binary_replaced_during_the_recording_is_pointed_out(
+    calls_program, inode, generation, is_other
+):
+    recording = Recording()
+    for identity in ({"inode": 7, "generation": 1}, {"inode": inode, "generation": generation}):
+        recording.sample(recording.load(calls_program, **identity).address("leaf"))
+    assert ("several files" in convert(recording).stderr) == is_other
+
+
 def test_a_recording_cannot_put_control_characters_on_the_terminal():
     hostile = "\x1b[2J\r\n\x07\u009b"
     recording = Recording(Event(f"event{hostile}", type=4), arch=f"arch{hostile}")

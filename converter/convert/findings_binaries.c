@@ -26,6 +26,13 @@ static const struct warning_kind unverified_binary = {
 	.remedy = "record with --buildid-mmap",
 	.is_advice = true,
 };
+static const struct warning_kind replaced_binary = {
+	.name = "replaced_binary",
+	.cause = "binaries that may be misnamed, as their path led to several files during the "
+		 "recording",
+	.remedy = "record with --buildid-mmap",
+	.is_advice = true,
+};
 static const struct warning_kind no_symbols = {
 	.name = "no_symbols",
 	.cause = "binaries with no names for most of their sampled code",
@@ -55,6 +62,7 @@ struct entry {
 	struct binary_report report;
 	const struct mapped_object *object;
 	size_t addresses, named_addresses;
+	bool has_several_files;
 };
 
 static const char *attempt_at(const struct conversion *conversion,
@@ -119,6 +127,7 @@ static void merge_source(struct interner *entries, const struct symbol_source *s
 	entry->report.leaf_samples += source->leaf_samples;
 	entry->report.stack_samples = MAX(entry->report.stack_samples, source->stack_samples);
 	entry->report.stack_samples = MAX(entry->report.stack_samples, entry->report.leaf_samples);
+	entry->has_several_files |= object->is_several_files;
 	entry->addresses += source->query_count;
 	for (size_t i = 0; i < source->query_count; i++)
 		entry->named_addresses += source->queries[i].frame_count > 0;
@@ -162,6 +171,8 @@ static void warn_of_entry(struct conversion *conversion, const struct entry *ent
 	if (match && statuses[match->status].warning &&
 	    !is_untouched_caller(conversion, entry->object))
 		warn(warnings, statuses[match->status].warning, &entry->report);
+	if (match && match->binary && entry->has_several_files)
+		warn(warnings, &replaced_binary, &entry->report);
 	// The vDSO is always stripped, and nobody can be asked to do anything about that.
 	if (match && match->binary && 2 * entry->named_addresses < entry->addresses &&
 	    entry->report.path[0] != '[')

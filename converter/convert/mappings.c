@@ -140,6 +140,19 @@ static void identify_vdso(const struct conversion *conversion, const struct mmap
 		request->build_id = build_id_of(recording, mmap, "[vdso32]");
 }
 
+// Only the kernel's own records have a generation, and only they can be compared: on a layered file
+// system, /proc may give perf another number for the same file.
+static void note_inode(struct mapped_object *object, const struct mmap_record *mmap)
+{
+	if (object->inode_generation && !mmap->inode_generation)
+		return;
+	object->is_several_files |=
+		object->inode_generation && (object->inode != mmap->inode ||
+					     object->inode_generation != mmap->inode_generation);
+	object->inode = mmap->inode;
+	object->inode_generation = mmap->inode_generation;
+}
+
 static struct error *map_user(struct changes *changes, const struct change *change)
 {
 	struct conversion *conversion = changes->setup->conversion;
@@ -173,8 +186,7 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 				  range.limit, mapping);
 		return NULL;
 	}
-	uint64_t *inode = &mapping->object->inode;
-	*inode = !*inode || *inode == mmap->inode ? mmap->inode : UINT64_MAX;
+	note_inode(mapping->object, mmap);
 	timeline_map_code(timeline, change_moment(change), mmap->pid, mapping);
 	return setup_consult_binary(changes->setup, mapping->object);
 }

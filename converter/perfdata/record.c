@@ -98,6 +98,7 @@ struct mmap_record mmap_record_parse(const struct record *record, struct cursor 
 		} else {
 			cursor_skip(&identity, 2 * sizeof(uint32_t)); // device
 			mmap.inode = cursor_u64(&identity);
+			mmap.inode_generation = cursor_u64(&identity);
 		}
 		cursor_skip(in,
 			    2 * sizeof(uint32_t)); // protection and flags; old kernels give none

@@ -65,7 +65,7 @@ bool trailer_parse(const struct recording *recording, const struct record *recor
 struct mmap_record {
 	uint32_t pid;
 	uint64_t start, size, offset;
-	uint64_t inode; // 0 if it was not recorded
+	uint64_t inode, inode_generation; // 0 if they were not recorded
 	struct build_id build_id;
 	struct span path;
 	bool is_executable;

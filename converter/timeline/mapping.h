@@ -20,7 +20,8 @@ struct mapped_object {
 	enum object_kind kind;
 	uint32_t index;
 	struct binary_request request;
-	uint64_t inode; // of its code's mappings; 0 if unknown, UINT64_MAX if they differ
+	uint64_t inode, inode_generation; // as last recorded for its code, or 0
+	bool is_several_files;		  // its path was given to another file along the way
 	const struct binary_match *_Atomic match; // once it has been sought
 	atomic_bool is_prepared;		  // its symbols have been asked to load
 };

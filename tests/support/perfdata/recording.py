@@ -141,6 +141,7 @@ class Recording:
         mode=Mode.USER,
         old=False,
         inode=1234,
+        generation=0,
         **rest,
     ):
         """An MMAP2 record, or with `old` an MMAP. `prot`: 1 read, 2 write, 4 execute."""
@@ -150,7 +151,7 @@ class Recording:
             parts += [bytes([len(build_id), 0, 0, 0]), build_id.ljust(20, b"\0"), ("II", prot, 2)]
             misc |= MISC_BUILD_ID
         elif not old:
-            parts += [("IIQQ", 8, 1, inode, 0), ("II", prot, 2)]
+            parts += [("IIQQ", 8, 1, inode, generation), ("II", prot, 2)]
         type = Type.MMAP if old else Type.MMAP2
         return self._add_for_task(type, *parts, text(path), misc=misc, **rest)
 
