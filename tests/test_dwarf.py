@@ -174,6 +174,15 @@ def test_c_functions_have_one_name_and_go_by_their_exported_alias(tmp_path):
     assert functions == {"work": {"work"}, "helper": {"helper"}}
 
 
+def test_a_function_of_the_vdso_is_not_named_like_its_caller_in_the_c_library(tmp_path):
+    source = """
+        int __vdso_getcpu(void) { return 1; }
+        int getcpu(void) __attribute__((weak, alias("__vdso_getcpu")));
+    """
+    binary = compile_source(tmp_path / "vdso.so", source, "-shared", "-fPIC", "-nostdlib", "-g0")
+    assert set(Symbolized(binary, code_addresses(binary)).functions()) == {"__vdso_getcpu"}
+
+
 def test_assembly_has_lines_and_takes_names_from_symbols(tmp_path):
     need_x86_64()
     source = ".globl _start\n_start:\nnop\nsecond:\nnop\nret\n"

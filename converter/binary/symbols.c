@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "binary/elf_symbols.h"
 #include "binary/inflate.h"
 
@@ -180,6 +181,9 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 	if (!order)
 		order = COMPARE(b->type == STT_GNU_IFUNC,
 				a->type == STT_GNU_IFUNC); // not its resolver
+	if (!order) // or it would pass for the function of the C library that calls it
+		order = COMPARE(text_starts_with(b->name, "__vdso_"),
+				text_starts_with(a->name, "__vdso_"));
 	if (!order)
 		order = COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
 	if (!order)
