@@ -1,6 +1,7 @@
 """Each request for memory or a descriptor fails in turn: the output is right, or there is none.
 
-faults/starved.c refuses the libraries' requests too. Under ASan, a leak fails the test.
+faults/starved.c refuses the libraries' requests too, but for those of libtraceevent's parser.
+Under ASan, a leak fails the test.
 """
 
 import gzip

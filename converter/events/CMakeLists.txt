@@ -1,1 +1,2 @@
-p2p_layer(events p2p_perfdata)
+pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
+p2p_layer(events p2p_perfdata PkgConfig::traceevent)

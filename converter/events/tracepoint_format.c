@@ -1,151 +1,118 @@
 #include "events/tracepoint_format.h"
 
-#include <ctype.h>
+#include <event-parse.h>
 
+#include "base/lock.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "events/tracepoint_syntax.h"
 
-// "char comm[16]", "__data_loc char[] path" or "void * address".
-struct declaration {
-	const char *type, *name;
-	bool is_array;
-};
+DEFINE_AUTO(tep_free, struct tep_handle)
 
-static bool is_in_name(char letter)
+static enum field_kind kind_of(const struct tep_format_field *field)
 {
-	return isalnum((unsigned char)letter) || letter == '_';
-}
+	bool has_number_size =
+		field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8;
 
-// Cuts `text` into the two strings.
-static bool declaration_parse(char *text, struct declaration *ret)
-{
-	char *end = text + strlen(text), *bracket = strchr(text, '[');
-
-	if (bracket && end[-1] == ']')
-		end = bracket;
-	while (end > text && end[-1] == ' ')
-		end--;
-
-	char *name = end;
-	while (name > text && is_in_name(name[-1]))
-		name--;
-	if (name == end || name == text)
-		return false;
-
-	// The type needs the name's first byte for its NUL; the byte after the name is spare.
-	memmove(name + 1, name, (size_t)(end - name));
-	end[1] = *name = '\0';
-	*ret = (struct declaration){ text + strspn(text, " "), name + 1, bracket };
-	return true;
-}
-
-static enum field_kind kind_of(const struct declaration *declared, const struct field *field,
-			       bool is_signed)
-{
-	const uint32_t size = field->size;
-
-	if (declared->is_array && strstr(declared->type, "char") &&
-	    !strstr(declared->type, "unsigned"))
-		return FIELD_STRING;
-	if (declared->is_array || field->storage != FIELD_IN_PLACE ||
-	    (size != 1 && size != 2 && size != 4 && size != 8))
+	if (field->flags & TEP_FIELD_IS_STRING)
+		return strstr(field->type, "char") && !strstr(field->type, "unsigned")
+			       ? FIELD_STRING
+			       : FIELD_BYTES;
+	if ((field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) || !has_number_size)
 		return FIELD_BYTES;
-	if (strchr(declared->type, '*'))
+	if (field->flags & TEP_FIELD_IS_POINTER)
 		return FIELD_POINTER;
-	return is_signed ? FIELD_SIGNED : FIELD_UNSIGNED;
+	return field->flags & TEP_FIELD_IS_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED;
 }
 
 static bool is_int(const char *type)
 {
 	if (text_starts_with(type, "const "))
 		type += strlen("const ");
-	return !strcmp(type, "int ") || !strcmp(type, "pid_t ") || !strcmp(type, "clockid_t ");
+	return !strcmp(type, "int") || !strcmp(type, "pid_t") || !strcmp(type, "clockid_t");
 }
 
-// Takes "KEY:VALUE;" from the start of `*line`, and returns the value or NULL.
-static char *take_value(char **line, const char *key)
+static bool copy_fields(struct arena *arena, const struct tep_format_field *field,
+			struct tracepoint_format *format)
 {
-	char *start = *line + strspn(*line, " \t"), *end = strchr(start, ';');
+	for (; field; field = field->next) {
+		if (!field->name || !field->type)
+			continue;
 
-	if (!end || !text_starts_with(start, key))
-		return NULL;
-	*end = '\0';
-	*line = end + 1;
-	return start + strlen(key);
-}
-
-static bool take_number(char **line, const char *key, uint32_t *ret)
-{
-	char *end, *digits = take_value(line, key);
-	if (!digits || !isdigit((unsigned char)*digits))
-		return false;
-
-	unsigned long long value = strtoull(digits, &end, 10);
-	*ret = (uint32_t)value;
-	return !*end && value <= UINT32_MAX;
-}
-
-static bool field_parse(char *line, struct field *ret)
-{
-	char *text = take_value(&line, "field:");
-	struct declaration declared;
-	uint32_t is_signed = 0; // kernels before 2.6.33 do not say
-
-	if (!text || !take_number(&line, "offset:", &ret->offset) ||
-	    !take_number(&line, "size:", &ret->size) ||
-	    (*line && !take_number(&line, "signed:", &is_signed)) ||
-	    !declaration_parse(text, &declared))
-		return false;
-
-	ret->name = declared.name;
-	if (text_starts_with(declared.type, "__data_loc"))
-		ret->storage = FIELD_LOCATED;
-	if (text_starts_with(declared.type, "__rel_loc"))
-		ret->storage = FIELD_LOCATED_RELATIVE;
-	ret->kind = kind_of(&declared, ret, is_signed);
-	ret->is_widened_int = ret->size == 8 && is_int(declared.type);
-	return true;
-}
-
-static bool add_fields(struct tracepoint_format *format, char *lines)
-{
-	for (char *line; (line = strsep(&lines, "\n"));) {
-		if (*line && !field_parse(line, &format->fields[format->field_count++]))
+		struct field *copy = &format->fields[format->field_count++];
+		*copy = (struct field){
+			.name = arena_strdup(arena, field->name),
+			.kind = kind_of(field),
+			.offset = (uint32_t)field->offset,
+			.size = (uint32_t)field->size,
+			.is_widened_int = field->size == 8 && is_int(field->type),
+		};
+		if (field->flags & TEP_FIELD_IS_DYNAMIC)
+			copy->storage = field->flags & TEP_FIELD_IS_RELATIVE
+						? FIELD_LOCATED_RELATIVE
+						: FIELD_LOCATED;
+		if (!copy->name)
 			return false;
 	}
 	return true;
 }
 
-static size_t count_lines(const char *text)
+static size_t count_fields(const struct tep_format_field *field)
 {
-	size_t count = 1;
+	size_t count = 0;
 
-	for (; *text; text++)
-		count += *text == '\n';
+	for (; field; field = field->next)
+		count++;
 	return count;
+}
+
+static const struct tracepoint_format *copy_format(struct arena *arena, const char *system,
+						   const struct tep_event *event)
+{
+	const struct tep_format *source = &event->format;
+	struct tracepoint_format *format = arena_new(arena, 1, sizeof(*format));
+	if (!format)
+		return NULL;
+
+	format->name = arena_format(arena, "%s:%s", system, event->name);
+	format->fields =
+		arena_new(arena, count_fields(source->fields) + count_fields(source->common_fields),
+			  sizeof(*format->fields));
+	return format->name && format->fields && copy_fields(arena, source->fields, format) &&
+			       copy_fields(arena, source->common_fields, format)
+		       ? format
+		       : NULL;
+}
+
+// libtraceevent crashes when an allocation fails, so it is called only with ample room in the heap.
+static bool has_room_to_parse(size_t text_size)
+{
+	enum {
+		ROOM_PER_BYTE = 32,
+		ROOM_FOR_HANDLE = 32 << 10
+	};
+	AUTO(free)
+	void *room = memory_new_raw(text_size + ROOM_FOR_HANDLE / ROOM_PER_BYTE, ROOM_PER_BYTE);
+
+	return room;
 }
 
 const struct tracepoint_format *tracepoint_format_parse(const char *system, struct span text,
 							struct arena *arena)
 {
-	static const char name_key[] = "name: ", fields_key[] = "\nformat:\n";
-	struct tracepoint_format *format = arena_new(arena, 1, sizeof(*format));
-	char *copy = arena_copy(arena, text.data, text.size);
-	char *common = copy ? strstr(copy, fields_key) : NULL;
-
-	if (!format || !common || strlen(copy) != text.size || !text_starts_with(copy, name_key))
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; // the library keeps global state
+	AUTO(free) char *whole = memory_format("%.*sprint fmt: \"\"\n", (int)text.size, text.data);
+	if (!whole || !tracepoint_syntax_is_sound(whole) || !has_room_to_parse(text.size))
 		return NULL;
 
-	const char *name = copy + strlen(name_key);
-	format->name = arena_format(arena, "%s:%.*s", system, (int)strcspn(name, "\n"), name);
-	common += strlen(fields_key);
-	format->fields = arena_new(arena, count_lines(common), sizeof(*format->fields));
+	LOCK_SCOPE(&mutex);
+	AUTO(tep_free) struct tep_handle *handle = tep_alloc();
+	struct tep_event *event = NULL;
 
-	// The fields that every event has come first, and then a blank line. They are listed last.
-	char *own = strstr(common, "\n\n");
-	if (own)
-		*own++ = '\0';
-	return format->name && format->fields && add_fields(format, own) &&
-			       add_fields(format, common)
-		       ? format
-		       : NULL;
+	tep_set_loglevel(TEP_LOG_NONE);
+	if (!handle || tep_parse_format(handle, &event, whole, strlen(whole), system) || !event) {
+		memory_note_failure(); // nothing else can go wrong with a sound format
+		return NULL;
+	}
+	return copy_format(arena, system, event);
 }

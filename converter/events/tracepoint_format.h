@@ -1,10 +1,8 @@
-// The text of a tracepoint's `format` file, up to its "print fmt:".
-//
-// libtraceevent reads it too, but leaks when it is damaged.
+// The text that describes a tracepoint's fields, read with libtraceevent.
 #pragma once
 
 #include "events/tracepoint.h"
 
-// NULL if the text is damaged, or memory ran out.
+// `text` ends before the print format. NULL if it is damaged, or memory ran out.
 const struct tracepoint_format *tracepoint_format_parse(const char *system, struct span text,
 							struct arena *arena);

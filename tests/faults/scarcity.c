@@ -75,3 +75,19 @@ WRAP(void *, mmap64, (void *at, size_t size, int protection, int flags, int fd, 
 WRAP(int, open64, (const char *path, int flags, mode_t mode), (path, flags, mode), DESCRIPTORS, -1)
 WRAP(void *, opendir, (const char *path), (path), DESCRIPTORS, NULL)
 WRAP(void *, fopen64, (const char *path, const char *mode), (path, mode), DESCRIPTORS, NULL)
+
+// libtraceevent does not survive a refusal. The converter checks for room before it calls this.
+int real_tep_parse_format(void *handle, void *event, const char *text, unsigned long size,
+			  const char *system) __asm__("__real_tep_parse_format");
+int spared_tep_parse_format(void *handle, void *event, const char *text, unsigned long size,
+			    const char *system) __asm__("__wrap_tep_parse_format");
+
+int spared_tep_parse_format(void *handle, void *event, const char *text, unsigned long size,
+			    const char *system)
+{
+	struct scarcity *suspended = TAKE(current);
+	int result = real_tep_parse_format(handle, event, text, size, system);
+
+	current = suspended;
+	return result;
+}

@@ -1,0 +1,8 @@
+// libtraceevent leaks on damaged text, so it is given only formats that a kernel could have
+// written.
+#pragma once
+
+#include <stdbool.h>
+
+// `text` must end in an empty print format.
+bool tracepoint_syntax_is_sound(const char *text);
