@@ -36,17 +36,18 @@ static struct used_mapping *find_mapping(struct census *census, const struct map
 	return used && used->source ? used : NULL;
 }
 
-static bool use_frame(struct census *census, uint64_t reference)
+static struct used_mapping *use_frame(struct census *census, uint64_t reference)
 {
 	const struct frame *frame = census_frame(census, reference);
 	struct used_mapping *used = find_mapping(census, frame->mapping);
 	if (!used)
-		return false;
+		return NULL;
 
-	census_use(census, reference)->mapping = used;
 	used->lowest = MIN(used->lowest, frame->address);
 	used->highest = MAX(used->highest, frame->address);
-	return ARRAY_PUSH(&used->source->frames, (struct keyed){ frame->address, reference });
+	return ARRAY_PUSH(&used->source->frames, (struct keyed){ frame->address, reference })
+		       ? used
+		       : NULL;
 }
 
 static bool count_stack(struct census *census, size_t tally, struct interned *entry,
@@ -65,8 +66,10 @@ static bool count_stack(struct census *census, size_t tally, struct interned *en
 
 	for (uint32_t i = 0, depth = tally_key_depth(entry); i < depth; i++) {
 		uint64_t reference = frame_reference(tally, key->frames[i]);
-		const struct frame_use *use = census_use(census, reference);
-		if (!use->mapping && !use_frame(census, reference))
+		struct frame_use *use = census_use(census, reference);
+		if (!use->mapping)
+			use->mapping = use_frame(census, reference);
+		if (!use->mapping)
 			return false;
 
 		struct symbol_source *source = use->mapping->source;

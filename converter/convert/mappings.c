@@ -181,7 +181,7 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 	}
 	if (mmap->is_executable || timeline->keeps_data_mappings)
 		TRY(intern_mapping(timeline, kind, &request, range, &mapping));
-	if (!mmap->is_executable) {
+	if (!mmap->is_executable || !mapping) {
 		timeline_map_data(timeline, change_moment(change), mmap->pid, range.start,
 				  range.limit, mapping);
 		return NULL;

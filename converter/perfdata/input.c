@@ -188,7 +188,9 @@ static struct error *open_directory(struct opening *opening, const char *folder)
 	struct recording *recording = opening->recording;
 	struct input_part *header = NULL;
 
-	TRY(map_part(opening, folder, "data", &header));
+	struct error *err = map_part(opening, folder, "data", &header);
+	if (!header)
+		return err;
 	note_file(opening, &header->file.status);
 	TRY(read_mapped_header(opening, header));
 

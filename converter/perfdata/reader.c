@@ -43,9 +43,9 @@ static void window_advance(struct window *window, size_t size)
 static uint8_t *window_room(struct window *window, struct block_pool *pool, size_t *size)
 {
 	struct block *block = window->block;
-	size_t start = block ? (size_t)(window->unread.data - block->data) : BLOCK_SIZE;
+	size_t start = block ? (size_t)(window->unread.data - block->data) : 0;
 
-	if (start + window->unread.size + RECORD_MAX_SIZE > BLOCK_SIZE) {
+	if (!block || start + window->unread.size + RECORD_MAX_SIZE > BLOCK_SIZE) {
 		block = block_new(pool);
 		if (!block)
 			return NULL;

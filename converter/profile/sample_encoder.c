@@ -104,7 +104,8 @@ static bool append_sample(const struct sample_encoder *encoder, struct profile_s
 
 	if (!ARRAY_RESERVE(out, out->count + (size_t)3 * LONGEST_PREFIX +
 					(size_t)sample.depth * LONGEST_ID +
-					(size_t)column_count * LONGEST_VARINT + labels.size))
+					(size_t)column_count * LONGEST_VARINT + labels.size) ||
+	    !out->items)
 		return false;
 
 	uint8_t *entry = out->items + out->count, *field = begin_field(entry),

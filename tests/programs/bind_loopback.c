@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 int bind(int fd, const struct sockaddr *address, socklen_t size)
 {
 	if (address->sa_family == AF_INET6)
