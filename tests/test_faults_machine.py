@@ -11,7 +11,7 @@ from support import PROGRAM, compile_source, convert, need_x86_64, read_profile,
 from support.batches import DEMO, DEMO_SYMFS, counted, names_in
 from support.converter import clean_environment, is_sanitized
 from support.faults import limit, signal_and_wait, started, stopped
-from support.perfdata import PID, Type
+from support.perfdata import KERNEL_START, PID, Type
 from support.symbols import objcopy, placed
 from test_jit import CODE, DUMP, jit_recording, reusing_dump, write_under
 
@@ -94,7 +94,7 @@ MAPPED = [
 
 
 def convert_while_changing(folder, faulty, source, name, change):
-    environment = faulty() | {"STOP_AFTER_MAPPING": str(folder / name)}
+    environment = faulty("stop-after-mapping") | {"FAULTY_FILE": str(folder / name)}
     with (
         open(folder / "perf.data", "rb") as stdin,
         stopped(folder, source, "-o", "out", *SYMFS, env=environment, stdin=stdin) as process,
@@ -140,6 +140,20 @@ def test_a_special_file_is_never_read(folder, source, name, kind):
     run = convert(source, *SYMFS, "-v", cwd=folder, status=int(source == "threads"))
     assert run.status or run.profile.total() == 200
     assert "not a regular file" in run.stderr or name == "whole.dwo" and run.warning(name)
+
+
+def test_a_kallsyms_that_looks_regular_but_is_never_ready_is_not_awaited(tmp_path, faulty):
+    """As if it were a link to one of the kernel's streams of events."""
+    recording = jit_recording()
+    recording.map_kernel()
+    recording.sample(kernel=[KERNEL_START])
+    recording.write(tmp_path / "data")
+    symbols = f"{KERNEL_START:x} T _text\n{KERNEL_START + 64:x} T _etext\n"
+    path = placed(tmp_path / "kcore_dir" / "kallsyms", symbols.encode())
+    assert convert(tmp_path).profile.leaves() == {"_text": 1}
+    run = convert(tmp_path, env=faulty("never-ready") | {"FAULTY_FILE": path})
+    assert run.profile.total() == 1 and "_text" not in run.profile.leaves()
+    run.warning("kallsyms")
 
 
 def test_a_recording_cannot_have_a_plugin_loaded(tmp_path):

@@ -17,7 +17,7 @@ static bool wait_to_retry(int fd, short events)
 	return errno == EINTR;
 }
 
-int io_read(int fd, void *buffer, size_t size, size_t *got)
+static int read_whole(int fd, void *buffer, size_t size, bool may_wait, size_t *got)
 {
 	for (*got = 0; *got < size;) {
 		ssize_t count = read(fd, (char *)buffer + *got, size - *got);
@@ -25,10 +25,20 @@ int io_read(int fd, void *buffer, size_t size, size_t *got)
 			break;
 		if (count > 0)
 			*got += (size_t)count;
-		else if (!wait_to_retry(fd, POLLIN))
+		else if ((errno == EAGAIN && !may_wait) || !wait_to_retry(fd, POLLIN))
 			return errno;
 	}
 	return 0;
+}
+
+int io_read(int fd, void *buffer, size_t size, size_t *got)
+{
+	return read_whole(fd, buffer, size, true, got);
+}
+
+int io_read_without_waiting(int fd, void *buffer, size_t size, size_t *got)
+{
+	return read_whole(fd, buffer, size, false, got);
 }
 
 int io_write(int fd, const void *data, size_t size)

@@ -7,6 +7,8 @@
 
 // Stops early only at the end of the input.
 int io_read(int fd, void *buffer, size_t size, size_t *got);
+// For a file that a recording leads to: some of the kernel's look regular, but wait for events.
+int io_read_without_waiting(int fd, void *buffer, size_t size, size_t *got);
 int io_write(int fd, const void *data, size_t size);
 // A nameless file in io_temporary_folder(), which vanishes when it is closed.
 int io_open_temporary(int *fd);

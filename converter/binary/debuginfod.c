@@ -7,7 +7,7 @@
 
 #include "base/lock.h"
 #include "base/mapped_file.h"
-#include "base/memory.h"
+#include "base/shortage.h"
 
 // Loading it, with libcurl and TLS, takes longer than a small conversion does.
 static struct {
@@ -62,8 +62,7 @@ char *debuginfod_fetch(enum debuginfod_kind kind, const struct build_id *id, con
 		close(result);
 		return path;
 	}
-	if (result == -ENOMEM)
-		memory_note_failure();
+	shortage_note(-result);
 	if (result == -ETIME || result == -ETIMEDOUT) // waiting once for them is enough
 		library.outage = -result;
 	*problem = result == -ENOENT ? "no server has it" : file_problem(-result);

@@ -143,7 +143,7 @@ static int read_more(struct kallsyms_file *file, struct stage *stage, size_t siz
 	if (!ARRAY_RESERVE(stage, stage->count + size))
 		return ENOMEM;
 
-	int result = io_read(file->fd, stage->items + stage->count, size, &got);
+	int result = io_read_without_waiting(file->fd, stage->items + stage->count, size, &got);
 	stage->count += got;
 	file->at_end = !result && got < size;
 	return result;

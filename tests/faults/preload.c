@@ -1,5 +1,5 @@
-// Preloaded to inject the faults that the variable FAULTS names, or to stop the program once it has
-// mapped the file that STOP_AFTER_MAPPING names.
+// Preloaded to inject the faults that the variable FAULTS names. Some of them concern the file that
+// FAULTY_FILE names.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +18,18 @@ static bool injects(const char *fault)
 	return faults && strstr(faults, fault);
 }
 
+static bool injects_for(const char *fault, int fd)
+{
+	const char *path = getenv("FAULTY_FILE");
+	struct stat wanted, opened;
+
+	return injects(fault) && path && !stat(path, &wanted) && !fstat(fd, &opened) &&
+	       wanted.st_dev == opened.st_dev && wanted.st_ino == opened.st_ino;
+}
+
 // These have names of their own in C, so that they need not match the headers' declarations.
 int faulty_open(const char *path, int flags, mode_t mode) __asm__("open64");
+ssize_t faulty_read(int fd, void *data, size_t size) __asm__("read");
 ssize_t faulty_write(int fd, const char *data, size_t size) __asm__("write");
 int faulty_create(void *thread, void *attributes, void *run,
 		  void *argument) __asm__("pthread_create");
@@ -34,6 +44,14 @@ int faulty_open(const char *path, int flags, mode_t mode)
 		return -1;
 	}
 	return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+ssize_t faulty_read(int fd, void *data, size_t size)
+{
+	if (!injects_for("never-ready", fd))
+		return syscall(SYS_read, fd, data, size);
+	errno = EAGAIN;
+	return -1;
 }
 
 ssize_t faulty_write(int fd, const char *data, size_t size)
@@ -58,11 +76,8 @@ void *faulty_map(void *at, size_t size, int protection, int flags, int fd, off64
 	static bool has_stopped;
 	__typeof__(faulty_map) *map = dlsym(RTLD_NEXT, "mmap64");
 	void *mapping = map(at, size, protection, flags, fd, offset);
-	const char *path = getenv("STOP_AFTER_MAPPING");
-	struct stat wanted, mapped;
 
-	if (path && !stat(path, &wanted) && !fstat(fd, &mapped) && wanted.st_dev == mapped.st_dev &&
-	    wanted.st_ino == mapped.st_ino && !has_stopped) {
+	if (injects_for("stop-after-mapping", fd) && !has_stopped) {
 		has_stopped = true;
 		raise(SIGSTOP);
 	}
