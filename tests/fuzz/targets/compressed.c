@@ -26,7 +26,7 @@ static void append(struct buffer *out, const void *data, size_t size)
 {
 	if (!size)
 		return;
-	REQUIRE(ARRAY_RESERVE(out, out->count + size) && out->items);
+	REQUIRE(data && ARRAY_RESERVE(out, out->count + size) && out->items);
 	memcpy(out->items + out->count, data, size);
 	out->count += size;
 }
@@ -96,7 +96,7 @@ void fuzz_one(struct cursor *in)
 		append_records(&out, rest, piece_size, packing == PADDED_RECORDS);
 	}
 	out.count -= MIN(cut, out.count);
-	if (flip_at < out.count)
+	if (out.items && flip_at < out.count)
 		out.items[flip_at] ^= flip;
 
 	uint64_t samples = fuzz_convert((struct span){ out.items, out.count }, 0);
