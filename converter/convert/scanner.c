@@ -315,7 +315,7 @@ struct error *scan_recording(struct conversion *conversion, struct dispatcher *d
 	struct scanner scanner = {
 		.conversion = conversion,
 		.progress = progress,
-		.setup = { conversion, dispatcher },
+		.setup = { .conversion = conversion, .dispatcher = dispatcher },
 		.changes.setup = &scanner.setup,
 	};
 
