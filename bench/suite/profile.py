@@ -2,8 +2,8 @@
 
 import gzip
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,15 +33,23 @@ def _varint(data: bytes, at: int = 0) -> tuple[int, int]:
     return value | byte << shift, at + 1
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each field's number and bytes. A varint stays encoded."""
-    at = 0
-    while at < len(message):
-        key, start = _varint(message, at)
-        value, at = _varint(message, start)
-        if key & 7:
-            start, at = at, at + value
-        yield key >> 3, message[start:at]
+def _fields(message: bytes, last: int = 0) -> list[tuple[int, bytes]]:
+    """Each field's number and bytes, up to the field `last`. A varint stays encoded."""
+    fields, at, end = [], 0, len(message)
+    while at < end:
+        key, start, at = message[at], at + 1, at + 2  # every key of the format fits in a byte
+        if not key & 7:
+            while message[at - 1] & 0x80:
+                at += 1
+        elif (size := message[start]) & 0x80:
+            size, start = _varint(message, start)
+            at = start + size
+        else:
+            start, at = at, at + size
+        fields.append((key >> 3, message[start:at]))
+        if key >> 3 == last:
+            break
+    return fields
 
 
 def _numbers(message: bytes, *wanted: int) -> list[int]:
@@ -62,14 +70,9 @@ class Profile:
         self.samples = sum(count for _, count in self._stacks)
 
     @staticmethod
-    def _stack(sample: bytes) -> tuple[list[bytes], int]:
-        ids: list[bytes] = []
-        for number, value in _fields(sample):
-            if number == 1:
-                ids += _VARINT.findall(value)
-            elif number == 2:
-                return ids, _varint(value)[0]
-        return ids, 0
+    def _stack(sample: bytes) -> tuple[bytes, int]:
+        fields = dict(_fields(sample, last=2))
+        return fields.get(1, b""), _varint(fields[2])[0]
 
     @cached_property
     def locations(self) -> dict[bytes, Location]:
@@ -77,21 +80,25 @@ class Profile:
         mappings = [[0, 0, 0], *(_numbers(m, 2, 4, 5) for m in self._tables.get(_MAPPING, []))]
         functions = [_numbers(each, 2, 4) for each in self._tables.get(_FUNCTION, [])]
 
+        @cache
         def frame(line: bytes) -> Frame:
             function, number = _numbers(line, 1, 2)
             name, file = functions[function - 1]
             return Frame(strings[name], strings[file], number)
 
-        def location(entry: bytes) -> Location:
-            mapping, address = _numbers(entry, 2, 3)
-            start, offset, binary = mappings[mapping]
-            frames = [frame(value) for number, value in _fields(entry) if number == 4]
-            return Location(address, strings[binary], address - start + offset, frames)
-
-        return {dict(_fields(each))[1]: location(each) for each in self._tables[_LOCATION]}
+        locations = {}
+        for entry in self._tables[_LOCATION]:
+            pairs = _fields(entry)
+            fields = dict(pairs)
+            start, offset, binary = mappings[_varint(fields.get(2, b"\0"))[0]]
+            address = _varint(fields.get(3, b"\0"))[0]
+            frames = [frame(value) for number, value in pairs if number == 4]
+            place = strings[binary], address - start + offset
+            locations[fields[1]] = Location(address, *place, frames)
+        return locations
 
     def share(self, wanted: Callable[[Location], bool], among: slice = slice(None)) -> float:
         """Of samples that have a wanted location in that part of their stack, leaf first."""
         ids = {key for key, location in self.locations.items() if wanted(location)}
-        found = sum(count for stack, count in self._stacks if not ids.isdisjoint(stack[among]))
-        return found / self.samples
+        stacks = ((_VARINT.findall(stack)[among], count) for stack, count in self._stacks)
+        return sum(count for stack, count in stacks if not ids.isdisjoint(stack)) / self.samples
