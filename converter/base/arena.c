@@ -8,7 +8,7 @@
 
 enum {
 	ALIGNMENT = 8,
-	SMALLEST_BLOCK = 1 << 10,
+	SMALLEST_BLOCK = 1 << 8, // each sampled JIT function has an arena of its own
 	LARGEST_SMALL_BLOCK = 1 << 18,
 	HUGE_FROM = 1 << 20, // the size of arena at which a huge page wastes little
 };
