@@ -20,9 +20,11 @@ file(GLOB end_to_end_tests CONFIGURE_DEPENDS test_*.py)
 foreach(source ${end_to_end_tests})
 	get_filename_component(name ${source} NAME_WE)
 	string(REGEX REPLACE "^test_" "end-to-end/" name ${name})
-	add_test(NAME ${name} COMMAND ${P2P_PYTHON} -B -m pytest -q -p no:cacheprovider ${source})
+	add_test(NAME ${name} COMMAND ${P2P_PYTHON} -m pytest -q -p no:cacheprovider ${source})
 	set_tests_properties(${name} PROPERTIES ENVIRONMENT P2P_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
+# The longest start first, so that no core is left idle at the end.
+set_tests_properties(end-to-end/go end-to-end/installation end-to-end/faults_shortages PROPERTIES COST 100)
 
 add_subdirectory(arch)
 add_subdirectory(fuzz)

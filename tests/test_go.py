@@ -66,7 +66,7 @@ def go_build(folder, go, *flags, name="app", **variables):
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
-        "GOCACHE": str(BUILD / "go-cache"),
+        "GOCACHE": os.environ.get("P2P_GO_CACHE", str(BUILD / "go-cache")),
         "GOTOOLCHAIN": "local",
         "GOPROXY": "off",
         "CGO_ENABLED": "0",
