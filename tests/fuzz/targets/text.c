@@ -1,6 +1,8 @@
-// The parsers of text: perf maps, kallsyms, lists of inputs, mangled names and the values of flags.
+// The parsers of text: perf maps, kallsyms, lists of inputs, mangled names, the values of flags and
+// tracepoint formats.
 #include "cli/input_list.h"
 #include "events/selection.h"
+#include "events/tracepoint_format.h"
 #include "harness.h"
 #include "symbolize/demangle.h"
 #include "symbolize/kallsyms.h"
@@ -78,10 +80,20 @@ static void read_flags(struct span text, struct arena *arena)
 	REQUIRE(!err || error_is_usage(err));
 }
 
+static void read_tracepoint(struct span text, struct arena *arena)
+{
+	const struct tracepoint_format *format =
+		text.size ? tracepoint_format_parse("system", text, arena) : NULL;
+
+	for (size_t i = 0; format && i < format->field_count; i++)
+		text_check(format->fields[i].name);
+}
+
 void fuzz_one(struct cursor *in)
 {
 	static void (*const readers[])(struct span, struct arena *) = {
-		read_perf_map, read_kallsyms, read_input_list, read_name, read_flags,
+		read_perf_map, read_kallsyms, read_input_list,
+		read_name,     read_flags,    read_tracepoint,
 	};
 	SCOPED(arena_release) struct arena arena = { 0 };
 	const size_t choice = cursor_u8(in) % COUNT_OF(readers);
