@@ -102,7 +102,10 @@ const struct tracepoint_format *tracepoint_format_parse(const char *system, stru
 {
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; // the library keeps global state
 	AUTO(free) char *whole = memory_format("%.*sprint fmt: \"\"\n", (int)text.size, text.data);
-	if (!whole || !tracepoint_syntax_is_sound(whole) || !has_room_to_parse(text.size))
+	if (!whole)
+		return NULL;
+	tracepoint_syntax_blank_attributes(whole);
+	if (!tracepoint_syntax_is_sound(whole) || !has_room_to_parse(text.size))
 		return NULL;
 
 	LOCK_SCOPE(&mutex);

@@ -29,19 +29,15 @@ static bool take_number(const char **at)
 	return strspn(*at, DIGITS) <= 9 && take_run(at, DIGITS);
 }
 
-// "char comm[16]", "__data_loc char[] path" or "const char __attribute__((user)) * name"
+// "char comm[16]", "__data_loc char[] path" or "const char * name"
 static bool take_declaration(const char **at)
 {
 	bool may_have_brackets =
 		text_starts_with(*at, "__data_loc ") || text_starts_with(*at, "__rel_loc ");
 
 	for (bool has_type = false;; has_type = true) {
-		if (has_type && take(at, "__attribute__((")) {
-			if (!take_run(at, WORD_LETTERS) || !take(at, "))") ||
-			    !text_starts_with(*at, " *"))
-				return false;
-		} else if (text_starts_with(*at, "__attribute__") || strchr(DIGITS, **at) ||
-			   !take_run(at, WORD_LETTERS)) {
+		if (text_starts_with(*at, "__attribute__") || strchr(DIGITS, **at) ||
+		    !take_run(at, WORD_LETTERS)) {
 			return false;
 		} else if (may_have_brackets && has_type && take(at, "[] ")) {
 			return take_run(at, WORD_LETTERS);
@@ -65,6 +61,17 @@ static bool take_fields(const char **at)
 			return false;
 	}
 	return take(at, "\n");
+}
+
+void tracepoint_syntax_blank_attributes(char *text)
+{
+	static const char opening[] = "__attribute__((";
+
+	for (; (text = strstr(text, opening)); text++) {
+		const char *end = text + strlen(opening);
+		if (take_run(&end, WORD_LETTERS) && take(&end, "))"))
+			memset(text, ' ', (size_t)(end - text));
+	}
 }
 
 bool tracepoint_syntax_is_sound(const char *text)

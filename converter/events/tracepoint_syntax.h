@@ -6,3 +6,5 @@
 
 // `text` must end in an empty print format.
 bool tracepoint_syntax_is_sound(const char *text);
+// It also leaks at each "__attribute__((user))", which some kernels do write.
+void tracepoint_syntax_blank_attributes(char *text);

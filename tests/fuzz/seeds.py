@@ -137,7 +137,7 @@ def text():
     for time in b"1.5,2.000000001 3,", b"10%-20%,25%/3":
         yield b"\4" + time + b"\n1,2\n3\napp\n0,2-3\ncycles\npid,cpu\nfd,path\ncount"
     fields = [("__data_loc char[] path", 8, 4, True), ("const u8 * ids[2 * 3]", 16, 48, False)]
-    for some in fields[:1], fields[1:], [("__attribute__((user)) char * p", 8, 8, False)]:
+    for some in fields[:1], fields[1:], [("char __attribute__((user)) * p", 8, 8, False)]:
         yield b"\5" + tracepoint_format("event", 1, some).partition("print fmt")[0].encode()
 
 
