@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 import pytest
 from support import BUILD, compile_source, need_x86_64
 from support.batches import DEMO, DEMO_SYMFS, counted
-from support.converter import check_no_crash, clean_environment
+from support.converter import check_no_crash, clean_environment, is_sanitized
 from support.perfdata import (
     DEFAULT_FIELDS,
     KERNEL_START,
@@ -185,7 +185,9 @@ def test_a_shortage_gives_the_right_output_or_an_error(tmp_path, prepare, resour
     with starved(tmp_path, command.words, command.stdin) as run:
         right = run(resource)
         assert right.status == 0 and right.files, right.stderr
-        for first in range(1, right.requests + 1):
+        # A leak check is slow, so in CI only the plain conversion gets one for every request.
+        is_sampled = is_sanitized() and "CI" in os.environ and prepare is not dwarf_recording
+        for first in range(1, right.requests + 1, 5 if is_sampled and resource == MEMORY else 1):
             outcome = run(resource, first, lasts)
             statuses[outcome.status] += 1
             try:
