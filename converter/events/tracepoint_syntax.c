@@ -37,16 +37,16 @@ static bool take_declaration(const char **at)
 
 	for (bool has_type = false;; has_type = true) {
 		if (text_starts_with(*at, "__attribute__") || strchr(DIGITS, **at) ||
-		    !take_run(at, WORD_LETTERS)) {
+		    !take_run(at, WORD_LETTERS))
 			return false;
-		} else if (may_have_brackets && has_type && take(at, "[] ")) {
+		if (may_have_brackets && has_type && take(at, "[] "))
 			return take_run(at, WORD_LETTERS);
-		} else if (has_type && take(at, "[")) {
+		if (has_type && take(at, "[")) {
 			take_run(at, WORD_LETTERS " +-*/()");
 			return !may_have_brackets && take(at, "]");
-		} else if (has_type && **at == ';') {
-			return true;
 		}
+		if (has_type && **at == ';')
+			return true;
 		if (!take_run(at, " *"))
 			return false;
 	}
