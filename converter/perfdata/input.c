@@ -45,6 +45,16 @@ static struct error *read_mapped_header(struct opening *opening, struct input_pa
 	return NULL;
 }
 
+// For a file that is the whole input.
+static struct error *read_lone_header(struct opening *opening, struct input_part *part)
+{
+	TRY(read_mapped_header(opening, part));
+	if (opening->recording->is_directory)
+		return error_new("it is only the header of a perf record --threads directory: "
+				 "give the directory itself");
+	return NULL;
+}
+
 static struct error *copy_stream(struct byte_source *stream, struct span start, int fd)
 {
 	AUTO(free) uint8_t *buffer = memory_new_raw(BLOCK_SIZE, 1);
@@ -77,7 +87,7 @@ static struct error *spool(struct opening *opening, struct input_part *part, str
 	input->damage = byte_source_damage(input->stream);
 	input->size = part->file.bytes.size;
 	byte_source_free(TAKE(input->stream));
-	return read_mapped_header(opening, part);
+	return read_lone_header(opening, part);
 }
 
 static struct error *open_stream(struct opening *opening, struct input_part *part, int fd)
@@ -127,11 +137,7 @@ static struct error *open_descriptor(struct opening *opening, int fd, const char
 		return open_stream(opening, part, fd);
 	}
 	part->file.path = memory_strdup(path);
-	TRY(read_mapped_header(opening, part));
-	if (opening->recording->is_directory)
-		return error_new("it is only the header of a perf record --threads directory: "
-				 "give the directory itself");
-	return NULL;
+	return read_lone_header(opening, part);
 }
 
 static struct error *map_part(struct opening *opening, const char *folder, const char *name,
