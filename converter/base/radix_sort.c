@@ -5,9 +5,9 @@
 #include "base/memory.h"
 
 enum {
-	DIGIT_BITS = 8,
+	DIGIT_BITS = 11,
 	DIGITS = 1 << DIGIT_BITS,
-	FEW = 48
+	FEW = 96
 };
 
 static void insertion_sort(struct keyed *items, size_t count)

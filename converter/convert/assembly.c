@@ -7,6 +7,10 @@
 #include "base/memory.h"
 #include "convert/locations.h"
 
+enum {
+	STACKS_PREFETCHED = 16
+};
+
 struct assembler {
 	const struct census *census;
 	const struct conversion *conversion;
@@ -108,6 +112,8 @@ static void add_samples(struct assembler *assembler, size_t index)
 		struct profile_sample sample = { assembler->stack, tally_key_depth(entry),
 						 .values = assembler->values };
 
+		if (i + STACKS_PREFETCHED < tally->stacks.count)
+			interned_prefetch(tally->stacks.items[i + STACKS_PREFETCHED]);
 		for (uint32_t j = 0; j < sample.depth; j++)
 			assembler->stack[j] = uses[key->frames[j]].location;
 		if (key->root)

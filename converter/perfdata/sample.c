@@ -5,9 +5,6 @@ enum {
 	REGISTERS_32_BIT = 1
 };
 
-// Copying this is quicker than the string instruction that compilers zero so large a struct with.
-const struct sample blank_sample = { .pid = UINT32_MAX, .tid = UINT32_MAX, .cpu = UINT32_MAX };
-
 const struct event *sample_find_event(const struct recording *recording, struct span body)
 {
 	if (!recording->events.count)

@@ -28,13 +28,15 @@ struct job {
 bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup)
 {
 	unwinder->addresses = memory_new_raw(ADDRESS_CAPACITY, sizeof(uint64_t));
-	return frame_table_init(&unwinder->frames, setup) && unwinder->addresses;
+	unwinder->memos = memory_new(MEMO_SIZE, sizeof(*unwinder->memos));
+	return frame_table_init(&unwinder->frames, setup) && unwinder->memos && unwinder->addresses;
 }
 
 void unwinder_release(struct unwinder *unwinder)
 {
 	frame_table_release(&unwinder->frames);
 	free(unwinder->addresses);
+	free(unwinder->memos);
 }
 
 static enum world world_of_sample(const struct job *job)
@@ -311,6 +313,59 @@ static void push_frames(struct job *job, struct span deferred)
 		job->end = UNWIND_NO_PLUGIN;
 }
 
+// If the stack will be just the callchain, and its callers' frames do not depend on its leaf,
+// returns the leaf's frame and sets the other two. Otherwise FRAME_GARBAGE.
+static uint32_t independent_leaf(struct job *job, struct span *callers, struct caller_memo **memo)
+{
+	const struct sample *sample = job->sample;
+	const struct unwind_setup *setup = job->stack.table->setup;
+	const enum world world = sample->mode == MODE_USER ? WORLD_USER : WORLD_KERNEL;
+	struct cursor in = cursor_over(sample->callchain, sample->big_endian);
+
+	if (sample->register_width || sample->branches.size || setup->omits_kernel ||
+	    any_plugin_repairs(setup) ||
+	    (sample->mode != MODE_USER && sample->mode != MODE_KERNEL) ||
+	    cursor_u64(&in) != (world == WORLD_USER ? CONTEXT_USER : CONTEXT_KERNEL) ||
+	    cursor_u64(&in) != sample->ip || !sample->ip || sample->ip >= CONTEXT_FIRST ||
+	    in.left > MEMO_MAX_CALLERS * sizeof(uint64_t))
+		return FRAME_GARBAGE;
+
+	*callers = (struct span){ in.at, in.left };
+	*memo = caller_memo_for(job->unwinder->memos, *callers);
+	__builtin_prefetch(*memo); // so that its cache misses overlap the leaf's
+	__builtin_prefetch((const char *)*memo + CACHE_LINE_SIZE);
+
+	const struct frame_slot *leaf = frame_in(job, world, sample->ip, FRAME_INTERRUPTED);
+	return leaf->key > frame_key(NULL, FRAME_KEY_FLAGS) ? leaf->id
+							    : FRAME_GARBAGE; // it is mapped
+}
+
+static void push_frames_by_memo(struct job *job, uint32_t leaf, struct span callers,
+				struct caller_memo *memo)
+{
+	struct stack *stack = &job->stack;
+	const struct memo_key key = { stack->view->user.code,	   stack->view->kernel.code,
+				      stack->view->kernel.program, job->sample->event,
+				      job->sample->mode,	   (uint32_t)callers.size };
+
+	if (caller_memo_holds(memo, &key, callers)) {
+		stack->frames[0] = leaf;
+		memcpy(stack->frames + 1, caller_memo_frames(memo), memo->depth * sizeof(uint32_t));
+		stack->depth = memo->depth + 1;
+		job->end = memo->end;
+		return;
+	}
+	push_frames(job, (struct span){ 0 });
+	if (!stack->depth ||
+	    stack->depth - 1 > MEMO_MAX_CALLERS) // memory ran out, or the file changed
+		return;
+	memo->key = key;
+	memo->end = job->end;
+	memo->depth = stack->depth - 1;
+	memcpy(memo->words, callers.data, callers.size);
+	memcpy(caller_memo_frames(memo), stack->frames + 1, memo->depth * sizeof(uint32_t));
+}
+
 enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sample,
 			     struct span deferred, const struct task_view *view, uint32_t *frames,
 			     uint32_t *depth)
@@ -325,7 +380,14 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sam
 	};
 
 	job.stack.frames = frames;
-	push_frames(&job, deferred);
+
+	struct span callers = { 0 };
+	struct caller_memo *memo = NULL;
+	uint32_t leaf = deferred.size ? FRAME_GARBAGE : independent_leaf(&job, &callers, &memo);
+	if (leaf != FRAME_GARBAGE && memo)
+		push_frames_by_memo(&job, leaf, callers, memo);
+	else
+		push_frames(&job, deferred);
 	*depth = job.stack.depth;
 	return job.end;
 }

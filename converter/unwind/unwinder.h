@@ -1,6 +1,7 @@
 // Turns a sample into a stack, from whatever it holds: a callchain, a stack dump, a branch stack.
 #pragma once
 
+#include "unwind/caller_memo.h"
 #include "unwind/sample_registers.h"
 #include "unwind/stack.h"
 
@@ -9,7 +10,8 @@ struct unwinder {
 	struct frame_table frames;
 	struct cached_range ranges[RANGE_CACHE_SIZE];
 	struct register_layout layout; // of the last sample
-	uint64_t *addresses;	       // a part of a callchain, for a plugin to repair
+	struct caller_memo *memos;
+	uint64_t *addresses; // a part of a callchain, for a plugin to repair
 };
 
 MUST_USE bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup);
