@@ -10,7 +10,5 @@ endfunction()
 # A layer may use only those before it.
 foreach(layer base perfdata loader binary timeline unwind symbolize events profile convert
 		plugin_check cli)
-	if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-		add_subdirectory(${layer})
-	endif()
+	add_subdirectory(${layer})
 endforeach()

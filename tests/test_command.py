@@ -35,6 +35,7 @@ def test_without_arguments_perf_data_becomes_perf_pb_gz(tmp_path):
     [
         ["in.data", "-o", "out"],
         ["-qfi", "in.data", "-oout", "-j2"],
+        ["-i=in.data", "-o=out", "-j=2"],
         ["--input=in.data", "--output=out", "--jobs", "1"],
         ["-o", "other", "-o", "out", "--", "in.data"],
     ],

@@ -1,4 +1,4 @@
-// The one hash table: it numbers distinct byte strings 0, 1, 2... and keeps a value beside each.
+// A hash table: it numbers distinct byte strings 0, 1, 2... and keeps a value beside each.
 // Entries never move. Not thread-safe. A struct used as a key must have no padding.
 #pragma once
 

@@ -12,7 +12,7 @@
 struct mapped_file {
 	struct span bytes;
 	struct stat status;
-	char *path; // NULL if made from a descriptor
+	char *path; // owned; NULL if it is not known
 	struct mapping_guard *guard;
 	uint8_t tail[256]; // its last bytes when it was opened
 };

@@ -36,6 +36,6 @@ void task_group_submit(struct task_group *group, struct task *task);
 // Returns once no more than `allowed` of the group's tasks are unfinished.
 void task_group_wait(struct task_group *group, size_t allowed);
 
-// Calls `run` for each index below `count`, lowest first, in parallel; returns when all are done.
+// Calls `run` for each index below `count`, lowest first, on up to 64 threads; returns when done.
 void pool_for_each(struct pool *pool, size_t count, void (*run)(void *context, size_t index),
 		   void *context);

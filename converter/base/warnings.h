@@ -13,7 +13,7 @@ struct warning_kind {
 	const char *name; // in reports, so part of the interface
 	const char *cause;
 	const char *remedy;
-	bool is_advice; // nothing was damaged, lost or missing, so --strict lets it pass
+	bool is_advice; // --strict lets it pass
 };
 
 struct warnings {

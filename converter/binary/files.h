@@ -19,7 +19,7 @@ struct binary_files {
 };
 
 void binary_files_release(struct binary_files *files);
-// The one that has DWARF's lines, or NULL.
+// The one that has .debug_info, or NULL.
 struct elf_file *binary_files_dwarf(const struct binary_files *files);
 
 // Takes over the files, unless memory ran out.

@@ -38,7 +38,7 @@ struct binary_match {
 struct binary_finder;
 struct elf_file;
 
-// `machine` is copied.
+// `machine` is not kept.
 MUST_USE struct error *binary_finder_new(struct binary_store *store,
 					 const struct recorded_machine *machine,
 					 struct warnings *warnings, struct binary_finder **ret);

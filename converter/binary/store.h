@@ -1,4 +1,4 @@
-// The binaries of a whole run. Each is read once, whatever the number of processes and recordings.
+// The binaries of a whole run, shared by its processes and recordings.
 #pragma once
 
 #include "base/error.h"

@@ -85,7 +85,7 @@ static struct error *parse_letters(struct parser *parser, const char *word)
 		if (!flag)
 			return refuse_unknown(word);
 		if (flag->kind != FLAG_SWITCH)
-			return apply(parser, flag, at[1] ? at + 1 : NULL);
+			return apply(parser, flag, at[1] ? at + 1 + (at[1] == '=') : NULL);
 		TRY(apply(parser, flag, NULL));
 	}
 	return NULL;

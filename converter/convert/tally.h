@@ -1,4 +1,4 @@
-// One worker's sums of distinct stacks. Sums commute, so samples are never sorted or copied.
+// One worker's sums of distinct stacks. Sums commute, so samples are never sorted.
 #pragma once
 
 #include "base/interner_feed.h"

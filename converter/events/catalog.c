@@ -143,13 +143,10 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 				  const struct word_list *wanted, bool needs_number)
 {
 	SCOPED(interner_release) struct interner names = { 0 };
-	const char *unreadable = NULL;
 
 	for (size_t i = 0; wanted->count && i < builder->catalog->event_count; i++) {
 		const struct tracepoint_format *format = builder->formats[i];
 		const struct event_info *info = &builder->catalog->events[i];
-		if (!format && info->is_selected && info->attr->type == EVENT_TRACEPOINT)
-			unreadable = info->name;
 		for (size_t j = 0; format && j < format->field_count; j++) {
 			if (info->is_selected &&
 			    (!needs_number || field_is_number(&format->fields[j])) &&
@@ -165,11 +162,6 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 			return error_new("its tracepoint formats are missing or damaged, so there "
 					 "is no field '%s': leave out %s",
 					 name, flag);
-
-		if (unreadable)
-			return error_new("%s: cannot find the field '%s', as the format of %s is "
-					 "missing or damaged",
-					 flag, name, unreadable);
 
 		const char *listing = listing_of(&names, builder->arena);
 		return listing ? error_usage(
@@ -239,7 +231,6 @@ static void note_contents(struct catalog *catalog, struct warnings *warnings)
 
 		catalog->has_blocked_time |= info->measure == MEASURE_BLOCKED_TIME;
 		catalog->has_weights |= (type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT)) != 0;
-		catalog->has_data_addresses |= (type & SAMPLE_ADDR) != 0;
 		if (type & ~(uint64_t)SAMPLE_KNOWN_FIELDS)
 			warnings_add(warnings, &unknown_sample_fields, "%s", info->name);
 	}

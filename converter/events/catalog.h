@@ -35,8 +35,8 @@ struct catalog {
 	struct event_info *events; // by index in the recording
 	size_t event_count;
 	enum switch_source switches;
-	bool lacks_switch_ins; // tasks are seen to leave the CPU, but not to return
-	bool has_blocked_time, has_weights, has_data_addresses; // among the selected events
+	bool lacks_switch_ins;		    // tasks are seen to leave the CPU, but not to return
+	bool has_blocked_time, has_weights; // among the selected events
 };
 
 // Everything lives in `arena`. Fails if the selection names an event or field that is not there.

@@ -5,7 +5,6 @@ enum attr_flag {
 	FLAG_EXCLUDE_USER = 4,
 	FLAG_EXCLUDE_KERNEL = 5,
 	FLAG_EXCLUDE_HYPERVISOR = 6,
-	FLAG_FREQUENCY = 10,
 	FLAG_PRECISE_IP = 15, // two bits
 	FLAG_SAMPLE_ID_ALL = 18,
 	FLAG_EXCLUDE_HOST = 19,
@@ -36,7 +35,6 @@ static void set_flags(struct attr *attr, uint64_t word, bool big_endian)
 	attr->exclude_user = bit_field(word, FLAG_EXCLUDE_USER, 1, big_endian);
 	attr->exclude_kernel = bit_field(word, FLAG_EXCLUDE_KERNEL, 1, big_endian);
 	attr->exclude_hypervisor = bit_field(word, FLAG_EXCLUDE_HYPERVISOR, 1, big_endian);
-	attr->is_frequency = bit_field(word, FLAG_FREQUENCY, 1, big_endian);
 	attr->precise_ip = (uint8_t)bit_field(word, FLAG_PRECISE_IP, 2, big_endian);
 	attr->sample_id_all = bit_field(word, FLAG_SAMPLE_ID_ALL, 1, big_endian);
 	attr->exclude_host = bit_field(word, FLAG_EXCLUDE_HOST, 1, big_endian);

@@ -19,7 +19,7 @@ struct attr {
 	int32_t clock_id;
 	uint16_t max_stack;
 	uint8_t precise_ip;
-	bool is_frequency, inherit, sample_id_all, use_clock_id, context_switch;
+	bool inherit, sample_id_all, use_clock_id, context_switch;
 	bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
 	bool defer_callchain, is_overwritten;
 

@@ -1,4 +1,4 @@
-// One record, and the kinds that describe processes and losses.
+// One record, and the kinds that describe processes and their code.
 #pragma once
 
 #include "perfdata/recording.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "events/event_name.h"
 
 enum column_role {
@@ -185,7 +186,11 @@ uint32_t *merged_columns_match(struct merged_columns *columns, const struct prof
 
 static bool measures_cpu(const struct merged_column *column)
 {
-	return column->was_primary && (column->was_clock || strstr(column->name, "cycles"));
+	const char *name = column->name;
+
+	return column->was_primary &&
+	       (column->was_clock || text_starts_with(name, "cycles") ||
+		text_starts_with(name, "cpu_cycles") || text_starts_with(name, "ref_cycles"));
 }
 
 static bool was_primary(const struct merged_column *column)

@@ -267,7 +267,9 @@ bool gopclntab_answer(const struct symbol_context *context, struct binary *bin,
 		      struct symbol_query *queries, size_t count)
 {
 	static const struct binary_attachment kind = { module_new, free };
-	const struct go_module *module = is_go(bin) ? binary_attach(bin, &kind) : NULL;
+	const struct go_module *module = !symbol_queries_are_answered(queries, count) && is_go(bin)
+						 ? binary_attach(bin, &kind)
+						 : NULL;
 	if (!module)
 		return false;
 

@@ -203,13 +203,6 @@ static size_t count_below(const struct symbol_query *queries, size_t count, uint
 	return count;
 }
 
-static bool are_answered(const struct symbol_query *queries, size_t count)
-{
-	while (count && queries[count - 1].frame_count)
-		count--;
-	return !count;
-}
-
 static bool answer_from_list(const struct symbol_context *context, struct kernel_lists *lists,
 			     enum kallsyms_extent extent, struct symbol_query *queries,
 			     size_t count)
@@ -217,7 +210,7 @@ static bool answer_from_list(const struct symbol_context *context, struct kernel
 	struct placed_list placed;
 	uint64_t end;
 
-	if (are_answered(queries, count))
+	if (symbol_queries_are_answered(queries, count))
 		return false;
 	if (!kernel_lists_best(lists, extent, &placed)) {
 		kernel_lists_warn_of_lack(lists, context->warnings);

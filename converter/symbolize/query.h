@@ -33,6 +33,13 @@ static inline void symbol_queries_forget(struct symbol_query *queries, size_t co
 		queries[i] = (struct symbol_query){ .address = queries[i].address };
 }
 
+static inline bool symbol_queries_are_answered(const struct symbol_query *queries, size_t count)
+{
+	while (count && queries[count - 1].frame_count)
+		count--;
+	return !count;
+}
+
 // What the sources work with for one recording. Answers live as long as `arena` and the finder.
 struct symbol_context {
 	struct pool *pool;

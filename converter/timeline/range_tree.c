@@ -10,7 +10,6 @@ static struct range *copy_of(struct range_editor *editor, struct range model)
 {
 	struct range *node = arena_new(&editor->arena, 1, sizeof(*node));
 
-	editor->failed |= !node;
 	if (node) {
 		*node = model;
 		node->generation = editor->generation;

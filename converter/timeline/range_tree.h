@@ -20,7 +20,6 @@ struct range_editor {
 	uint64_t random_state;
 	// Nodes of this generation are changed in place. Raise it to keep the trees made so far.
 	uint32_t generation;
-	bool failed; // memory ran out, and ranges were lost
 };
 
 // A tree in which [start, limit) belongs to `mapping` or, if that is NULL, to nothing.

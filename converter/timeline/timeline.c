@@ -2,13 +2,14 @@
 
 #include <sys/random.h>
 
+#include "base/bisect.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 struct version {
 	struct moment moment;
-	uint64_t sequence; // neither this nor the moment falls  along a history
+	uint64_t sequence; // neither this nor the moment falls along a history
 	union {
 		struct address_space space;
 		const char *name;
@@ -143,7 +144,7 @@ static void append(struct timeline *timeline, struct interner *table, uint32_t i
 		version.moment = history->items[history->count - 1].moment;
 	if (replaces_last && history->count)
 		history->count--;
-	timeline->editor.failed |= !ARRAY_PUSH(history, version);
+	(void)ARRAY_PUSH(history, version); // a failure is counted
 }
 
 // A process that perf attached to has all its mappings at one time. They make one version.
@@ -268,16 +269,10 @@ static struct version look_back(const struct interner *table, uint32_t id, struc
 				uint64_t sequence, struct task_view *view)
 {
 	const struct history *history = interned_value(interner_find(table, &id, sizeof(id)));
-	size_t seen = 0;
+	const size_t seen = BISECT(i, history ? history->count : 0,
+				   !moment_precedes(moment, history->items[i].moment) &&
+					   history->items[i].sequence <= sequence);
 
-	for (size_t end = history ? history->count : 0; seen < end;) {
-		size_t middle = seen + (end - seen) / 2;
-		if (!moment_precedes(moment, history->items[middle].moment) &&
-		    history->items[middle].sequence <= sequence)
-			seen = middle + 1;
-		else
-			end = middle;
-	}
 	if (history && seen < history->count && history->items[seen].sequence <= sequence &&
 	    moment_precedes(history->items[seen].moment, view->until))
 		view->until = history->items[seen].moment;

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/bisect.h"
 #include "base/memory.h"
 
 enum {
@@ -81,17 +82,10 @@ static struct cfi_index_entry entry_at(const struct cfi_index *index, size_t i)
 
 bool cfi_index_find(const struct cfi_index *index, uint64_t address, struct fde *ret)
 {
-	size_t below = 0;
-	size_t end =
+	const size_t count =
 		index->table.size ? index->table.size / TABLE_ENTRY_SIZE : index->entries.count;
+	const size_t below = BISECT(i, count, entry_at(index, i).start <= address);
 
-	while (below < end) {
-		size_t middle = below + (end - below) / 2;
-		if (entry_at(index, middle).start <= address)
-			below = middle + 1;
-		else
-			end = middle;
-	}
 	if (!below)
 		return false;
 

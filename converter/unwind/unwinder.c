@@ -336,8 +336,8 @@ static uint32_t independent_leaf(struct job *job, struct span *callers, struct c
 	__builtin_prefetch((const char *)*memo + CACHE_LINE_SIZE);
 
 	const struct frame_slot *leaf = frame_in(job, world, sample->ip, FRAME_INTERRUPTED);
-	return leaf->key > frame_key(NULL, FRAME_KEY_FLAGS) ? leaf->id
-							    : FRAME_GARBAGE; // it is mapped
+	const bool is_mapped = leaf->key > frame_key(NULL, FRAME_KEY_FLAGS);
+	return is_mapped ? leaf->id : FRAME_GARBAGE;
 }
 
 static void push_frames_by_memo(struct job *job, uint32_t leaf, struct span callers,

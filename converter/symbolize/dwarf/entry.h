@@ -1,7 +1,7 @@
 // The entries (DIEs) of a unit.
 //
-// With libdw, stepping through them took 60% of the time for a large C++ library, as it takes a
-// lock for each and parses abbreviations anew. It also crashes when some of its allocations fail.
+// libdw is not used: it takes a lock for each entry, parses abbreviations anew, and crashes when
+// some of its allocations fail.
 #pragma once
 
 #include "symbolize/dwarf/unit.h"
