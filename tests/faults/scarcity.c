@@ -91,3 +91,16 @@ int spared_tep_parse_format(void *handle, void *event, const char *text, unsigne
 	current = suspended;
 	return result;
 }
+
+// Nor does gcov, which in a coverage build writes a plugin's counts as the plugin is closed.
+int real_dlclose(void *handle) __asm__("__real_dlclose");
+int spared_dlclose(void *handle) __asm__("__wrap_dlclose");
+
+int spared_dlclose(void *handle)
+{
+	struct scarcity *suspended = TAKE(current);
+	int result = real_dlclose(handle);
+
+	current = suspended;
+	return result;
+}
