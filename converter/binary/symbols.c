@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/bisect.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
@@ -315,16 +316,10 @@ static void *variables_create(struct binary *bin)
 
 static const struct symbol *index_find(const struct symbol_index *index, struct elf_addr address)
 {
-	size_t low = 0, high = index ? index->count : 0;
+	size_t below =
+		BISECT(i, index ? index->count : 0, index->items[i].address.value <= address.value);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (index->items[middle].address.value <= address.value)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? covering(&index->items[low - 1], address) : NULL;
+	return below ? covering(&index->items[below - 1], address) : NULL;
 }
 
 const struct symbol *binary_function_at(struct binary *bin, struct elf_addr address)

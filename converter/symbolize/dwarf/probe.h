@@ -1,6 +1,7 @@
 // An address that is being looked up in a unit, and what has been found out about it so far.
 #pragma once
 
+#include "base/bisect.h"
 #include "symbolize/query.h"
 
 struct probe {
@@ -21,12 +22,8 @@ struct probes {
 // The first at or after `address`.
 static inline struct probe *probes_from(struct probes probes, uint64_t address)
 {
-	while (probes.first < probes.end) {
-		struct probe *middle = probes.first + (probes.end - probes.first) / 2;
-		if (middle->address < address)
-			probes.first = middle + 1;
-		else
-			probes.end = middle;
-	}
-	return probes.first;
+	size_t below =
+		BISECT(i, (size_t)(probes.end - probes.first), probes.first[i].address < address);
+
+	return below ? probes.first + below : probes.first; // an empty range may point nowhere
 }

@@ -1,5 +1,6 @@
 #include "symbolize/dwarf/unit.h"
 
+#include "base/bisect.h"
 #include "base/memory.h"
 #include "symbolize/dwarf/entry.h"
 
@@ -179,16 +180,7 @@ struct unit *unit_around(struct unit_cache *cache, uint64_t offset)
 
 size_t offsets_up_to(const uint64_t *offsets, size_t count, uint64_t limit)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		if (offsets[middle] <= limit)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return BISECT(i, count, offsets[i] <= limit);
 }
 
 void unit_cache_clear(struct unit_cache *cache)
