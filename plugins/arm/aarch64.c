@@ -3,9 +3,12 @@
 #include <elf.h>
 
 #include "arm/arm.h"
+#include "common/bits.h"
 #include "common/chain.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
+#include "common/symbols.h"
+#include "common/tables.h"
 
 enum {
 	PLT_HEADER_SIZE = 32,
@@ -28,17 +31,17 @@ static uint32_t call_size(const struct p2p_site *site)
 
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t words[] = { SIGFRAME_8(0), SIGFRAME_8(8), SIGFRAME_8(16),
-					  SIGFRAME_8(24), SIGFRAME_PC };
+	static const uint16_t context[] = { SIGFRAME_8(0), SIGFRAME_8(8), SIGFRAME_8(16),
+					    SIGFRAME_8(24), SIGFRAME_PC };
 	static const struct sigframe_trampoline trampolines[] = {
 		{ { { 0xd2801168, 4, 312 }, { 0xd4000001, 4, 312 } } }, // mov x8, #139; svc #0
 		{ { { 0 } } },
 	};
+	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
 	struct code code;
 
 	return code_open_little(site->image, site->address, &code) &&
-	       sigframe_rule(&aarch64_arch, site, &code, trampolines,
-			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+	       sigframe_rule(&aarch64_arch, site, &code, &frame, ret);
 }
 
 static bool open_plt(const struct p2p_image *image, uint64_t address, struct code *ret)
@@ -89,9 +92,11 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	// x19 to x29
-	static const struct trace_machine machine = { &aarch64_arch, 0x3ff80000, aarch64_step,
-						      NULL };
+	static const struct trace_machine machine = {
+		.arch = &aarch64_arch,
+		.preserved = TRACE_RANGE(19, 29),
+		.step = aarch64_step,
+	};
 	struct code code;
 
 	if (open_plt(site->image, site_inside(site), &code)) {
@@ -103,8 +108,7 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	    trace_rule(&machine, site, &code, ret))
 		return true;
 
-	// A record need not be at the top of its frame, so the caller's stack pointer may be
-	// higher.
+	// The CFA is only a lower bound: a record need not be at the top of its frame.
 	return rule_for_frame_record(&aarch64_arch, AARCH64_FP, 0, ret);
 }
 
@@ -139,9 +143,9 @@ static uint32_t repair_chain(const struct p2p_chain *chain)
 	return chain->count;
 }
 
+// The last is the vector length, by which SVE frames are sized.
 static const struct p2p_register registers[] = {
-	SAME_8(0),  SAME_8(8),	SAME_8(16),
-	SAME_8(24), { 46, 46 }, // the vector length, by which SVE frames are sized
+	SAME_8(0), SAME_8(8), SAME_8(16), SAME_8(24), { 46, 46 },
 };
 
 const struct p2p_arch aarch64_arch = {

@@ -1,5 +1,6 @@
 // What each A64 instruction does to the stack and the flow, for common/trace.h.
 #include "arm/arm.h"
+#include "common/bits.h"
 
 bool aarch64_is_call(uint32_t insn)
 {

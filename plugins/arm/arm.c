@@ -3,9 +3,12 @@
 
 #include <elf.h>
 
+#include "common/bits.h"
 #include "common/chain.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
+#include "common/symbols.h"
+#include "common/tables.h"
 
 enum {
 	MODE_SAMPLE_WORDS = 16,
@@ -73,7 +76,7 @@ static uint32_t call_size(const struct p2p_site *site)
 
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t words[] = { SIGFRAME_8(0), 8, 9, 10, 11, 12, 13, 14, SIGFRAME_PC };
+	static const uint16_t context[] = { SIGFRAME_8(0), 8, 9, 10, 11, 12, 13, 14, SIGFRAME_PC };
 	// "mov r7, #N; svc", in A32, wide Thumb and narrow Thumb: rt_sigreturn, then sigreturn
 	static const struct sigframe_trampoline trampolines[] = {
 		{ { { 0xe3a070ad, 4, 160 }, { 0xef000000, 4, 160 } } },
@@ -86,11 +89,11 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 		{ { { 0x2777, 2, 32 }, { 0xdf00, 2, 32 } } },
 		{ { { 0 } } },
 	};
+	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
 	struct code code;
 
 	return open_code(site->image, site->address, &code) &&
-	       sigframe_rule(&arm_arch, site, &code, trampolines,
-			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+	       sigframe_rule(&arm_arch, site, &code, &frame, ret);
 }
 
 static bool is_in_plt_header(const struct code *plt, uint64_t address)
@@ -139,9 +142,16 @@ static bool starts_thread(const struct p2p_site *site, const struct code *code)
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	// r4 to r11
-	static const struct trace_machine a32 = { &arm_arch, 0xff0, a32_step, NULL };
-	static const struct trace_machine thumb = { &arm_arch, 0xff0, thumb_step, NULL };
+	static const struct trace_machine a32 = {
+		.arch = &arm_arch,
+		.preserved = TRACE_RANGE(4, 11),
+		.step = a32_step,
+	};
+	static const struct trace_machine thumb = {
+		.arch = &arm_arch,
+		.preserved = TRACE_RANGE(4, 11),
+		.step = thumb_step,
+	};
 	uint64_t inside = site_inside(site);
 	struct code code;
 

@@ -33,18 +33,5 @@ struct trace_step a32_step(struct trace *trace, const struct code *code, uint64_
 uint32_t thumb_call_size(const struct code *code, uint64_t address);
 struct trace_step thumb_step(struct trace *trace, const struct code *code, uint64_t address);
 
-// Steps that A32 and 32-bit Thumb instructions have in common. They give the flow.
-struct trace_step arm_jump_to_register(unsigned reg, unsigned size);
-struct trace_step arm_transfer_multiple(struct trace *trace, uint32_t insn);
-struct trace_step arm_transfer_word(struct trace *trace, uint32_t insn, int64_t offset,
-				    enum trace_indexing indexing);
-// False if it is not vpush or vpop.
-bool arm_transfer_floats(struct trace *trace, uint32_t insn);
-
-static inline enum trace_indexing arm_indexing(bool offset_first, bool write_back)
-{
-	return !offset_first ? TRACE_POST : write_back ? TRACE_PRE : TRACE_OFFSET;
-}
-
 // The rule that .ARM.exidx gives for the body of the function at `address`.
 bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule *ret);

@@ -2,7 +2,9 @@
 #include <elf.h>
 
 #include "arm/arm.h"
+#include "common/bits.h"
 #include "common/rule.h"
+#include "common/tables.h"
 
 enum {
 	ENTRY_SIZE = 8,

@@ -1,5 +1,7 @@
 // What each Thumb instruction does to the stack and the flow, for common/trace.h.
 #include "arm/arm.h"
+#include "arm/shared_steps.h"
+#include "common/bits.h"
 
 static const struct trace_step next_narrow = { TRACE_NEXT, 2, 0 }, next_wide = { TRACE_NEXT, 4, 0 };
 

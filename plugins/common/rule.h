@@ -1,8 +1,7 @@
-// Building the rules that most machines have in common. Each function returns true, for a hook
-// to pass on.
+// Building the rules that most machines have in common.
 #pragma once
 
-#include "common/code.h"
+#include <perf2pprof/plugin.h>
 
 static inline struct p2p_value value_is(unsigned base, int32_t offset)
 {
@@ -28,6 +27,8 @@ static inline struct p2p_value value_from_cfa(struct p2p_value cfa, struct p2p_v
 }
 
 void rule_save(struct p2p_rule *rule, unsigned dwarf, struct p2p_value value);
+
+// These return true, for a hook to pass on.
 
 // For code that has pushed `pushed` bytes since the call, and has left the return address alone.
 bool rule_for_stub(const struct p2p_arch *arch, int32_t pushed, struct p2p_rule *ret);

@@ -26,27 +26,25 @@ static const struct sigframe_instruction *locate(const struct sigframe_trampolin
 	for (; it->size; start -= it->size, it++)
 		if (is_at(trampoline, code, start))
 			return it;
-	// During the system call the pc is past the end, which may also be another function's
-	// start.
-	if (!is_at(trampoline, code, start))
-		return NULL;
-	return site->flags & P2P_SITE_HAS_CFI ? NULL : it - 1;
+	// During the system call the pc is past the end. If CFI covers that address, it is taken
+	// for the start of the next function instead.
+	return !(site->flags & P2P_SITE_HAS_CFI) && is_at(trampoline, code, start) ? it - 1 : NULL;
 }
 
 bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-		   const struct code *code, const struct sigframe_trampoline *trampolines,
-		   struct sigframe_context context, struct p2p_rule *ret)
+		   const struct code *code, const struct sigframe *frame, struct p2p_rule *ret)
 {
+	const struct sigframe_trampoline *trampoline = frame->trampolines;
 	const struct sigframe_instruction *found = NULL;
 
-	for (; !found && trampolines->instructions[0].size; trampolines++)
-		found = locate(trampolines, code, site);
+	for (; !found && trampoline->instructions[0].size; trampoline++)
+		found = locate(trampoline, code, site);
 	if (!found)
 		return false;
 
 	ret->flags = P2P_RULE_SIGNAL;
-	for (size_t i = 0; i < context.word_count; i++) {
-		unsigned dwarf = context.words[i];
+	for (size_t i = 0; i < frame->context_length; i++) {
+		unsigned dwarf = frame->context[i];
 		struct p2p_value slot = value_at(
 			arch->dwarf_sp, found->context_offset + (int32_t)i * arch->word_size);
 

@@ -8,12 +8,6 @@
 // Eight words of a context that hold the registers from `n` on.
 #define SIGFRAME_8(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
 
-// Where the kernel saves registers: a DWARF number, SIGFRAME_PC or P2P_NONE for each word.
-struct sigframe_context {
-	const uint16_t *words;
-	size_t word_count;
-};
-
 struct sigframe_instruction {
 	uint64_t value;		// as code_number() reads it
 	uint8_t size;		// 0 after the last
@@ -24,7 +18,13 @@ struct sigframe_trampoline {
 	struct sigframe_instruction instructions[4];
 };
 
-// The rule for a site in one of `trampolines`, which end with an empty one.
+struct sigframe {
+	const struct sigframe_trampoline *trampolines; // the last is empty
+	// Where the kernel saves registers: a DWARF number, SIGFRAME_PC or P2P_NONE for each word.
+	const uint16_t *context;
+	size_t context_length;
+};
+
+// The rule for a site in one of the frame's trampolines.
 bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-		   const struct code *code, const struct sigframe_trampoline *trampolines,
-		   struct sigframe_context context, struct p2p_rule *ret);
+		   const struct code *code, const struct sigframe *frame, struct p2p_rule *ret);

@@ -6,9 +6,12 @@ enum {
 	MAX_STEPS = 4096,
 	MAX_PATHS = 256,
 	MAX_WAITING_PATHS = 32,
-	MAX_SLOTS = 32,
+	MAX_SLOTS = 32, // stack words that a path remembers storing
 	MAX_OFFSET = 1 << 28,
-	CONSTANT = P2P_NONE, // as a value's base
+};
+
+enum {
+	CONSTANT = P2P_NONE // as a value's base
 };
 
 struct path {
@@ -55,12 +58,13 @@ void trace_constant(struct trace *trace, unsigned to, int64_t value)
 	trace->path.registers[to] = sum(value_is(CONSTANT, 0), value);
 }
 
-void trace_add_register(struct trace *trace, unsigned to, unsigned from, int sign, unsigned amount)
+void trace_add_register(struct trace *trace, unsigned to, unsigned from, int factor,
+			unsigned amount)
 {
 	struct p2p_value value = trace->path.registers[amount];
 
 	if (value.how == P2P_IS && value.base == CONSTANT)
-		trace_add(trace, to, from, (int64_t)sign * value.offset);
+		trace_add(trace, to, from, (int64_t)factor * value.offset);
 	else
 		trace_forget(trace, to);
 }

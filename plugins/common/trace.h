@@ -34,6 +34,9 @@ struct trace_step {
 	uint64_t target;
 };
 
+// The registers from `first` to `last`, for trace_machine.preserved.
+#define TRACE_RANGE(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
+
 struct trace_machine {
 	const struct p2p_arch *arch;
 	uint64_t preserved; // a bit for each DWARF register that a call keeps
@@ -50,8 +53,9 @@ bool trace_rule(const struct trace_machine *machine, const struct p2p_site *site
 // For step functions. Loads and stores move one word.
 void trace_add(struct trace *trace, unsigned to, unsigned from, int64_t amount);
 void trace_constant(struct trace *trace, unsigned to, int64_t value);
-// to = from + sign * amount, where the register `amount` was set by trace_constant()
-void trace_add_register(struct trace *trace, unsigned to, unsigned from, int sign, unsigned amount);
+// to = from + factor * amount, where the register `amount` was set by trace_constant()
+void trace_add_register(struct trace *trace, unsigned to, unsigned from, int factor,
+			unsigned amount);
 void trace_load(struct trace *trace, unsigned to, unsigned base, int64_t offset);
 void trace_store(struct trace *trace, unsigned from, unsigned base, int64_t offset);
 void trace_forget(struct trace *trace, unsigned reg);

@@ -8,10 +8,15 @@
 #include "common/chain.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
+#include "common/tables.h"
 
 enum {
 	LINK_SLOT = 16, // in the caller's frame
-	CHAIN_LINK = 1, // a kernel's callchain has the pc, the link register, then saved slots
+};
+
+// A kernel's callchain has the pc, the link register, then saved slots.
+enum {
+	CHAIN_LINK = 1,
 	CHAIN_FIRST_SLOT = 2,
 };
 
@@ -29,23 +34,23 @@ static uint32_t call_size(const struct p2p_site *site)
 
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t words[] = { SIGFRAME_8(0),  SIGFRAME_8(8), SIGFRAME_8(16),
-					  SIGFRAME_8(24), SIGFRAME_PC,	 P2P_NONE,
-					  P2P_NONE,	  P2P_NONE,	 PPC_LR };
+	static const uint16_t context[] = { SIGFRAME_8(0),  SIGFRAME_8(8), SIGFRAME_8(16),
+					    SIGFRAME_8(24), SIGFRAME_PC,   P2P_NONE,
+					    P2P_NONE,	    P2P_NONE,	   PPC_LR };
 	static const struct sigframe_trampoline trampolines[] = {
 		// addi r1,r1,128; li r0,172; sc
 		{ { { 0x38210080, 4, 360 }, { 0x380000ac, 4, 232 }, { 0x44000002, 4, 232 } } },
 		{ { { 0 } } },
 	};
+	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
 	struct code code;
 
 	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(&ppc64_arch, site, &code, trampolines,
-			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+	       sigframe_rule(&ppc64_arch, site, &code, &frame, ret);
 }
 
 // Code that reloads r2 after a call, from where the ABI keeps it, has a back chain too.
-static bool follows_abi(const struct p2p_site *site)
+static bool reloads_toc(const struct p2p_site *site)
 {
 	struct code code;
 
@@ -58,8 +63,11 @@ static bool follows_abi(const struct p2p_site *site)
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	// r14 to r31
-	static const struct trace_machine machine = { &ppc64_arch, 0xffffc000, ppc_step, NULL };
+	static const struct trace_machine machine = {
+		.arch = &ppc64_arch,
+		.preserved = TRACE_RANGE(14, 31),
+		.step = ppc_step,
+	};
 	struct p2p_stub stub;
 	struct code code;
 
@@ -72,7 +80,7 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	}
 
 	// A function that has made a call has a back chain, which does not say where r31 went.
-	ret->flags = follows_abi(site) ? 0 : P2P_RULE_GUESS;
+	ret->flags = reloads_toc(site) ? 0 : P2P_RULE_GUESS;
 	ret->cfa = value_at(PPC_SP, 0);
 	ret->return_address = value_at(P2P_CFA, LINK_SLOT);
 	rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });

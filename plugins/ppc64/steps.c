@@ -1,4 +1,5 @@
 // What each instruction does to the stack and the flow, for common/trace.h.
+#include "common/bits.h"
 #include "ppc64/ppc64.h"
 
 enum opcode {

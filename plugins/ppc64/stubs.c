@@ -4,12 +4,13 @@
 //
 // The first two are optional. ELFv1 goes through r11, and loads r2 before it jumps. Code without a
 // TOC has "pld r12,OFFSET" instead.
+#include "common/bits.h"
 #include "ppc64/ppc64.h"
 
 enum {
 	TOC_BIAS = 0x8000,
-	MAX_WORDS_BEFORE = 4, // mtctr
-	MAX_WORDS_AFTER = 6,
+	MAX_WORDS_BEFORE_MTCTR = 4,
+	MAX_WORDS_AFTER_MTCTR = 6,
 };
 
 static const uint32_t mtctr_r12 = 0x7d8903a6, bctr = 0x4e800420;
@@ -33,24 +34,23 @@ static bool ends_stub(uint32_t insn)
 	return insn == bctr || insn >> 26 == 18; // or a plain branch, in a thread-safe ELFv1 stub
 }
 
+// Looks at `count` words, `stride` bytes apart, as far as the end of a stub.
+static bool scan_for_mtctr(const struct code *code, uint64_t address, int stride, unsigned count,
+			   uint64_t *ret)
+{
+	for (*ret = address; count && !ends_stub(code_u32(code, *ret)); count--) {
+		if (code_u32(code, *ret) == mtctr_r12)
+			return true;
+		*ret = displace(*ret, stride);
+	}
+	return false;
+}
+
 // The mtctr of the stub that `address` may be in.
 static bool find_mtctr(const struct code *code, uint64_t address, uint64_t *ret)
 {
-	for (uint64_t i = 0; i <= MAX_WORDS_BEFORE; i++) {
-		*ret = address + 4 * i;
-		if (code_u32(code, *ret) == mtctr_r12)
-			return true;
-		if (ends_stub(code_u32(code, *ret)))
-			break;
-	}
-	for (uint64_t i = 1; i <= MAX_WORDS_AFTER; i++) {
-		*ret = address - 4 * i;
-		if (code_u32(code, *ret) == mtctr_r12)
-			return true;
-		if (ends_stub(code_u32(code, *ret)))
-			break;
-	}
-	return false;
+	return scan_for_mtctr(code, address, 4, MAX_WORDS_BEFORE_MTCTR + 1, ret) ||
+	       scan_for_mtctr(code, address - 4, -4, MAX_WORDS_AFTER_MTCTR, ret);
 }
 
 // Reads the instructions before `mtctr`, and gives the address of the first in `start`.

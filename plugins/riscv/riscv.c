@@ -3,9 +3,13 @@
 
 #include <elf.h>
 
+#include "common/bits.h"
+#include "common/calls.h"
 #include "common/chain.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
+#include "common/symbols.h"
+#include "common/tables.h"
 
 enum {
 	PLT_ENTRY_SIZE = 16
@@ -23,29 +27,32 @@ static uint32_t call_size(const struct p2p_site *site)
 	for (unsigned size = 2; size <= 4; size += 2)
 		if (riscv_is_call(&code, site->address - size, size))
 			sizes |= 1U << size;
-	return code_choose_call(&code, site, sizes, 2, riscv_size_at);
+	return calls_choose_size(&code, site, sizes, 2, riscv_size_at);
 }
 
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t words[] = {
+	static const uint16_t context[] = {
 		SIGFRAME_PC, 1, 2, 3, 4, 5, 6, 7, SIGFRAME_8(8), SIGFRAME_8(16), SIGFRAME_8(24)
 	};
 	static const struct sigframe_trampoline trampolines[] = {
 		{ { { 0x08b00893, 4, 304 }, { 0x00000073, 4, 304 } } }, // li a7,139; ecall
 		{ { { 0 } } },
 	};
+	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
 	struct code code;
 
 	return code_open_little(site->image, site->address, &code) &&
-	       sigframe_rule(&riscv64_arch, site, &code, trampolines,
-			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+	       sigframe_rule(&riscv64_arch, site, &code, &frame, ret);
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	// s0 to s11
-	static const struct trace_machine machine = { &riscv64_arch, 0x0ffc0300, riscv_step, NULL };
+	static const struct trace_machine machine = {
+		.arch = &riscv64_arch,
+		.preserved = TRACE_RANGE(8, 9) | TRACE_RANGE(18, 27), // s0 to s11
+		.step = riscv_step,
+	};
 	struct code code;
 
 	if (code_open_plt(site->image, site_inside(site), &code))
@@ -75,7 +82,7 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 		return false;
 	plt.big_endian = false;
 
-	uint64_t start = address - (address - plt.span.address) % PLT_ENTRY_SIZE;
+	uint64_t start = code_entry_start(&plt, address, PLT_ENTRY_SIZE);
 	uint32_t high = code_u32(&plt, start), load = code_u32(&plt, start + 4);
 	if ((high & 0xfff) == 0xe17 && (load & 0xfffff) == 0xe3e03) {
 		ret->kind = P2P_STUB_SLOT;

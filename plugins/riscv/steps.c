@@ -1,4 +1,5 @@
 // What each RV64GC instruction does to the stack and the flow, for common/trace.h.
+#include "common/bits.h"
 #include "riscv/riscv.h"
 
 enum opcode {

@@ -3,9 +3,12 @@
 
 #include <elf.h>
 
+#include "common/bits.h"
+#include "common/calls.h"
 #include "common/chain.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
+#include "common/tables.h"
 
 enum {
 	PLT_ENTRY_SIZE = 32,
@@ -24,7 +27,7 @@ static uint32_t call_size(const struct p2p_site *site)
 		if (s390_size_at(&code, site->address - size) == size &&
 		    s390_is_call(&code, site->address - size))
 			sizes |= 1U << size;
-	return code_choose_call(&code, site, sizes, 2, s390_size_at);
+	return calls_choose_size(&code, site, sizes, 2, s390_size_at);
 }
 
 #define FLOATS_4(n) S390_FLOAT(n), S390_FLOAT((n) + 1), S390_FLOAT((n) + 2), S390_FLOAT((n) + 3)
@@ -33,25 +36,28 @@ static uint32_t call_size(const struct p2p_site *site)
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	// Access registers and the float control word lie between the general and float registers.
-	static const uint16_t words[] = { SIGFRAME_PC, SIGFRAME_8(0), SIGFRAME_8(8), SKIP_3,
-					  SKIP_3,      SKIP_3,	      FLOATS_4(0),   FLOATS_4(4),
-					  FLOATS_4(8), FLOATS_4(12) };
+	static const uint16_t context[] = { SIGFRAME_PC, SIGFRAME_8(0), SIGFRAME_8(8), SKIP_3,
+					    SKIP_3,	 SKIP_3,	FLOATS_4(0),   FLOATS_4(4),
+					    FLOATS_4(8), FLOATS_4(12) };
 	static const struct sigframe_trampoline trampolines[] = {
 		{ { { 0x0aad, 2, 344 } } }, // svc 173
 		{ { { 0x0a77, 2, 184 } } }, // svc 119
 		{ { { 0 } } },
 	};
+	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
 	struct code code;
 
 	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(&s390x_arch, site, &code, trampolines,
-			     (struct sigframe_context){ words, LENGTH(words) }, ret);
+	       sigframe_rule(&s390x_arch, site, &code, &frame, ret);
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	// r6 to r13
-	static const struct trace_machine machine = { &s390x_arch, 0x3fc0, s390_step, NULL };
+	static const struct trace_machine machine = {
+		.arch = &s390x_arch,
+		.preserved = TRACE_RANGE(6, 13),
+		.step = s390_step,
+	};
 	struct code code;
 
 	if (code_open_plt(site->image, site_inside(site), &code))
@@ -76,7 +82,7 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 	if (!code_open_plt(image, address, &plt))
 		return false;
 
-	uint64_t start = address - (address - plt.span.address) % PLT_ENTRY_SIZE;
+	uint64_t start = code_entry_start(&plt, address, PLT_ENTRY_SIZE);
 	if (code_u16(&plt, start) == 0xc010) {
 		ret->kind = P2P_STUB_SLOT;
 		ret->target = displace(start, 2 * sign_extend(code_u32(&plt, start + 2), 32));

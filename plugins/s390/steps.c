@@ -1,4 +1,5 @@
 // What each instruction does to the stack and the flow, for common/trace.h.
+#include "common/bits.h"
 #include "s390/s390.h"
 
 // The first byte, and for those that have one, the rest of the opcode.

@@ -1,4 +1,5 @@
 // Linkage stubs, as GNU ld, gold, lld and mold lay them out, with and without IBT.
+#include "common/bits.h"
 #include "x86/x86.h"
 
 enum {
@@ -6,11 +7,6 @@ enum {
 	SHORT_ENTRY_SIZE = 8, // a jump and padding
 	REL_SIZE = 8,	      // of Elf32_Rel, by whose offset a 32-bit stub names its target
 };
-
-static uint64_t entry_start(const struct code *plt, uint64_t address, unsigned size)
-{
-	return address - (address - plt->span.address) % size;
-}
 
 static bool is_short_entry(const struct code *plt, uint64_t start)
 {
@@ -52,11 +48,11 @@ bool x86_find_stub(const struct p2p_arch *arch, const struct p2p_image *image, u
 	    !code_open_section(image, ".plt.got", address, &plt))
 		return false;
 
-	uint64_t start = entry_start(&plt, address, SHORT_ENTRY_SIZE);
+	uint64_t start = code_entry_start(&plt, address, SHORT_ENTRY_SIZE);
 	unsigned size = SHORT_ENTRY_SIZE;
 	if (!is_short_entry(&plt, start)) {
 		size = ENTRY_SIZE;
-		start = entry_start(&plt, address, size);
+		start = code_entry_start(&plt, address, size);
 	}
 
 	struct x86_instruction insn;
@@ -67,12 +63,13 @@ bool x86_find_stub(const struct p2p_arch *arch, const struct p2p_image *image, u
 		const ZydisDecodedOperand *operand = &insn.operands[0];
 
 		if (insn.info.mnemonic == ZYDIS_MNEMONIC_PUSH) {
-			ret->pushed += at < address ? arch->word_size : 0;
+			// A header that begins by pushing a word of the GOT is reached from an
+			// entry that has pushed its index.
+			if (!is_header && operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+				ret->pushed += arch->word_size;
+			if (at < address)
+				ret->pushed += arch->word_size;
 			if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-				// The entry that jumped here has pushed its index, unless this
-				// does.
-				if (!is_header && operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-					ret->pushed += arch->word_size;
 				is_header = true;
 			} else if (!ret->stub.kind) {
 				ret->stub.kind = P2P_STUB_INDEX;

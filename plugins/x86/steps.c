@@ -1,4 +1,6 @@
 // What each instruction does to the stack and the flow, for common/trace.h.
+#include "common/bits.h"
+#include "common/tables.h"
 #include "common/trace.h"
 #include "x86/x86.h"
 
@@ -171,27 +173,47 @@ static bool is_dead_end(const struct code *code, uint64_t address)
 	static const struct {
 		uint32_t value;
 		unsigned size;
-	} signs[] = {
-		{ 0x90, 1 },	   { 0x9066, 2 },     { 0x1f0f, 2 },
-		{ 0x1f0f66, 3 },   { 0x2e66, 2 },     { 0x6666, 2 }, // nop
-		{ 0x00768d, 3 },   { 0x26748d, 3 },   { 0x26b48d, 3 },
-		{ 0x0000b68d, 4 },		      // lea as nop
-		{ 0xfa1e0ff3, 4 }, { 0xfb1e0ff3, 4 }, // endbr
-		{ 0xe5894855, 4 }, { 0xe58955, 3 },   // push and set the frame pointer
+	} openings[] = {
+		// nop
+		{ 0x90, 1 },
+		{ 0x9066, 2 },
+		{ 0x1f0f, 2 },
+		{ 0x1f0f66, 3 },
+		{ 0x2e66, 2 },
+		{ 0x6666, 2 },
+		// lea as nop
+		{ 0x00768d, 3 },
+		{ 0x26748d, 3 },
+		{ 0x26b48d, 3 },
+		{ 0x0000b68d, 4 },
+		// endbr
+		{ 0xfa1e0ff3, 4 },
+		{ 0xfb1e0ff3, 4 },
+		// push and set the frame pointer
+		{ 0xe5894855, 4 },
+		{ 0xe58955, 3 },
 	};
 
-	for (size_t i = 0; i < LENGTH(signs); i++)
-		if (code_number(code, address, signs[i].size) == signs[i].value)
+	for (size_t i = 0; i < LENGTH(openings); i++)
+		if (code_number(code, address, openings[i].size) == openings[i].value)
 			return true;
 	return false;
 }
 
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret)
 {
-	// rbx, rbp, r12 to r15; ebx, ebp, esi, edi
-	static const struct trace_machine machine_64 = { &x86_64_arch, 0xf048, step_64,
-							 is_dead_end };
-	static const struct trace_machine machine_32 = { &i386_arch, 0xe8, step_32, is_dead_end };
+	static const struct trace_machine machine_64 = {
+		.arch = &x86_64_arch,
+		.preserved = 1 << 3 | 1 << 6 | TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
+		.step = step_64,
+		.is_dead_end = is_dead_end,
+	};
+	static const struct trace_machine machine_32 = {
+		.arch = &i386_arch,
+		.preserved = 1 << 3 | TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
+		.step = step_32,
+		.is_dead_end = is_dead_end,
+	};
 	struct code code;
 
 	return code_open(site->image, site_inside(site), &code) &&

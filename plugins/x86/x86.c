@@ -5,6 +5,7 @@
 
 #include "common/rule.h"
 #include "common/sigframe.h"
+#include "common/tables.h"
 
 // Linux's struct sigcontext, from the first general register.
 static const uint16_t context_64[] = { 8, 9, 10, 11, 12, 13, 14, 15,	     5,
@@ -23,22 +24,17 @@ static const struct sigframe_trampoline trampolines_32[] = {
 	{ { { 0 } } },
 };
 
-static bool override_rule_64(const struct p2p_site *site, struct p2p_rule *ret)
+static const struct sigframe sigframe_64 = { trampolines_64, context_64, LENGTH(context_64) };
+static const struct sigframe sigframe_32 = { trampolines_32, context_32, LENGTH(context_32) };
+
+static bool override_rule(const struct p2p_arch *arch, const struct p2p_site *site,
+			  struct p2p_rule *ret)
 {
-	struct sigframe_context context = { context_64, LENGTH(context_64) };
 	struct code code;
 
 	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(&x86_64_arch, site, &code, trampolines_64, context, ret);
-}
-
-static bool override_rule_32(const struct p2p_site *site, struct p2p_rule *ret)
-{
-	struct sigframe_context context = { context_32, LENGTH(context_32) };
-	struct code code;
-
-	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(&i386_arch, site, &code, trampolines_32, context, ret);
+	       sigframe_rule(arch, site, &code, arch->word_size == 8 ? &sigframe_64 : &sigframe_32,
+			     ret);
 }
 
 static bool fallback_rule(const struct p2p_arch *arch, const struct p2p_site *site,
@@ -69,6 +65,10 @@ static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image
 	{                                                                                    \
 		return x86_call_size(arch, site);                                            \
 	}                                                                                    \
+	static bool override_rule_##width(const struct p2p_site *site, struct p2p_rule *ret) \
+	{                                                                                    \
+		return override_rule(arch, site, ret);                                       \
+	}                                                                                    \
 	static bool fallback_rule_##width(const struct p2p_site *site, struct p2p_rule *ret) \
 	{                                                                                    \
 		return fallback_rule(arch, site, ret);                                       \
@@ -82,11 +82,11 @@ static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image
 DEFINE_HOOKS(64, &x86_64_arch)
 DEFINE_HOOKS(32, &i386_arch)
 
+// Each table ends with the pc, which the CFI of a PLT reads.
 static const struct p2p_register registers_64[] = {
 	{ 0, 0 },   { 1, 3 },	{ 2, 2 },   { 3, 1 },	{ 4, 4 },   { 5, 5 },
 	{ 6, 6 },   { 7, 7 },	{ 16, 8 },  { 17, 9 },	{ 18, 10 }, { 19, 11 },
-	{ 20, 12 }, { 21, 13 }, { 22, 14 }, { 23, 15 }, { 8, 16 }, // the pc, which the CFI of a PLT
-								   // reads
+	{ 20, 12 }, { 21, 13 }, { 22, 14 }, { 23, 15 }, { 8, 16 },
 };
 
 static const struct p2p_register registers_32[] = {

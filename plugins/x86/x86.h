@@ -14,6 +14,8 @@ struct x86_instruction {
 
 bool x86_decode(const struct p2p_arch *arch, const struct code *code, uint64_t address,
 		struct x86_instruction *ret);
+// The size of the instruction at `address`, or 0 if there is none.
+unsigned x86_size_at(const struct p2p_arch *arch, const struct code *code, uint64_t address);
 
 uint32_t x86_call_size(const struct p2p_arch *arch, const struct p2p_site *site);
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret);

@@ -1,0 +1,62 @@
+#include "common/calls.h"
+
+#include "common/bits.h"
+
+enum {
+	MAX_EXACT_DISTANCE = 4096,
+	// Decoding that starts amid an instruction falls into step within a few more.
+	RESYNC_DISTANCE = 192,
+	RESYNC_ATTEMPTS = 8,
+};
+
+// Decodes `distance` bytes up to `end`. Gives the last instruction's size if it is among `sizes`.
+static uint32_t decode_up_to(const struct code *code, uint64_t end, uint64_t distance,
+			     uint32_t sizes, instruction_size_fn *size_at)
+{
+	unsigned size = 0;
+
+	for (; distance; distance -= size) {
+		size = size_at(code, end - distance);
+		if (!size || size > distance)
+			return 0;
+	}
+	return bit(sizes, size) ? size : 0;
+}
+
+static bool find_instruction_start(const struct p2p_site *site, uint64_t *ret)
+{
+	struct p2p_symbol function;
+
+	if (site->flags & P2P_SITE_HAS_CFI)
+		*ret = site->known_start;
+	else if (site->image->function_at(site->image, site->address - 1, &function))
+		*ret = function.address;
+	else
+		return false;
+	return site->address - *ret <= MAX_EXACT_DISTANCE;
+}
+
+uint32_t calls_choose_size(const struct code *code, const struct p2p_site *site, uint32_t sizes,
+			   unsigned align, instruction_size_fn *size_at)
+{
+	if (!sizes)
+		return 0;
+
+	uint32_t shortest = (uint32_t)__builtin_ctz(sizes);
+	if (sizes == UINT32_C(1) << shortest)
+		return shortest;
+
+	uint32_t size = 0;
+	uint64_t start;
+	if (find_instruction_start(site, &start))
+		size = decode_up_to(code, site->address, site->address - start, sizes, size_at);
+
+	uint64_t distance = site->address - code->span.address;
+	if (distance > RESYNC_DISTANCE)
+		distance = RESYNC_DISTANCE;
+	for (int i = 0; !size && i < RESYNC_ATTEMPTS && distance >= align; i++) {
+		size = decode_up_to(code, site->address, distance, sizes, size_at);
+		distance = (distance * 3 / 4) & ~(uint64_t)(align - 1);
+	}
+	return size ? size : shortest;
+}
