@@ -86,10 +86,10 @@ struct p2p_image {
 };
 
 enum {
-	/* Execution was stopped here, by the sample or a signal; otherwise it is a return address.
-	 */
+	/* The sample or a signal stopped execution here; otherwise it is a return address. */
 	P2P_SITE_INTERRUPTED = 1 << 0,
-	P2P_SITE_HAS_CFI = 1 << 1, /* CFI covers it, and `known_start` is set */
+	/* CFI covers it, and `known_start` is set. */
+	P2P_SITE_HAS_CFI = 1 << 1,
 };
 
 /* A place in the code where a frame stands. */
@@ -97,10 +97,12 @@ struct p2p_site {
 	uint32_t size;
 	uint32_t flags; /* P2P_SITE_* */
 	const struct p2p_image *image;
-	uint64_t address; /* the pc or the return address itself, less signature and mode bits */
-	uint64_t known_start; /* an instruction begins here, at or before the site, in its function
-			       */
-	uint32_t mode;	      /* the bits of p2p_arch.mode_mask that the raw address had */
+	/* The pc or the return address itself, less signature and mode bits. */
+	uint64_t address;
+	/* An instruction begins here, at or before the site, in its function. */
+	uint64_t known_start;
+	/* The bits of p2p_arch.mode_mask that the raw address had. */
+	uint32_t mode;
 };
 
 /* ---- Rules: how to get from a frame to its caller ---- */

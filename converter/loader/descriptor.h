@@ -5,8 +5,7 @@
 
 #include "base/error.h"
 
-// Copies `offered`, of whatever size, to a descriptor of today's size, or says what is wrong with
-// it.
+// Copies `offered`, of whatever size, to a descriptor of today's size, or says what is wrong.
 MUST_USE struct error *descriptor_import(const struct p2p_arch *offered, struct p2p_arch *ret);
 
 // NULL if the architecture does not list this DWARF number.

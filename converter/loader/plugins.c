@@ -10,17 +10,13 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/shortage.h"
+#include "base/string_list.h"
 #include "base/text.h"
 #include "loader/descriptor.h"
 #include "loader/shared_object.h"
 
 enum {
 	MAX_ARCHITECTURES_PER_PLUGIN = 64
-};
-
-struct texts {
-	const char **items;
-	size_t count, capacity;
 };
 
 struct plugin_set {
@@ -32,20 +28,15 @@ struct plugin_set {
 		void **items;
 		size_t count, capacity;
 	} handles;
-	struct texts folders;
-	struct texts refusals;
+	struct string_list folders;
+	struct string_list refusals;
 	struct arena arena;
 };
 
-static void texts_release(struct texts *texts)
-{
-	free(texts->items);
-}
-
 // `text` is NULL if making it ran out of memory.
-static struct error *texts_add(struct texts *texts, const char *text)
+static struct error *add_text(struct string_list *list, const char *text)
 {
-	return text && ARRAY_PUSH(texts, text) ? NULL : error_no_memory();
+	return text && ARRAY_PUSH(list, text) ? NULL : error_no_memory();
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -114,7 +105,7 @@ static struct error *load_file(struct plugin_set *plugins, const char *path)
 
 static struct error *refuse(struct plugin_set *plugins, const char *path, const char *reason)
 {
-	return texts_add(&plugins->refusals, arena_format(&plugins->arena, "%s: %s", path, reason));
+	return add_text(&plugins->refusals, arena_format(&plugins->arena, "%s: %s", path, reason));
 }
 
 // Going on without a sound plugin would give a poorer profile.
@@ -140,18 +131,18 @@ DEFINE_AUTO(closedir, DIR)
 
 static struct error *load_folder(struct plugin_set *plugins, const char *folder)
 {
-	TRY(texts_add(&plugins->folders, arena_strdup(&plugins->arena, folder)));
+	TRY(add_text(&plugins->folders, arena_strdup(&plugins->arena, folder)));
 
 	struct shortage_mark mark = shortage_mark();
 	AUTO(closedir) DIR *listing = opendir(folder);
 	if (!listing)
 		return refuse_unless_short(plugins, folder, strerror(shortage_note(errno)), mark);
 
-	SCOPED(texts_release) struct texts paths = { 0 };
+	SCOPED(string_list_release) struct string_list paths = { 0 };
 	for (const struct dirent *file; (file = readdir(listing));)
 		if (file->d_name[0] != '.' && text_ends_with(file->d_name, ".so"))
-			TRY(texts_add(&paths, arena_format(&plugins->arena, "%s/%s", folder,
-							   file->d_name)));
+			TRY(add_text(&paths,
+				     arena_format(&plugins->arena, "%s/%s", folder, file->d_name)));
 	array_sort(paths.items, paths.count, sizeof(*paths.items), compare_texts);
 	for (size_t i = 0; i < paths.count; i++)
 		TRY(load_or_refuse(plugins, paths.items[i]));
@@ -236,8 +227,8 @@ void plugin_set_free(struct plugin_set *plugins)
 		shared_object_close(plugins->handles.items[i]);
 	free(plugins->handles.items);
 	free(plugins->entries.items);
-	texts_release(&plugins->folders);
-	texts_release(&plugins->refusals);
+	string_list_release(&plugins->folders);
+	string_list_release(&plugins->refusals);
 	arena_release(&plugins->arena);
 	free(plugins);
 }

@@ -11,12 +11,16 @@
 #include "base/shortage.h"
 #include "base/text.h"
 
+enum {
+	MAX_CHECKED_SEGMENTS = 32 // linkers write about a dozen
+};
+
 // The dynamic linker maps segments unchecked, and dies of SIGBUS where the file ends early.
 static bool is_cut_short(int fd)
 {
 	struct stat status;
 	ElfW(Ehdr) header;
-	ElfW(Phdr) segments[32];
+	ElfW(Phdr) segments[MAX_CHECKED_SEGMENTS];
 
 	if (fstat(fd, &status) || pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phentsize != sizeof(*segments))

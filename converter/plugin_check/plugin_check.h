@@ -9,4 +9,5 @@ void plugin_list_print(const struct plugin_set *plugins, FILE *out);
 
 // Validates a plugin and, unless `binary_path` is NULL, tries it on that binary. Faults are
 // printed, and then make an error.
-struct error *plugin_check_run(const char *plugin_path, const char *binary_path, FILE *out);
+MUST_USE struct error *plugin_check_run(const char *plugin_path, const char *binary_path,
+					FILE *out);

@@ -6,6 +6,10 @@
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
 
+enum {
+	MAX_TRIAL_CODE_SIZE = 4 << 20 // of each section: enough to show any fault of a kind
+};
+
 struct visit {
 	struct trial *trial;
 	struct binary *binary;
@@ -134,8 +138,8 @@ static void try_call(struct visit *visit)
 		note(visit, FOUND_BAD_CALL_SIZE, site->address);
 	} else if (size) {
 		note(visit, FOUND_CALL, site->address);
-		visit->has_cfi_rule =
-			false; // bytes inside another instruction may look like a call
+		// Nothing is compared: bytes inside another instruction may look like a call.
+		visit->has_cfi_rule = false;
 		try_rules(visit);
 	}
 }

@@ -5,10 +5,6 @@
 #include "base/error.h"
 #include "binary/binary.h"
 
-enum {
-	MAX_TRIAL_CODE_SIZE = 4 << 20 // of each section: enough to show any fault of a kind
-};
-
 enum finding {
 	FOUND_CALL,
 	FOUND_STUB,
