@@ -1,8 +1,16 @@
-// Sums of untrusted numbers, which stop at the limits instead of wrapping.
+// Arithmetic that C lacks.
 #pragma once
 
 #include <stdint.h>
 
+// Spreads nearby numbers far apart, best in the upper bits; no two give the same result. The factor
+// is 2^64 divided by the golden ratio.
+static inline uint64_t scatter(uint64_t value)
+{
+	return value * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+// Sums of untrusted numbers stop at the limits instead of wrapping.
 static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 {
 	return b > UINT64_MAX - a ? UINT64_MAX : a + b;

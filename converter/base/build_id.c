@@ -18,6 +18,17 @@ bool build_id_matches(const struct build_id *recorded, const struct build_id *ac
 	return !memcmp(recorded->bytes, actual->bytes, recorded->size);
 }
 
+struct build_id build_id_without_padding(struct build_id id)
+{
+	static const uint8_t zeros[BUILD_ID_RECORDED_SIZE];
+
+	for (uint8_t size = 8; size <= 16 && id.size == BUILD_ID_RECORDED_SIZE; size += 8) {
+		if (!memcmp(id.bytes + size, zeros, (size_t)(id.size - size)))
+			id.size = size;
+	}
+	return id;
+}
+
 const char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
 {
 	static const char digits[] = "0123456789abcdef";

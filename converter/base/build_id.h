@@ -22,5 +22,7 @@ struct build_id build_id_from(struct span bytes);
 // Whether a file's ID is the recorded one, which perf may have padded with zeros or cut to 20
 // bytes.
 bool build_id_matches(const struct build_id *recorded, const struct build_id *actual);
+// The true form of a recorded ID: perf pads those of 8 and 16 bytes that some linkers make.
+struct build_id build_id_without_padding(struct build_id id);
 // Lowercase hex; returns `text`.
 const char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);

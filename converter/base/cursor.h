@@ -55,6 +55,12 @@ static inline bool span_holds(struct span bytes, uint64_t offset, uint64_t size)
 	return offset <= bytes.size && size <= bytes.size - offset;
 }
 
+static inline bool span_starts_with(struct span bytes, const char *prefix)
+{
+	return bytes.size && bytes.size >= strlen(prefix) &&
+	       !memcmp(bytes.data, prefix, strlen(prefix));
+}
+
 static inline struct cursor cursor_over(struct span bytes, bool big_endian)
 {
 	return (struct cursor){ .at = bytes.data, .left = bytes.size, .big_endian = big_endian };

@@ -1,9 +1,15 @@
-// Whole reads and writes on descriptors. Each returns 0 or an errno value.
+// Whole reads and writes on descriptors. Each int result is 0 or an errno value.
 #pragma once
 
 #include <stddef.h>
 
 #include "base/error.h"
+
+// Whether a path stands for standard input or output. It may be NULL.
+static inline bool is_standard_stream(const char *path)
+{
+	return path && path[0] == '-' && !path[1];
+}
 
 // Stops early only at the end of the input.
 int io_read(int fd, void *buffer, size_t size, size_t *got);

@@ -31,6 +31,7 @@ int mapped_file_open(const char *path, struct mapped_file *ret);
 int mapped_file_from_descriptor(int fd, struct mapped_file *ret);
 // Whether the file has been cut or rewritten in place. Growing and being replaced do no harm.
 bool mapped_file_changed(const struct mapped_file *file);
+
 // The kernel maps this much of a file at one touch, at most.
 enum {
 	RESIDENCY_UNIT = 2 << 20

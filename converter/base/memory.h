@@ -11,6 +11,10 @@
 
 #include "base/macros.h"
 
+enum {
+	HUGE_PAGE_SIZE = 2 << 20
+};
+
 // Zeroed room for `count` items, even when there are none.
 MUST_USE void *memory_new(size_t count, size_t item_size);
 // The same, but not zeroed.
@@ -19,9 +23,6 @@ MUST_USE void *memory_new_raw(size_t count, size_t item_size);
 // written.
 MUST_USE void *memory_new_table(size_t count, size_t item_size);
 // Whole huge pages, not zeroed.
-enum {
-	HUGE_PAGE_SIZE = 2 << 20
-};
 MUST_USE void *memory_new_huge(size_t size);
 MUST_USE char *memory_strdup(const char *text);
 MUST_USE char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -21,3 +21,9 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 // What follows the last slash.
 const char *text_basename(const char *path);
+
+// The ending of a noun that follows `count`.
+static inline const char *text_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

@@ -55,9 +55,6 @@ struct binary_section {
 // section headers, ".eh_frame_hdr" and ".eh_frame" are found through PT_GNU_EH_FRAME.
 bool binary_section(struct binary *bin, const char *name, struct binary_section *ret);
 
-// The value of a symbol, such as the kernel's "_text".
-bool binary_symbol_address(struct binary *bin, const char *name, struct elf_addr *ret);
-
 // What a higher layer derives from a binary and keeps with it. Define each as a static constant.
 struct binary_attachment {
 	void *(*create)(struct binary *bin);

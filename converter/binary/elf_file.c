@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "binary/elf_notes.h"
 #include "binary/inflate.h"
 
 DEFINE_AUTO(elf_end, Elf)
@@ -93,25 +94,6 @@ static int read_sections(struct elf_file *file, Elf *elf)
 			file->damage = "a section lies outside the file";
 	}
 	return 0;
-}
-
-struct build_id elf_notes_build_id(struct span notes, bool big_endian)
-{
-	struct cursor in = cursor_over(notes, big_endian);
-
-	while (in.left) {
-		uint32_t name_size = cursor_u32(&in), size = cursor_u32(&in);
-		uint32_t type = cursor_u32(&in);
-		struct span name = cursor_span(&in, name_size);
-
-		cursor_skip(&in, -name_size % 4);
-		struct span contents = cursor_span(&in, size);
-		if (type == NT_GNU_BUILD_ID && name.size == sizeof(ELF_NOTE_GNU) &&
-		    !memcmp(name.data, ELF_NOTE_GNU, name.size))
-			return build_id_from(contents);
-		cursor_skip(&in, -size % 4);
-	}
-	return (struct build_id){ 0 };
 }
 
 static void read_build_id(struct elf_file *file, struct span notes)
@@ -250,6 +232,10 @@ const char *elf_file_problem(int result)
 		return "not an ELF file";
 	case FILE_DAMAGED_ELF:
 		return "its ELF headers are damaged";
+	case FILE_CORRUPT_PACKING:
+		return "its compressed data is corrupt";
+	case FILE_INFLATES_TOO_FAR:
+		return "it would inflate past the limit of 256 MiB";
 	default:
 		return file_problem(result);
 	}
@@ -316,12 +302,12 @@ struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32
 	return NULL;
 }
 
-static const char *inflate_section(const struct elf_file *file, struct elf_section *section)
+static const char *inflate_stored(const struct elf_file *file, struct elf_section *section)
 {
 	if (!(section->flags & SHF_COMPRESSED)) {
 		struct cursor in = cursor_at(section->stored, strlen("ZLIB"), true);
 		uint64_t size = cursor_u64(&in);
-		return inflate_exactly(INFLATE_ZLIB, cursor_span(&in, in.left), size,
+		return inflate_section(PACKED_ZLIB, cursor_span(&in, in.left), size,
 				       &section->inflated);
 	}
 
@@ -330,7 +316,7 @@ static const char *inflate_section(const struct elf_file *file, struct elf_secti
 	cursor_skip(&in, file->word_size - sizeof(format));
 	uint64_t size = cursor_unsigned(&in, file->word_size);
 	cursor_skip(&in, file->word_size); // alignment
-	return inflate_exactly(format, cursor_span(&in, in.left), size, &section->inflated);
+	return inflate_section(format, cursor_span(&in, in.left), size, &section->inflated);
 }
 
 struct span elf_section_bytes(struct elf_file *file, struct elf_section *section)
@@ -342,7 +328,7 @@ struct span elf_section_bytes(struct elf_file *file, struct elf_section *section
 
 	LOCK_SCOPE(&section->mutex);
 	if (!section->is_settled) {
-		const char *damage = inflate_section(file, section);
+		const char *damage = inflate_stored(file, section);
 		if (damage)
 			file->damage = damage;
 		section->is_settled = damage || section->inflated.size;

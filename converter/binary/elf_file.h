@@ -52,6 +52,8 @@ struct elf_file {
 enum {
 	FILE_NOT_ELF = -2,
 	FILE_DAMAGED_ELF = -3,
+	FILE_CORRUPT_PACKING = -4,
+	FILE_INFLATES_TOO_FAR = -5,
 };
 
 // These return 0, or what elf_file_problem() can explain.
@@ -86,9 +88,6 @@ struct supplement_link elf_file_supplement_link(struct elf_file *file);
 
 // Takes a part out of resident memory, if it is of the mapped file; it stays readable.
 void elf_file_evict(const struct elf_file *file, struct span part);
-
-// The build ID among a run of ELF notes; its size is 0 if there is none.
-struct build_id elf_notes_build_id(struct span notes, bool big_endian);
 
 // A string table up to its last NUL, so that every string in it has an end.
 struct span elf_whole_strings(struct span table);

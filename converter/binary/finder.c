@@ -74,7 +74,7 @@ static struct search search_begin(const struct binary_finder *finder, struct att
 		.warnings = finder->warnings,
 		.attempts = attempts,
 		.is_host = finder->is_host,
-		.root = options->symfs ? options->symfs : "",
+		.root = search_root(options),
 	};
 }
 
@@ -137,7 +137,7 @@ const char *binary_match_attempt(const struct binary_match *match, size_t index)
 {
 	const struct attempts *attempts = &CONTAINER_OF(match, struct found, match)->attempts;
 
-	return index < attempts->count ? attempts->items[index] : NULL;
+	return index < attempts->lines.count ? attempts->lines.items[index] : NULL;
 }
 
 struct error *binary_finder_check(struct binary_finder *finder)

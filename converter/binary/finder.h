@@ -2,17 +2,8 @@
 #pragma once
 
 #include "base/warnings.h"
+#include "binary/host.h"
 #include "binary/store.h"
-
-// What a recording says of the machine that it was made on. Strings are NULL where it is silent.
-struct recorded_machine {
-	const char *host_name;
-	const char *kernel_release;
-	struct build_id kernel_id;
-};
-
-// Whether the running kernel is the recorded one: by build ID, else by release and host name.
-bool recorded_machine_is_host(const struct recorded_machine *machine);
 
 struct binary_request {
 	const char *path;	  // as recorded; "[vdso]" too
@@ -36,7 +27,6 @@ struct binary_match {
 };
 
 struct binary_finder;
-struct elf_file;
 
 // `machine` is not kept.
 MUST_USE struct error *binary_finder_new(struct binary_store *store,

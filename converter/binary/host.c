@@ -12,17 +12,17 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/shortage.h"
-#include "binary/finder.h"
+#include "binary/elf_notes.h"
 
 DEFINE_AUTO(fclose, FILE)
 
-static struct build_id running_kernel_id(void)
+static struct build_id id_in_notes(const char *path)
 {
 	uint8_t notes[4096];
 	size_t size = 0;
 	int fd;
 
-	if (!file_open_regular("/sys/kernel/notes", &fd)) {
+	if (!file_open_regular(path, &fd)) {
 		if (io_read(fd, notes, sizeof(notes), &size))
 			size = 0;
 		close(fd);
@@ -33,7 +33,7 @@ static struct build_id running_kernel_id(void)
 bool recorded_machine_is_host(const struct recorded_machine *machine)
 {
 	struct build_id running =
-		machine->kernel_id.size ? running_kernel_id() : machine->kernel_id;
+		machine->kernel_id.size ? id_in_notes("/sys/kernel/notes") : machine->kernel_id;
 	struct utsname host;
 
 	if (running.size)
@@ -41,6 +41,13 @@ bool recorded_machine_is_host(const struct recorded_machine *machine)
 	return machine->host_name && machine->kernel_release && !uname(&host) &&
 	       !strcmp(machine->host_name, host.nodename) &&
 	       !strcmp(machine->kernel_release, host.release);
+}
+
+struct build_id host_module_id(const char *name)
+{
+	AUTO(free) char *path = memory_format("/sys/module/%s/notes/.note.gnu.build-id", name);
+
+	return path ? id_in_notes(path) : (struct build_id){ 0 };
 }
 
 int host_open_vdso(struct elf_file **ret)

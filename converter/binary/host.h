@@ -3,6 +3,19 @@
 
 #include "binary/elf_file.h"
 
+// What a recording says of the machine that it was made on. Strings are NULL where it is silent.
+struct recorded_machine {
+	const char *host_name;
+	const char *kernel_release;
+	struct build_id kernel_id;
+};
+
+// Whether the running kernel is the recorded one: by build ID, else by release and host name.
+bool recorded_machine_is_host(const struct recorded_machine *machine);
+
+// The build ID of the loaded module with this name; its size is 0 if that is not known.
+struct build_id host_module_id(const char *name);
+
 // Our own vDSO. Returns what elf_file_open() does.
 int host_open_vdso(struct elf_file **ret);
 

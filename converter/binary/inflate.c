@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/memory.h"
 
@@ -10,42 +11,80 @@ enum {
 	// A stated size is believed up to here, and beyond only at a ratio that deflate can reach.
 	ALWAYS_PLAUSIBLE_SIZE = 16 << 20,
 	MAX_COMPRESSION_RATIO = 1032,
+	MAX_XZ_MEMORY = 256 << 20, // xz -9 needs 65 MiB
 };
 
-static const char corrupt[] = "a compressed section is corrupt";
-
-enum outcome {
-	INFLATED,
-	CORRUPT,
-	NO_MEMORY,
-};
-
-static enum outcome inflate_zlib(struct span packed, uint8_t *bytes, size_t size)
+static enum inflate_outcome inflate_deflated(bool is_gzip, struct span packed, uint8_t *bytes,
+					     size_t *size)
 {
 	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
 	if (!state)
-		return NO_MEMORY;
+		return INFLATE_NO_MEMORY;
 
 	enum libdeflate_result result =
-		libdeflate_zlib_decompress(state, packed.data, packed.size, bytes, size, NULL);
+		(is_gzip ? libdeflate_gzip_decompress : libdeflate_zlib_decompress)(
+			state, packed.data, packed.size, bytes, *size, size);
 	libdeflate_free_decompressor(state);
-	return result == LIBDEFLATE_SUCCESS ? INFLATED : CORRUPT;
+	if (result == LIBDEFLATE_INSUFFICIENT_SPACE)
+		return INFLATE_NO_ROOM;
+	return result == LIBDEFLATE_SUCCESS ? INFLATED : INFLATE_CORRUPT;
 }
 
-static enum outcome inflate_zstd(struct span packed, uint8_t *bytes, size_t size)
+static enum inflate_outcome inflate_zstd(struct span packed, uint8_t *bytes, size_t *size)
 {
-	ZSTD_DCtx *state = ZSTD_createDCtx();
-	if (!state)
-		return NO_MEMORY;
-
-	size_t result = ZSTD_decompressDCtx(state, bytes, size, packed.data, packed.size);
-	ZSTD_freeDCtx(state);
-	return result == size ? INFLATED : CORRUPT;
+	*size = ZSTD_decompress(bytes, *size, packed.data, packed.size);
+	switch (ZSTD_getErrorCode(*size)) {
+	case ZSTD_error_no_error:
+		return INFLATED;
+	case ZSTD_error_dstSize_tooSmall:
+		return INFLATE_NO_ROOM;
+	case ZSTD_error_memory_allocation:
+		return INFLATE_NO_MEMORY;
+	default:
+		return INFLATE_CORRUPT;
+	}
 }
 
-const char *inflate_exactly(uint32_t format, struct span packed, uint64_t size, struct span *ret)
+static enum inflate_outcome inflate_xz(struct span packed, uint8_t *bytes, size_t *size)
 {
-	if (format != INFLATE_ZLIB && format != INFLATE_ZSTD)
+	SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+	lzma_ret result = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
+
+	stream.next_in = packed.data;
+	stream.avail_in = packed.size;
+	stream.next_out = bytes;
+	stream.avail_out = *size;
+	while (result == LZMA_OK)
+		result = lzma_code(&stream, LZMA_FINISH);
+	*size -= stream.avail_out;
+	if (result == LZMA_STREAM_END)
+		return INFLATED;
+	if (result == LZMA_MEM_ERROR)
+		return INFLATE_NO_MEMORY;
+	return result == LZMA_BUF_ERROR && !stream.avail_out ? INFLATE_NO_ROOM : INFLATE_CORRUPT;
+}
+
+enum inflate_outcome inflate_into(enum packing_format format, struct span packed, uint8_t *bytes,
+				  size_t *size)
+{
+	enum inflate_outcome outcome;
+
+	if (format == PACKED_XZ)
+		outcome = inflate_xz(packed, bytes, size);
+	else if (format == PACKED_ZSTD)
+		outcome = inflate_zstd(packed, bytes, size);
+	else
+		outcome = inflate_deflated(format == PACKED_GZIP, packed, bytes, size);
+	if (outcome == INFLATE_NO_MEMORY)
+		memory_note_failure();
+	return outcome;
+}
+
+const char *inflate_section(uint32_t format, struct span packed, uint64_t size, struct span *ret)
+{
+	static const char corrupt[] = "a compressed section is corrupt";
+
+	if (format != PACKED_ZLIB && format != PACKED_ZSTD)
 		return "a section is compressed in an unknown format";
 	if (size > MAX_INFLATED_SECTION_SIZE || size > SIZE_MAX)
 		return "a section would inflate past the limit of 4 GiB";
@@ -53,52 +92,20 @@ const char *inflate_exactly(uint32_t format, struct span packed, uint64_t size, 
 	    (size > ALWAYS_PLAUSIBLE_SIZE && size / MAX_COMPRESSION_RATIO > packed.size))
 		return corrupt;
 
-	AUTO(free) uint8_t *bytes = memory_new_raw((size_t)size, 1);
-	if (!bytes)
-		return NULL;
+	size_t made = (size_t)size;
+	AUTO(free) uint8_t *bytes = memory_new_raw(made, 1);
+	enum inflate_outcome outcome =
+		bytes ? inflate_into(format, packed, bytes, &made) : INFLATE_NO_MEMORY;
 
-	enum outcome outcome = format == INFLATE_ZLIB ? inflate_zlib(packed, bytes, (size_t)size)
-						      : inflate_zstd(packed, bytes, (size_t)size);
-	if (outcome == NO_MEMORY)
-		memory_note_failure();
-	if (outcome == INFLATED)
-		*ret = (struct span){ TAKE(bytes), (size_t)size };
-	return outcome == CORRUPT ? corrupt : NULL;
+	if (outcome == INFLATE_NO_MEMORY)
+		return NULL;
+	if (outcome != INFLATED || made != size)
+		return corrupt;
+	*ret = (struct span){ TAKE(bytes), made };
+	return NULL;
 }
 
 void inflated_free(struct span bytes)
 {
 	free((void *)bytes.data);
-}
-
-const char *inflate_xz(struct span packed, void **bytes, size_t *size)
-{
-	SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	AUTO(free) uint8_t *output = NULL;
-	size_t capacity = 0;
-	lzma_ret result = lzma_stream_decoder(&stream, MAX_MINIDEBUGINFO_SIZE, 0);
-
-	stream.next_in = packed.data;
-	stream.avail_in = packed.size;
-	while (result == LZMA_OK) {
-		size_t done = (size_t)stream.total_out;
-		if (done >= MAX_MINIDEBUGINFO_SIZE)
-			return "its MiniDebugInfo would inflate past the limit of 256 MiB";
-		if (done == capacity &&
-		    !memory_grow(&output, &capacity,
-				 MIN(done + packed.size + 1, MAX_MINIDEBUGINFO_SIZE), 1))
-			return NULL;
-		stream.next_out = output + done;
-		stream.avail_out = capacity - done;
-		result = lzma_code(&stream, LZMA_FINISH);
-	}
-	if (result == LZMA_MEM_ERROR) {
-		memory_note_failure();
-		return NULL;
-	}
-	if (result != LZMA_STREAM_END)
-		return "its MiniDebugInfo is corrupt";
-	*bytes = TAKE(output);
-	*size = (size_t)stream.total_out;
-	return NULL;
 }

@@ -20,7 +20,7 @@ static const struct warning_kind download_failed = {
 
 void attempts_release(struct attempts *attempts)
 {
-	free(attempts->items);
+	string_list_release(&attempts->lines);
 	arena_release(&attempts->arena);
 }
 
@@ -55,12 +55,10 @@ const char *search_debug_dir(struct search *search, size_t index)
 void search_note(struct search *search, const char *path, const char *outcome)
 {
 	const char *line = SEARCH_PATH(search, "%s: %s", path, outcome);
+	struct string_list *lines = &search->attempts->lines;
 
-	for (size_t i = 0; line && i < search->attempts->count; i++)
-		if (!strcmp(search->attempts->items[i], line))
-			return;
-	if (line)
-		(void)ARRAY_PUSH(search->attempts, line);
+	if (line && !string_list_holds(lines, line))
+		(void)ARRAY_PUSH(lines, line);
 }
 
 void search_warn_damaged(struct warnings *warnings, const char *path, const char *fault)
@@ -105,24 +103,13 @@ struct elf_file *search_open(struct search *search, const char *path, const stru
 	return search_check(search, path, result, file, id);
 }
 
-// perf pads the IDs of 8 and 16 bytes that some linkers make, and a server needs the true one.
-static struct build_id without_padding(struct build_id id)
-{
-	static const uint8_t zeros[BUILD_ID_RECORDED_SIZE];
-
-	for (uint8_t size = 8; size <= 16 && id.size == BUILD_ID_RECORDED_SIZE; size += 8)
-		if (!memcmp(id.bytes + size, zeros, (size_t)(id.size - size)))
-			id.size = size;
-	return id;
-}
-
 const char *search_download(struct search *search, enum debuginfod_kind kind,
 			    const struct build_id *id)
 {
 	if (!search->options->debuginfod || !id->size)
 		return NULL;
 
-	struct build_id true_id = without_padding(*id);
+	struct build_id true_id = build_id_without_padding(*id);
 	const char *problem = NULL;
 	AUTO(free) char *path = debuginfod_fetch(kind, &true_id, &problem);
 	if (path)

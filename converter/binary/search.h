@@ -1,14 +1,14 @@
 // One search for the files of a binary, and the record of where it looked. Not thread-safe.
 #pragma once
 
+#include "base/string_list.h"
 #include "binary/debuginfod.h"
 #include "binary/files.h"
 #include "binary/finder.h"
 
 struct attempts {
-	const char **items; // "PATH: outcome"
-	size_t count, capacity;
-	struct arena arena; // also holds the search's paths
+	struct string_list lines; // "PATH: outcome"
+	struct arena arena;	  // also holds the search's paths
 };
 
 struct search {

@@ -14,6 +14,12 @@ struct search_options {
 	bool debuginfod;
 };
 
+// What recorded paths are taken to be under.
+static inline const char *search_root(const struct search_options *search)
+{
+	return search->symfs ? search->symfs : "";
+}
+
 struct binary_store;
 
 // Binaries that no finder holds are dropped, least recently used first, beyond `memory_budget`.

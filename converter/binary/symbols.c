@@ -4,9 +4,10 @@
 
 #include "base/bisect.h"
 #include "base/memory.h"
+#include "base/radix_sort.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
-#include "binary/inflate.h"
+#include "binary/packed_elf.h"
 
 enum {
 	MAX_SYMBOL_NESTING = 64
@@ -28,18 +29,17 @@ static struct elf_file *open_minidebuginfo(struct elf_file *file)
 {
 	struct span packed = elf_file_bytes(file, ".gnu_debugdata");
 	struct elf_file *inner = NULL;
-	void *bytes = NULL;
-	size_t size = 0;
 
 	if (!packed.size)
 		return NULL;
 
-	const char *damage = inflate_xz(packed, &bytes, &size);
-	int result = bytes ? elf_file_adopt(file->path, bytes, size, &inner) : 0;
-	if (result && result != ENOMEM)
-		damage = "its MiniDebugInfo is not a sound ELF file";
-	if (damage)
-		file->damage = damage;
+	int result = packed_elf_inflate(file->path, packed, &inner);
+	if (result == FILE_INFLATES_TOO_FAR)
+		file->damage = "its MiniDebugInfo would inflate past the limit of 256 MiB";
+	else if (result == FILE_CORRUPT_PACKING)
+		file->damage = "its MiniDebugInfo is corrupt";
+	else if (result && result != ENOMEM)
+		file->damage = "its MiniDebugInfo is not a sound ELF file";
 	return inner;
 }
 
@@ -196,34 +196,22 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 	return (order ? order : strcmp(a->name, b->name)) < 0;
 }
 
-// A radix sort, since qsort took longer than all else that a stripped binary needs.
+// Not with qsort, which took longer than all else that a stripped binary needs.
 static bool sort_by_address(struct symbol_index *index)
 {
-	enum {
-		DIGIT_BITS = 11,
-		DIGITS = 1 << DIGIT_BITS,
-	};
-	AUTO(free) struct symbol *spare = memory_new_raw(index->count, sizeof(*spare));
-	uint64_t varying = 0;
+	AUTO(free) struct keyed *order = memory_new_raw(index->count, sizeof(*order));
+	AUTO(free) struct symbol *unsorted = memory_new_raw(index->count, sizeof(*unsorted));
 
-	if (!spare)
+	if (!order || !unsorted)
+		return false;
+	for (size_t i = 0; i < index->count; i++) {
+		unsorted[i] = index->items[i];
+		order[i] = (struct keyed){ unsorted[i].address.value, i };
+	}
+	if (!radix_sort(order, index->count))
 		return false;
 	for (size_t i = 0; i < index->count; i++)
-		varying |= index->items[i].address.value ^ index->items[0].address.value;
-	for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-		struct symbol *from = index->items;
-		size_t starts[DIGITS + 1] = { 0 };
-
-		for (size_t i = 0; i < index->count; i++)
-			starts[(from[i].address.value >> shift) % DIGITS + 1]++;
-		for (size_t digit = 1; digit < DIGITS; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < index->count; i++)
-			spare[starts[(from[i].address.value >> shift) % DIGITS]++] = from[i];
-		index->items = spare;
-		index->capacity = index->count;
-		spare = from;
-	}
+		index->items[i] = unsorted[order[i].value];
 	return true;
 }
 

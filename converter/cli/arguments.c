@@ -41,7 +41,7 @@ static struct error *apply(struct parser *parser, const struct flag *flag, const
 	if (flag->kind == FLAG_NUMBER)
 		return set_number(flag, value, member);
 	if (flag->kind == FLAG_LIST)
-		return ARRAY_PUSH((struct text_list *)member, value) ? NULL : error_no_memory();
+		return ARRAY_PUSH((struct string_list *)member, value) ? NULL : error_no_memory();
 	if (flag->kind == FLAG_JOINED && *text)
 		value = arena_format(&parser->options->arena, "%s,%s", *text, value);
 	*text = value;

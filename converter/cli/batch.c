@@ -73,7 +73,7 @@ static struct error *convert_to_file(struct batch *batch, size_t index, struct o
 {
 	SCOPED(delivery_release)
 	struct delivery delivery = { .rules = &batch->rules,
-				     .pool = batch->converter->pool,
+				     .converter = batch->converter,
 				     .stem = batch->stems[index],
 				     .outcome = outcome };
 	AUTO(profile_free) struct profile *profile = NULL;
@@ -109,7 +109,7 @@ static struct error *merge(struct batch *batch, const struct job *job)
 	for (size_t i = 0; i < report->event_count; i++) {
 		const struct event_report *event = &report->events[i];
 		events[i] = (struct merge_event){ event->name, event->count_column,
-						  event->period_column };
+						  event->period_column, event->is_cpu_measure };
 	}
 	TRY(merger_add(batch->merger, job->profile, events, report->event_count));
 	batch->merged.report.samples += report->samples;
@@ -178,7 +178,7 @@ static struct error *prepare(struct batch *batch)
 		return batch->stems ? NULL : error_no_memory();
 	}
 	batch->merged_delivery = (struct delivery){ .rules = &batch->rules,
-						    .pool = batch->converter->pool,
+						    .converter = batch->converter,
 						    .stem = "merged",
 						    .outcome = &batch->merged };
 	TRY(delivery_prepare(&batch->merged_delivery));

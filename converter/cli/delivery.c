@@ -83,7 +83,7 @@ static struct error *write_file(const struct delivery *delivery,
 				const struct destination *destination,
 				const struct profile *profile)
 {
-	struct text_list *outputs = &delivery->outcome->outputs;
+	struct string_list *outputs = &delivery->outcome->outputs;
 	SCOPED(output_close) struct output output = { 0 };
 
 	if (!ARRAY_RESERVE(outputs, outputs->count + 1)) // nothing may fail once the file is there
@@ -94,7 +94,7 @@ static struct error *write_file(const struct delivery *delivery,
 	TRY(output_open(&output, destination));
 	struct error *err = destination->kind == OUTPUT_FOLDED
 				    ? folded_write(profile, output.fd)
-				    : pprof_write(profile, delivery->pool, output.fd);
+				    : pprof_write(profile, delivery->converter->pool, output.fd);
 	if (!err && memory_failure_count() != delivery->memory_failures)
 		err = error_no_memory();
 	return err ? error_wrap(err, "%s", destination->name) : output_commit(&output);
@@ -129,11 +129,8 @@ static struct error *write_part(void *context, const char *process, int64_t pid,
 
 static struct error *write_parts(struct delivery *delivery, const struct profile *profile)
 {
-	const struct options *options = delivery->rules->options;
 	struct parts parts = { .delivery = delivery };
-	struct split_request request = { .keeps_process_label =
-						 options_want_label(options, "process"),
-					 .keeps_pid_label = options_want_label(options, "pid"),
+	struct split_request request = { .kept_labels = delivery->converter->selection->labels,
 					 .take = write_part,
 					 .context = &parts };
 	struct error *err = profile_split(profile, &request);

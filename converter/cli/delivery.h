@@ -1,13 +1,12 @@
 // Takes a finished profile to its file, or files, in the form that the options ask for.
 #pragma once
 
-#include "base/pool.h"
 #include "cli/destination.h"
 #include "cli/outcome.h"
 
 struct delivery {
 	const struct output_rules *rules;
-	struct pool *pool;
+	const struct converter *converter;
 	const char *stem;	 // names the output, unless -o does
 	struct outcome *outcome; // learns the paths written
 

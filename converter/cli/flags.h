@@ -8,7 +8,7 @@ enum flag_kind {
 	FLAG_SWITCH, // sets a bool
 	FLAG_TEXT,   // sets a string; the last one given counts
 	FLAG_JOINED, // extends a comma-separated string
-	FLAG_LIST,   // appends to a text_list
+	FLAG_LIST,   // appends to a string_list
 	FLAG_NUMBER, // sets a uint32_t, from 1 to `limit`
 };
 

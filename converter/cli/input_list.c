@@ -6,29 +6,19 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/io.h"
-#include "base/memory.h"
-
-struct bytes {
-	uint8_t *items;
-	size_t count, capacity;
-};
-
-static bool begins_with(struct span text, const char *prefix)
-{
-	return text.size >= strlen(prefix) && !memcmp(text.data, prefix, strlen(prefix));
-}
 
 static struct error *check_kind(struct span text)
 {
-	if (begins_with(text, "PERFILE2") || begins_with(text, "2ELIFREP"))
+	if (span_starts_with(text, "PERFILE2") || span_starts_with(text, "2ELIFREP"))
 		return error_new("a recording, not a list of paths: give it without --files-from");
-	if (begins_with(text, "\xff\xfe") || begins_with(text, "\xfe\xff"))
+	if (span_starts_with(text, "\xff\xfe") || span_starts_with(text, "\xfe\xff"))
 		return error_new("the list is in UTF-16: save it as UTF-8");
 	return NULL;
 }
 
-struct error *input_list_parse(struct span text, struct arena *arena, struct text_list *paths)
+struct error *input_list_parse(struct span text, struct arena *arena, struct string_list *paths)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
 
@@ -57,7 +47,7 @@ struct error *input_list_parse(struct span text, struct arena *arena, struct tex
 	return NULL;
 }
 
-static struct error *read_all(int fd, struct bytes *text)
+static struct error *read_all(int fd, struct buffer *text)
 {
 	enum {
 		STEP = 1 << 16
@@ -71,7 +61,7 @@ static struct error *read_all(int fd, struct bytes *text)
 		if (problem)
 			return error_system(problem, "cannot read the list");
 		text->count += got;
-		TRY(check_kind((struct span){ text->items, text->count }));
+		TRY(check_kind(buffer_span(text)));
 		if (text->count > MAX_INPUT_LIST_SIZE)
 			return error_new("the list is over the limit of %d MiB",
 					 MAX_INPUT_LIST_SIZE >> 20);
@@ -79,19 +69,18 @@ static struct error *read_all(int fd, struct bytes *text)
 	return NULL;
 }
 
-struct error *input_list_read(const char *path, struct arena *arena, struct text_list *paths)
+struct error *input_list_read(const char *path, struct arena *arena, struct string_list *paths)
 {
 	bool is_piped = is_standard_stream(path);
 	int fd = is_piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_system(errno, "--files-from %s", path);
 
-	struct bytes text = { 0 };
+	SCOPED(buffer_release) struct buffer text = { 0 };
 	struct error *err = read_all(fd, &text);
 	if (!is_piped)
 		close(fd);
 	if (!err)
-		err = input_list_parse((struct span){ text.items, text.count }, arena, paths);
-	free(text.items);
+		err = input_list_parse(buffer_span(&text), arena, paths);
 	return err ? error_wrap(err, "--files-from %s", path) : NULL;
 }

@@ -10,6 +10,6 @@ enum {
 
 // These append to `paths`, whose new strings live in `arena`.
 MUST_USE struct error *input_list_read(const char *path, struct arena *arena,
-				       struct text_list *paths);
+				       struct string_list *paths);
 MUST_USE struct error *input_list_parse(struct span text, struct arena *arena,
-					struct text_list *paths);
+					struct string_list *paths);

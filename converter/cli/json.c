@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "base/memory.h"
 #include "base/text.h"
 
 PRINTF_LIKE(2, 3)
@@ -14,16 +13,13 @@ static void append(struct json *json, const char *format, ...)
 	enum {
 		LONGEST_PIECE = 128
 	};
+	char piece[LONGEST_PIECE];
 	va_list arguments;
 
-	if (json->failed || !ARRAY_RESERVE(json, json->count + LONGEST_PIECE)) {
-		json->failed = true;
-		return;
-	}
 	va_start(arguments, format);
-	vsnprintf(json->items + json->count, LONGEST_PIECE, format, arguments);
+	vsnprintf(piece, sizeof(piece), format, arguments);
 	va_end(arguments);
-	json->count += strlen(json->items + json->count);
+	json->failed = json->failed || !buffer_append_text(&json->text, piece);
 }
 
 static void begin_line(struct json *json)
@@ -102,13 +98,13 @@ void json_bool(struct json *json, const char *key, bool value)
 
 int json_flush(struct json *json, int fd)
 {
-	int problem = json->failed ? ENOMEM : io_write(fd, json->items, json->count);
+	int problem = json->failed ? ENOMEM : io_write(fd, json->text.items, json->text.count);
 
-	json->count = 0;
+	json->text.count = 0;
 	return problem;
 }
 
 void json_release(struct json *json)
 {
-	free(json->items);
+	buffer_release(&json->text);
 }

@@ -1,14 +1,11 @@
 // Writes indented JSON into memory. Running out of memory sticks, and json_flush() reports it.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/buffer.h"
 
 // A zeroed struct is ready for one value.
 struct json {
-	char *items;
-	size_t count, capacity;
+	struct buffer text;
 	unsigned depth;
 	bool needs_comma, failed;
 };

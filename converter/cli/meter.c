@@ -10,7 +10,7 @@ struct metered_input {
 	atomic_bool is_finished, is_skipped;
 };
 
-struct error *meter_init(struct meter *meter, const struct text_list *inputs)
+struct error *meter_init(struct meter *meter, const struct string_list *inputs)
 {
 	meter->inputs = memory_new(inputs->count, sizeof(*meter->inputs));
 	if (!meter->inputs)

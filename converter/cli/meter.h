@@ -10,7 +10,7 @@ struct meter {
 	size_t count;
 };
 
-MUST_USE struct error *meter_init(struct meter *meter, const struct text_list *inputs);
+MUST_USE struct error *meter_init(struct meter *meter, const struct string_list *inputs);
 void meter_release(struct meter *meter);
 
 // These three are thread-safe. The first gives what to pass to convert().

@@ -117,7 +117,7 @@ static bool name_group(const struct named_input *inputs, size_t count, struct in
 	return true;
 }
 
-const char **naming_stems(const struct text_list *inputs, struct arena *arena)
+const char **naming_stems(const struct string_list *inputs, struct arena *arena)
 {
 	size_t count = inputs->count;
 	SCOPED(interner_release) struct interner taken = { 0 };

@@ -11,7 +11,7 @@ enum {
 
 // A different stem for each input, which does not depend on the order of the inputs. They live in
 // `arena`; NULL when memory ran out.
-const char **naming_stems(const struct text_list *inputs, struct arena *arena);
+const char **naming_stems(const struct string_list *inputs, struct arena *arena);
 
 // "PROCESS.PID", safe in a file name, and unlike all others in `taken`, which owns it. NULL when
 // memory ran out.

@@ -37,7 +37,7 @@ static struct error *check_paths(const struct options *options)
 
 static struct error *read_source_maps(struct options *options)
 {
-	const struct text_list *texts = &options->source_map_texts;
+	const struct string_list *texts = &options->source_map_texts;
 
 	if (!texts->count)
 		return NULL;
@@ -75,7 +75,7 @@ static struct error *check_outputs(const struct options *options)
 	return NULL;
 }
 
-static size_t count_standard_streams(const struct text_list *paths)
+static size_t count_standard_streams(const struct string_list *paths)
 {
 	size_t count = 0;
 
@@ -86,7 +86,7 @@ static size_t count_standard_streams(const struct text_list *paths)
 
 static struct error *gather_inputs(struct options *options)
 {
-	struct text_list *inputs = &options->inputs;
+	struct string_list *inputs = &options->inputs;
 
 	for (size_t i = 0; i < options->input_lists.count; i++)
 		TRY(input_list_read(options->input_lists.items[i], &options->arena, inputs));
@@ -130,25 +130,10 @@ struct error *options_read(int argc, char **argv, struct options *options)
 
 void options_release(struct options *options)
 {
-	free(options->inputs.items);
-	free(options->input_lists.items);
-	free(options->debug_dirs.items);
-	free(options->plugin_dirs.items);
-	free(options->source_map_texts.items);
+	string_list_release(&options->inputs);
+	string_list_release(&options->input_lists);
+	string_list_release(&options->debug_dirs);
+	string_list_release(&options->plugin_dirs);
+	string_list_release(&options->source_map_texts);
 	arena_release(&options->arena);
-}
-
-bool options_want_label(const struct options *options, const char *label)
-{
-	const char *at = options->selection.labels;
-
-	if (!at)
-		return true;
-	while (*at) {
-		size_t length = strcspn(at, ", ");
-		if (length == strlen(label) && !memcmp(at, label, length))
-			return true;
-		at += length + (at[length] != '\0');
-	}
-	return false;
 }

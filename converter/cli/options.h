@@ -6,27 +6,24 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/io.h"
+#include "base/string_list.h"
 #include "convert/convert.h"
 
 enum {
 	MAX_THREADS = 1024
 };
 
-struct text_list {
-	const char **items;
-	size_t count, capacity;
-};
-
 // A zeroed struct is empty. Strings are NULL, and numbers 0, where no flag gave them.
 struct options {
-	struct text_list inputs, input_lists;
+	struct string_list inputs, input_lists;
 	const char *output, *out_dir, *report;
 	const char *format, *column, *split_by;
 	bool force, skip_existing, merge, fold_aslr, strict, quiet, verbose;
 	uint32_t threads;
 
 	const char *symfs, *buildid_dir, *kallsyms, *vmlinux;
-	struct text_list debug_dirs, plugin_dirs, source_map_texts;
+	struct string_list debug_dirs, plugin_dirs, source_map_texts;
 	bool debuginfod;
 
 	struct selection_flags selection;
@@ -46,11 +43,3 @@ struct options {
 // Reads and checks the command line, and the lists of inputs that it names. Borrows from `argv`.
 MUST_USE struct error *options_read(int argc, char **argv, struct options *options);
 void options_release(struct options *options);
-
-// Whether the user wants this label, which is one of the default ones.
-bool options_want_label(const struct options *options, const char *label);
-
-static inline bool is_standard_stream(const char *path)
-{
-	return path && path[0] == '-' && !path[1];
-}

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "cli/console.h"
 
 void outcome_release(struct outcome *outcome)
 {
 	error_free(outcome->error);
 	arena_release(&outcome->report.arena);
-	free(outcome->outputs.items);
+	string_list_release(&outcome->outputs);
 	*outcome = (struct outcome){ 0 };
 }
 
@@ -45,7 +46,7 @@ static const char *shown_name(const char *path, const char *stream)
 static void print_summary(const struct outcome *outcome, const char *input)
 {
 	const struct conversion_report *report = &outcome->report;
-	const struct text_list *outputs = &outcome->outputs;
+	const struct string_list *outputs = &outcome->outputs;
 	char events[128] = "", more[64] = "";
 
 	if (report->event_count == 1)
@@ -55,7 +56,7 @@ static void print_summary(const struct outcome *outcome, const char *input)
 	if (outputs->count > 1)
 		snprintf(more, sizeof(more), " and %zu more", outputs->count - 1);
 	console_say("%s: %" PRIu64 " sample%s%s%s%s%s", input, report->samples,
-		    report->samples == 1 ? "" : "s", events, outputs->count ? " -> " : "",
+		    text_plural(report->samples), events, outputs->count ? " -> " : "",
 		    outputs->count ? shown_name(outputs->items[0], "standard output") : "", more);
 }
 
@@ -63,9 +64,10 @@ static void print_binaries(const struct conversion_report *report)
 {
 	for (size_t i = 0; i < report->binary_count; i++) {
 		const struct binary_report *binary = &report->binaries[i];
-		console_detail("%s%s%s: %" PRIu64 " samples; file: %s; symbols: %s", binary->path,
+		console_detail("%s%s%s: %" PRIu64 " sample%s; file: %s; symbols: %s", binary->path,
 			       *binary->build_id ? ", build ID " : "", binary->build_id,
-			       binary->leaf_samples, binary->status, binary->symbol_source);
+			       binary->leaf_samples, text_plural(binary->leaf_samples),
+			       binary->status, binary->symbol_source);
 		for (size_t j = 0; j < binary->attempt_count; j++)
 			console_detail("  %s", binary->attempts[j]);
 	}

@@ -17,7 +17,7 @@ struct outcome {
 	struct error *error;
 	bool is_skipped;
 	struct conversion_report report;
-	struct text_list outputs; // the paths live in the report's arena
+	struct string_list outputs; // the paths live in the report's arena
 };
 
 void outcome_release(struct outcome *outcome);

@@ -53,7 +53,7 @@ static uint32_t add_cgroup_path(const struct assembler *assembler, uint64_t id)
 
 static uint32_t add_labels(const struct assembler *assembler, const struct interned *entry)
 {
-	const struct word_list *fields = &assembler->conversion->converter->selection->fields;
+	const struct string_list *fields = &assembler->conversion->converter->selection->fields;
 	const struct sample_context *context = interned_key(entry);
 	const size_t count = sample_context_label_count(entry);
 	struct profile *profile = assembler->profile;
@@ -166,6 +166,7 @@ static void set_columns(const struct assembler *assembler, struct conversion_rep
 	for (size_t pair = 0; pair < plan->pair_count; pair++) {
 		struct event_report *event = &assembler->events[pair];
 		event->name = arena_strdup(&report->arena, plan->pair_names[pair]);
+		event->is_cpu_measure = !pair && plan->measures_cpu;
 		event->count_column = arena_strdup(&report->arena, plan->columns[2 * pair].name);
 		event->period_column =
 			arena_strdup(&report->arena, plan->columns[2 * pair + 1].name);

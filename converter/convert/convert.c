@@ -1,5 +1,6 @@
 #include "convert/convert.h"
 
+#include "base/io.h"
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "convert/assembly.h"
@@ -45,10 +46,11 @@ static void conversion_release(struct conversion *conversion)
 
 static struct error *check_flags(const struct converter *converter)
 {
-	const struct word_list *fields = &converter->selection->fields;
+	const struct string_list *fields = &converter->selection->fields;
 
-	if (converter->needs_process_labels && (word_list_holds(fields, label_name(LABEL_PID)) ||
-						word_list_holds(fields, label_name(LABEL_PROCESS))))
+	if (converter->needs_process_labels &&
+	    (string_list_holds(fields, label_name(LABEL_PID)) ||
+	     string_list_holds(fields, label_name(LABEL_PROCESS))))
 		return error_usage(
 			"--fields: a field called pid or process would hide the labels that "
 			"splitting goes by");
@@ -130,5 +132,6 @@ struct error *convert(const struct converter *converter, const char *input,
 		err = root_cause(&conversion, mark, err);
 	conversion.is_abandoned = true;
 	conversion_release(&conversion);
-	return err ? error_wrap(err, "%s", strcmp(input, "-") ? input : "standard input") : NULL;
+	return err ? error_wrap(err, "%s", is_standard_stream(input) ? "standard input" : input)
+		   : NULL;
 }

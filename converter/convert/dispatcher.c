@@ -3,9 +3,10 @@
 #include "base/lock.h"
 #include "base/memory.h"
 
+// For each other thread.
 enum {
 	CHUNKS_AHEAD = 12
-}; // for each other thread
+};
 
 void dispatcher_init(struct dispatcher *dispatcher, struct conversion *conversion)
 {

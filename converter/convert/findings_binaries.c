@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "convert/findings.h"
 #include "convert/locations.h"
 
@@ -138,7 +139,7 @@ static void warn(struct warnings *warnings, const struct warning_kind *kind,
 {
 	AUTO(free)
 	char *text = memory_format("%s (in %" PRIu64 " stack%s)", binary->path,
-				   binary->stack_samples, binary->stack_samples == 1 ? "" : "s");
+				   binary->stack_samples, text_plural(binary->stack_samples));
 
 	warnings_add_weighted(warnings, kind, binary->stack_samples, text);
 }

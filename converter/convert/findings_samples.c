@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/arithmetic.h"
+#include "base/text.h"
 #include "convert/findings.h"
 
 enum {
@@ -72,11 +73,6 @@ static const struct {
 
 _Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 // "12% of stacks", never rounded to none or to all
 static const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE])
 {
@@ -97,7 +93,7 @@ static void warn_of_records(struct warnings *warnings, const struct warning_kind
 		warnings_add(warnings, kind,
 			     "%" PRIu64 " %s%s %s; the first, of type %" PRIu32
 			     ", is at offset %" PRIu64 "%s%s",
-			     records->count, noun, plural(records->count), fate, records->type,
+			     records->count, noun, text_plural(records->count), fate, records->type,
 			     records->offset, records->part ? " of " : "", records->part ?: "");
 }
 
@@ -123,7 +119,7 @@ static void warn_of_input(const struct census *census, uint64_t lost)
 		warnings_add(warnings, &lost_samples,
 			     "%" PRIu64
 			     " sample%s (%.1f%%) lost while recording, and not in the profile",
-			     lost, plural(lost),
+			     lost, text_plural(lost),
 			     100.0 * (double)lost / ((double)lost + (double)census->samples));
 	warn_of_records(warnings, &damaged_records, &damaged, "damaged record",
 			"skipped, too short for the contents");
@@ -145,7 +141,8 @@ static void warn_of_input(const struct census *census, uint64_t lost)
 			warnings, &deferred_chains,
 			"%" PRIu64
 			" sample%s without user frames: the deferred callchain was not recorded",
-			counts->deferred_without_chain, plural(counts->deferred_without_chain));
+			counts->deferred_without_chain,
+			text_plural(counts->deferred_without_chain));
 	if (conversion->catalog.lacks_switch_ins)
 		warnings_add(
 			warnings, &no_switch_records,

@@ -21,20 +21,11 @@ struct builder {
 
 struct build_id shown_build_id(const struct mapped_object *object)
 {
-	static const uint8_t usual_sizes[] = { 16, 8 };
-	static const uint8_t zeros[BUILD_ID_RECORDED_SIZE];
 	const struct binary_match *match = object->match;
-	struct build_id id = object->request.build_id;
 
 	if (match && match->binary)
 		return binary_info(match->binary)->build_id;
-	for (size_t i = 0;
-	     object->request.build_id.size == BUILD_ID_RECORDED_SIZE && i < COUNT_OF(usual_sizes);
-	     i++) {
-		if (!memcmp(id.bytes + usual_sizes[i], zeros, sizeof(zeros) - usual_sizes[i]))
-			id.size = usual_sizes[i];
-	}
-	return id;
+	return build_id_without_padding(object->request.build_id);
 }
 
 static struct profile_mapping_facts facts_of(const struct builder *builder,

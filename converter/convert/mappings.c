@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "symbolize/jitdump.h"
 
-#define KERNEL_IMAGE_NAME "[kernel.kallsyms"
-
 // Completes `mapping` with its object, and returns the timeline's copy.
 static struct error *intern_mapping(struct timeline *timeline, enum object_kind kind,
 				    const struct binary_request *request, struct mapping mapping,
@@ -201,7 +199,7 @@ struct error *mappings_apply_mmap(struct changes *changes, const struct change *
 	if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
 		return NULL;
 	if (mode == MODE_KERNEL || change->mmap.pid == KERNEL_PID)
-		return text_starts_with(path, KERNEL_IMAGE_NAME)
+		return text_starts_with(path, KERNEL_IMAGE_PREFIX)
 			       ? map_kernel_image(changes->setup, change)
 			       : map_module(conversion, change);
 	return jitdump_is_path(path) ? attach_jitdump(changes, change) : map_user(changes, change);

@@ -9,6 +9,7 @@ struct event_report {
 	const char *name; // as recorded
 	const char *count_column, *period_column;
 	uint64_t samples, period;
+	bool is_cpu_measure; // the primary event, if that measures time on the CPU
 };
 
 struct binary_report {

@@ -180,7 +180,7 @@ static struct error *build_kernel(struct setup *setup)
 		kernel_symbols_free(TAKE(conversion->kernel));
 	TRY(kernel_symbols_new(&context, &description, &conversion->kernel));
 	unwind->kernel_image = kernel_symbols_image(conversion->kernel, &unwind->kernel_bias);
-	unwind->other_kernel = catch_all_mapping(setup, OBJECT_KERNEL, "[kernel.kallsyms]",
+	unwind->other_kernel = catch_all_mapping(setup, OBJECT_KERNEL, KERNEL_IMAGE_PREFIX "]",
 						 description.machine.kernel_id);
 	unwind->guest = catch_all_mapping(setup, OBJECT_GUEST, "[guest]", (struct build_id){ 0 });
 	return unwind->other_kernel && unwind->guest ? NULL : error_no_memory();

@@ -1,5 +1,6 @@
 #include "convert/time_span.h"
 
+#include "base/io.h"
 #include "perfdata/features.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
@@ -33,7 +34,7 @@ struct error *time_span_find(const char *path, const struct recording *recording
 	*ret = (struct interval){ recording->first_sample_time, recording->last_sample_time };
 	if (ret->first && ret->first <= ret->last && ret->last < TIME_FIRST_DUMMY)
 		return NULL;
-	if (!strcmp(path, "-") || stat(path, &status) ||
+	if (is_standard_stream(path) || stat(path, &status) ||
 	    !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
 		return error_usage(
 			"--time: shares of a stream's length are not known until it ends: "

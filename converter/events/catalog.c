@@ -36,7 +36,7 @@ static enum event_measure measure_of(const struct event_info *info)
 }
 
 static const struct field **find_fields(struct arena *arena, const struct tracepoint_format *format,
-					const struct word_list *names)
+					const struct string_list *names)
 {
 	const struct field **fields = arena_new(arena, names->count, sizeof(const struct field *));
 
@@ -140,7 +140,7 @@ static bool lacks_a_format(const struct builder *builder)
 }
 
 static struct error *check_fields(const struct builder *builder, const char *flag,
-				  const struct word_list *wanted, bool needs_number)
+				  const struct string_list *wanted, bool needs_number)
 {
 	SCOPED(interner_release) struct interner names = { 0 };
 

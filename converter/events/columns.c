@@ -112,7 +112,7 @@ static void add_pairs(struct planner *planner)
 	}
 }
 
-static void add_other_columns(struct planner *planner, const struct word_list *sums)
+static void add_other_columns(struct planner *planner, const struct string_list *sums)
 {
 	const struct catalog *catalog = planner->catalog;
 	struct column_plan *plan = planner->plan;
@@ -164,7 +164,8 @@ bool column_plan_build(const struct catalog *catalog, const struct selection *se
 	add_pairs(&planner);
 	add_other_columns(&planner, &selection->sums);
 
-	bool prefers_off_cpu = ret->off_cpu != NO_COLUMN && !(primary && measures_cpu(primary));
+	ret->measures_cpu = primary && measures_cpu(primary);
+	bool prefers_off_cpu = ret->off_cpu != NO_COLUMN && !ret->measures_cpu;
 	ret->default_column = prefers_off_cpu ? ret->off_cpu : primary != NULL;
 	interner_release(&planner.taken);
 	return !planner.failed;

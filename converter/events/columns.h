@@ -17,6 +17,7 @@ struct column_plan {
 	uint32_t pair_count;
 	uint32_t off_cpu, weight, first_sum; // NO_COLUMN if absent
 	uint32_t default_column;
+	bool measures_cpu; // the first pair is of a clock or of cycles
 };
 
 // Everything lives in `arena`; false when memory ran out.

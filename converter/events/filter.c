@@ -63,7 +63,7 @@ bool filter_accepts(const struct filter *filter, const struct filter_subject *su
 	if (passes(&selection->pids, subject->pid) && passes(&selection->tids, subject->tid) &&
 	    passes(&selection->cpus, subject->cpu) &&
 	    (!filter->times.count || (subject->time && passes(&filter->times, subject->time))) &&
-	    (!selection->comms.count || (name && word_list_holds(&selection->comms, name))))
+	    (!selection->comms.count || (name && string_list_holds(&selection->comms, name))))
 		return true;
 
 	rejects->count++;

@@ -33,15 +33,6 @@ bool interval_list_holds(const struct interval_list *list, uint64_t value)
 	return false;
 }
 
-bool word_list_holds(const struct word_list *list, const char *word)
-{
-	for (size_t i = 0; i < list->count; i++) {
-		if (!strcmp(list->items[i], word))
-			return true;
-	}
-	return false;
-}
-
 // In an event such as cpu/event=1,umask=2/, a comma between the slashes separates nothing.
 static size_t word_length(const char *text, const char *separators, bool is_event)
 {
@@ -55,7 +46,7 @@ static size_t word_length(const char *text, const char *separators, bool is_even
 }
 
 static struct error *split(struct arena *arena, const char *flag, const char *text,
-			   const char *separators, struct word_list *ret)
+			   const char *separators, struct string_list *ret)
 {
 	if (!text)
 		return NULL;
@@ -68,7 +59,7 @@ static struct error *split(struct arena *arena, const char *flag, const char *te
 		const char *word = arena_copy(arena, text, length);
 		if (!word)
 			return error_no_memory();
-		if (!word_list_holds(ret, word))
+		if (!string_list_holds(ret, word))
 			ret->items[ret->count++] = word;
 		text += length;
 	}
@@ -172,7 +163,7 @@ static struct error *parse_intervals(struct arena *arena, const char *flag, cons
 				     const struct interval_syntax *syntax,
 				     struct interval_list *ret)
 {
-	struct word_list words = { 0 };
+	struct string_list words = { 0 };
 
 	TRY(split(arena, flag, text, syntax->separators, &words));
 	ret->items = arena_new(arena, words.count, sizeof(*ret->items));
@@ -200,7 +191,7 @@ static unsigned label_bit(const char *name)
 
 static struct error *parse_labels(struct selection *selection, const char *text)
 {
-	struct word_list words = { 0 };
+	struct string_list words = { 0 };
 
 	TRY(split(&selection->arena, "--labels", text, ", ", &words));
 	selection->labels = text ? 0 : default_labels;
@@ -220,7 +211,7 @@ static struct error *parse_labels(struct selection *selection, const char *text)
 }
 
 static struct error *parse_fields(struct arena *arena, const char *flag, const char *text,
-				  struct word_list *ret)
+				  struct string_list *ret)
 {
 	TRY(split(arena, flag, text, ", ", ret));
 	if (ret->count > MAX_FIELDS)

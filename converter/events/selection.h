@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/string_list.h"
 #include "perfdata/format.h"
 
 // The text of each flag, borrowed; NULL where it was not given.
@@ -16,9 +17,10 @@ struct selection_flags {
 	const char *sums; // each --sum, joined by commas
 };
 
+// For --fields, and for --sum.
 enum {
 	MAX_FIELDS = 32
-}; // for --fields, and for --sum
+};
 
 enum label_kind {
 	LABEL_PROCESS,
@@ -46,18 +48,13 @@ struct interval_list {
 	size_t count;
 };
 
-struct word_list {
-	const char **items;
-	size_t count;
-};
-
 // Times within a recording are given in billionths of its length.
 #define WHOLE_RECORDING UINT64_C(1000000000)
 
 struct selection {
 	struct interval_list pids, tids, cpus, times;
 	bool times_are_relative;
-	struct word_list comms, events, fields, sums;
+	struct string_list comms, events, fields, sums; // whole in `arena`, so never to grow
 	unsigned labels; // a bit for each kind before LABEL_FIRST_FIELD
 	struct arena arena;
 };
@@ -76,4 +73,3 @@ static inline void interval_include_time(struct interval *span, uint64_t time)
 }
 
 bool interval_list_holds(const struct interval_list *list, uint64_t value);
-bool word_list_holds(const struct word_list *list, const char *word);

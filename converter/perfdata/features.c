@@ -28,7 +28,7 @@ static const char *read_string(struct recording *recording, struct cursor *in)
 
 static bool is_kernel_image(const char *path)
 {
-	return text_starts_with(path, "[kernel.kallsyms") ||
+	return text_starts_with(path, KERNEL_IMAGE_PREFIX) ||
 	       (path[0] != '[' && !strstr(text_basename(path), ".ko"));
 }
 

@@ -156,3 +156,6 @@ enum feature {
 
 // Times from here up are made up by perf for its summed off-CPU samples.
 #define TIME_FIRST_DUMMY UINT64_C(0xffffffff00000000)
+
+// How perf's names for the kernel itself begin, as in "[kernel.kallsyms]_text".
+#define KERNEL_IMAGE_PREFIX "[kernel.kallsyms"

@@ -213,7 +213,7 @@ struct error *input_open(struct input *input, const char *path, struct recording
 	struct stat status;
 
 	*input = (struct input){ .owned_fd = -1 };
-	if (!strcmp(path, "-"))
+	if (is_standard_stream(path))
 		return open_descriptor(&opening, STDIN_FILENO, "/proc/self/fd/0");
 	if (!stat(path, &status) && S_ISDIR(status.st_mode))
 		return open_directory(&opening, path);

@@ -4,54 +4,40 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/buffer.h"
 #include "base/io.h"
-#include "base/memory.h"
 #include "base/text.h"
 
 enum {
 	WRITE_SIZE = 1 << 16
 };
 
-struct text {
-	char *items;
-	size_t count, capacity;
-};
-
 struct folder {
 	const struct profile *profile;
 	struct interner stacks; // their text, with a total beside it
-	struct text text;
+	struct buffer text;
 };
 
 static void folder_release(struct folder *folder)
 {
 	interner_release(&folder->stacks);
-	free(folder->text.items);
-}
-
-static bool append(struct text *text, const char *piece)
-{
-	size_t length = strlen(piece);
-
-	if (!ARRAY_RESERVE(text, text->count + length + 1))
-		return false;
-	memcpy(text->items + text->count, piece, length + 1);
-	text->count += length;
-	return true;
+	buffer_release(&folder->text);
 }
 
 // The format has no escapes, so a semicolon becomes a colon. Profiles hold no newlines.
-static bool append_frame(struct text *text, const char *name, bool in_brackets)
+static bool append_frame(struct buffer *text, const char *name, bool in_brackets)
 {
-	if (text->count && !append(text, ";"))
+	if (text->count && !buffer_append_text(text, ";"))
 		return false;
 
 	size_t start = text->count;
-	if (!append(text, in_brackets ? "[" : "") || !append(text, name) ||
-	    !append(text, in_brackets ? "]" : ""))
+	if (!buffer_append_text(text, in_brackets ? "[" : "") || !buffer_append_text(text, name) ||
+	    !buffer_append_text(text, in_brackets ? "]" : ""))
 		return false;
-	for (char *at = text->items + start; (at = strchr(at, ';'));)
-		*at = ':';
+	for (size_t i = start; i < text->count; i++) {
+		if (text->items[i] == ';')
+			text->items[i] = ':';
+	}
 	return true;
 }
 
@@ -82,7 +68,7 @@ static bool append_location(struct folder *folder, uint32_t id)
 static bool add_sample(struct folder *folder, struct profile_sample sample)
 {
 	int64_t value = sample.values[folder->profile->default_column];
-	struct text *text = &folder->text;
+	struct buffer *text = &folder->text;
 
 	if (!value)
 		return true;
@@ -90,7 +76,7 @@ static bool add_sample(struct folder *folder, struct profile_sample sample)
 	for (uint32_t i = sample.depth; i--;)
 		if (!append_location(folder, sample.locations[i]))
 			return false;
-	if (!sample.depth && !append(text, "[no stack]"))
+	if (!sample.depth && !buffer_append_text(text, "[no stack]"))
 		return false;
 
 	int64_t *total =
@@ -112,7 +98,7 @@ struct error *folded_write(const struct profile *profile, int fd)
 	SCOPED(folder_release)
 	struct folder folder = { .profile = profile, .stacks.value_size = sizeof(int64_t) };
 	struct interner *stacks = &folder.stacks;
-	struct text *text = &folder.text;
+	struct buffer *text = &folder.text;
 
 	for (size_t i = 0; i < profile->samples.count; i++)
 		if (!add_sample(&folder, profile_sample(profile, i)))
@@ -125,7 +111,8 @@ struct error *folded_write(const struct profile *profile, int fd)
 		char ending[sizeof(" -9223372036854775808\n")];
 
 		snprintf(ending, sizeof(ending), " %" PRId64 "\n", *total);
-		if (!append(text, stacks->items[i]->key) || !append(text, ending))
+		if (!buffer_append_text(text, stacks->items[i]->key) ||
+		    !buffer_append_text(text, ending))
 			return error_no_memory();
 		if (text->count < WRITE_SIZE && i + 1 < stacks->count)
 			continue;

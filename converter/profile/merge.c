@@ -69,8 +69,7 @@ static bool reshape(struct merger *merger, const uint32_t *positions)
 static void keep_apart(const struct merger *merger, const struct profile *profile,
 		       struct placement *placements)
 {
-	const uint64_t odd_stride = 0x9e3779b97f4a7c15;
-	uint64_t shift = merger->profile_count * odd_stride;
+	uint64_t shift = scatter(merger->profile_count);
 
 	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
 		if (placements[id].instance)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "events/event_name.h"
 
 enum column_role {
@@ -18,7 +17,7 @@ struct merged_column {
 	const char *event; // as first recorded
 	const char *name;  // for an event, the NAME of its columns when it is not the primary one
 	const char *unit;
-	bool was_primary, was_clock, was_default;
+	bool was_primary, was_cpu_measure, was_clock, was_default;
 	bool is_taken; // by the profile being matched
 	int64_t period;
 };
@@ -80,6 +79,7 @@ static bool describe_event(struct matcher *matcher, const struct merge_event *ev
 				 : interner_string(texts, event->period_column),
 		.unit = unit_of(matcher, ret->period),
 		.was_primary = !strcmp(event->count_column, "samples"),
+		.was_cpu_measure = event->is_cpu_measure,
 		.was_clock = is_clock,
 	};
 	return ret->wanted.event && ret->wanted.name && ret->wanted.unit;
@@ -144,6 +144,7 @@ static bool match_event(struct matcher *matcher, const struct merge_event *event
 
 	struct merged_column *period = take(matcher, own.period, match);
 	period->was_primary |= own.wanted.was_primary;
+	period->was_cpu_measure |= own.wanted.was_cpu_measure;
 	period->was_clock |= own.wanted.was_clock;
 	return true;
 }
@@ -184,13 +185,9 @@ uint32_t *merged_columns_match(struct merged_columns *columns, const struct prof
 	return ok ? TAKE(matches) : NULL;
 }
 
-static bool measures_cpu(const struct merged_column *column)
+static bool was_cpu_measure(const struct merged_column *column)
 {
-	const char *name = column->name;
-
-	return column->was_primary &&
-	       (column->was_clock || text_starts_with(name, "cycles") ||
-		text_starts_with(name, "cpu_cycles") || text_starts_with(name, "ref_cycles"));
+	return column->was_cpu_measure;
 }
 
 static bool was_primary(const struct merged_column *column)
@@ -220,7 +217,7 @@ static uint32_t find_first(const struct merged_columns *columns,
 // Its period column, by the rule for a single recording.
 static uint32_t find_primary(const struct merged_columns *columns)
 {
-	uint32_t primary = find_first(columns, measures_cpu);
+	uint32_t primary = find_first(columns, was_cpu_measure);
 
 	return primary != UNMATCHED ? primary : find_first(columns, was_primary);
 }
@@ -286,7 +283,7 @@ bool merged_columns_name(const struct merged_columns *columns, const uint32_t *p
 	}
 	// Off-CPU time is the default where nothing measures time on the CPU.
 	uint32_t other = find_first(columns, was_default_without_event);
-	if (other != UNMATCHED && find_first(columns, measures_cpu) == UNMATCHED)
+	if (other != UNMATCHED && find_first(columns, was_cpu_measure) == UNMATCHED)
 		sum->default_column = positions[other];
 	return !sum->failed;
 }

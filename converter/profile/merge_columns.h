@@ -8,6 +8,7 @@
 struct merge_event {
 	const char *name;
 	const char *count_column, *period_column;
+	bool is_cpu_measure; // the primary event, if that measures time on the CPU
 };
 
 // In order of arrival. A zeroed struct is empty.

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 
 enum {
@@ -126,7 +127,7 @@ static int compare_samples(const void *left, const void *right, void *context)
 
 static uint64_t mix(uint64_t hash, uint32_t id)
 {
-	return (hash + id) * 0x9e3779b97f4a7c15U;
+	return scatter(hash + id);
 }
 
 // Comparing whole stacks is slow. Sorting by digests of ever longer runs from the root also brings

@@ -1,6 +1,6 @@
 #include "profile/sample_encoder.h"
 
-#include "base/memory.h"
+#include "base/buffer.h"
 #include "profile.pb-c.h"
 
 // A tag is a field's number, and the wire type of a field that states its length.
@@ -12,11 +12,6 @@ enum {
 	LONGEST_ID = 5,
 	LONGEST_PREFIX = 1 + LONGEST_VARINT,
 	SAMPLES_PREFETCHED = 8,
-};
-
-struct buffer {
-	uint8_t *items;
-	size_t count, capacity;
 };
 
 static bool encode_labels(struct sample_encoder *encoder, uint32_t set)
@@ -136,7 +131,7 @@ uint8_t *sample_encoder_run(const struct sample_encoder *encoder, size_t first, 
 		}
 		if (!append_sample(encoder, profile_sample(encoder->profile, order[i].value),
 				   &out)) {
-			free(out.items);
+			buffer_release(&out);
 			return NULL;
 		}
 	}

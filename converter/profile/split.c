@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "events/selection.h"
 #include "profile/transfer.h"
 
 struct owned_sample {
@@ -29,12 +30,12 @@ static struct owned_sample find_owner(const struct profile *profile, size_t inde
 
 	for (size_t i = 0; i < count; i++) {
 		const char *key = profile_string(profile, labels[i].key);
-		if (!strcmp(key, "pid")) {
+		if (!strcmp(key, label_name(LABEL_PID))) {
 			owned.pid = labels[i].number;
-			dropped[0] = request->keeps_pid_label ? 0 : labels[i].key;
-		} else if (!strcmp(key, "process")) {
+			dropped[0] = request->kept_labels & 1 << LABEL_PID ? 0 : labels[i].key;
+		} else if (!strcmp(key, label_name(LABEL_PROCESS))) {
 			owned.process = profile_string(profile, labels[i].text);
-			dropped[1] = request->keeps_process_label ? 0 : labels[i].key;
+			dropped[1] = request->kept_labels & 1 << LABEL_PROCESS ? 0 : labels[i].key;
 		}
 	}
 	return owned;

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 struct split_request {
-	bool keeps_process_label, keeps_pid_label;
+	unsigned kept_labels; // as in struct selection; the two are dropped unless they are in it
 	// Borrows each part, in order of pid and name. Without labels, they are -1 and "".
 	struct error *(*take)(void *context, const char *process, int64_t pid,
 			      const struct profile *part);

@@ -3,6 +3,7 @@
 #include "symbolize/gopclntab.h"
 
 #include "base/memory.h"
+#include "binary/elf_notes.h"
 #include "binary/files.h"
 #include "symbolize/go_table.h"
 
@@ -238,14 +239,11 @@ static void *module_new(struct binary *bin)
 
 static bool has_go_note(struct span notes, bool big_endian)
 {
-	for (struct cursor in = cursor_over(notes, big_endian); in.left;) {
-		uint32_t name_size = cursor_u32(&in), size = cursor_u32(&in);
+	struct elf_note note;
 
-		cursor_skip(&in, 4); // type
-		struct span name = cursor_span(&in, name_size);
-		if (name.size >= sizeof("Go") && !memcmp(name.data, "Go", sizeof("Go")))
+	for (struct cursor in = cursor_over(notes, big_endian); elf_note_next(&in, &note);) {
+		if (elf_note_is_from(&note, "Go"))
 			return true;
-		cursor_skip(&in, (uint64_t)(-name_size % 4) + size + -size % 4);
 	}
 	return false;
 }

@@ -7,7 +7,6 @@
 
 #include "base/io.h"
 #include "base/memory.h"
-#include "symbolize/demangle.h"
 #include "symbolize/names.h"
 
 enum {
@@ -46,13 +45,12 @@ static int open_under(const char *root, const char *path, struct mapped_file *re
 static int open_either(const struct symbol_context *context, uint32_t pid, const char *inside,
 		       const char *outside, struct mapped_file *ret)
 {
-	const char *symfs = binary_store_search(context->store)->symfs;
 	char root[PROC_PATH_SIZE];
 
 	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
 	if (binary_finder_is_host(context->finder) && !open_under(root, inside, ret))
 		return 0;
-	return open_under(symfs ? symfs : "", outside, ret);
+	return open_under(search_root(binary_store_search(context->store)), outside, ret);
 }
 
 int jit_file_open(const struct symbol_context *context, uint32_t pid, const char *path,
@@ -77,12 +75,10 @@ int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct
 
 struct source_frame *jit_frame_new(struct arena *arena, struct span name)
 {
-	const char *text = name.size
-				   ? arena_copy(arena, name.data, MIN(name.size, MAX_JIT_NAME_SIZE))
-				   : "[unnamed]";
-	const char *readable = text ? demangle(text, arena) : NULL; // as LLVM's JIT needs
-	struct source_frame frame = { .file = "" };
+	static const char unnamed[] = "[unnamed]";
 
-	frame_set_names(&frame, readable ? readable : text, text);
-	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
+	if (!name.size)
+		name = (struct span){ (const uint8_t *)unnamed, strlen(unnamed) };
+	return frame_new_verbatim(arena,
+				  (struct span){ name.data, MIN(name.size, MAX_JIT_NAME_SIZE) });
 }

@@ -2,7 +2,6 @@
 
 #include "base/bisect.h"
 #include "base/memory.h"
-#include "symbolize/demangle.h"
 #include "symbolize/fields.h"
 #include "symbolize/names.h"
 
@@ -255,17 +254,6 @@ bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b)
 	return true;
 }
 
-// Suffixes such as ".isra.0" stay, as they do in the kernel's own traces.
-static const struct source_frame *frame_new(struct arena *arena, struct span name)
-{
-	const char *text = arena_copy(arena, name.data, name.size);
-	const char *readable = text ? demangle(text, arena) : NULL;
-	struct source_frame frame = { .file = "" };
-
-	frame_set_names(&frame, readable ? readable : text, text);
-	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
-}
-
 bool kallsyms_answer(const struct kallsyms *list, uint32_t module, uint64_t shift,
 		     struct arena *arena, struct symbol_query *queries, size_t count)
 {
@@ -280,7 +268,7 @@ bool kallsyms_answer(const struct kallsyms *list, uint32_t module, uint64_t shif
 			continue;
 
 		if (symbol != previous)
-			frame = frame_new(arena, name_of(list, symbol));
+			frame = frame_new_verbatim(arena, name_of(list, symbol));
 		previous = symbol;
 		queries[i].frames = frame;
 		queries[i].frame_count = frame != NULL;

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/io.h"
 #include "base/lock.h"
 #include "base/mapped_file.h"
-#include "base/memory.h"
 
 enum {
 	READ_SIZE = 32 << 10,
@@ -15,8 +15,7 @@ enum {
 
 // The file from its start. Each stage has its own copy, since lists point into it.
 struct stage {
-	uint8_t *items;
-	size_t count, capacity;
+	struct buffer text;
 	struct kallsyms list;
 };
 
@@ -59,7 +58,7 @@ static void forget_contents(struct kallsyms_file *file, struct stage *stage)
 {
 	stop_reading(file);
 	kallsyms_release(&stage->list);
-	free(stage->items);
+	buffer_release(&stage->text);
 	*stage = (struct stage){ 0 };
 }
 
@@ -134,23 +133,23 @@ const char *kallsyms_file_path(const struct kallsyms_file *file)
 	return file->path;
 }
 
-static int read_more(struct kallsyms_file *file, struct stage *stage, size_t size)
+static int read_more(struct kallsyms_file *file, struct buffer *text, size_t size)
 {
 	size_t got;
 
-	if (size > KALLSYMS_MAX_SIZE - stage->count)
+	if (size > KALLSYMS_MAX_SIZE - text->count)
 		return EFBIG;
-	if (!ARRAY_RESERVE(stage, stage->count + size))
+	if (!ARRAY_RESERVE(text, text->count + size))
 		return ENOMEM;
 
-	int result = io_read_without_waiting(file->fd, stage->items + stage->count, size, &got);
-	stage->count += got;
+	int result = io_read_without_waiting(file->fd, text->items + text->count, size, &got);
+	text->count += got;
 	file->at_end = !result && got < size;
 	return result;
 }
 
 // Only procfs, which states no size, is worth stopping short in.
-static int read_until(struct kallsyms_file *file, struct stage *stage, enum kallsyms_extent extent)
+static int read_until(struct kallsyms_file *file, struct buffer *text, enum kallsyms_extent extent)
 {
 	static const char end_of_text[] = " _etext\n";
 	struct stat status;
@@ -158,18 +157,17 @@ static int read_until(struct kallsyms_file *file, struct stage *stage, enum kall
 	if (fstat(file->fd, &status))
 		return errno;
 	if (extent == KALLSYMS_HEAD)
-		return read_more(file, stage, READ_SIZE);
+		return read_more(file, text, READ_SIZE);
 
 	uint64_t size = MIN((uint64_t)status.st_size, KALLSYMS_MAX_SIZE);
-	int result =
-		size > stage->count ? read_more(file, stage, (size_t)size - stage->count + 1) : 0;
+	int result = size > text->count ? read_more(file, text, (size_t)size - text->count + 1) : 0;
 	for (size_t searched = 0; !result && !file->at_end;) {
-		if (extent == KALLSYMS_TEXT && stage->count &&
-		    memmem(stage->items + searched, stage->count - searched, end_of_text,
+		if (extent == KALLSYMS_TEXT && text->count &&
+		    memmem(text->items + searched, text->count - searched, end_of_text,
 			   strlen(end_of_text)))
 			break;
-		searched = stage->count - MIN(stage->count, strlen(end_of_text));
-		result = read_more(file, stage, READ_SIZE);
+		searched = text->count - MIN(text->count, strlen(end_of_text));
+		result = read_more(file, text, READ_SIZE);
 	}
 	return result;
 }
@@ -183,16 +181,14 @@ static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
 		int fd;
 		result = file_open_regular(file->path, &fd);
 		file->fd = result ? -1 : fd;
-	} else if (ARRAY_RESERVE(stage, file->latest->count)) {
-		stage->count = file->latest->count;
-		memcpy(stage->items, file->latest->items, stage->count);
-	} else {
+	} else if (!buffer_append(&stage->text, file->latest->text.items,
+				  file->latest->text.count)) {
 		result = ENOMEM;
 	}
 	if (!result)
-		result = read_until(file, stage, extent);
+		result = read_until(file, &stage->text, extent);
 
-	struct span text = { stage->items, stage->count };
+	struct span text = buffer_span(&stage->text);
 	while (!file->at_end && text.size && text.data[text.size - 1] != '\n')
 		text.size--;
 	if (!result && !kallsyms_parse(text, &stage->list))

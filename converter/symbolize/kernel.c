@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "binary/symbols.h"
 #include "symbolize/binary_symbols.h"
 #include "symbolize/kernel_module.h"
 
@@ -89,8 +90,7 @@ static void seek_image(struct kernel_symbols *kernel)
 		{ "/lib/modules/", "/build/vmlinux" },
 		{ "/boot/vmlinux-", "" },
 	};
-	const char *symfs = binary_store_search(kernel->lists.store)->symfs;
-	const char *root = symfs ? symfs : "";
+	const char *root = search_root(binary_store_search(kernel->lists.store));
 
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
 		AUTO(free)

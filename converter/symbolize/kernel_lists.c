@@ -66,13 +66,13 @@ static struct error *add_named(struct kernel_lists *lists, const char *path)
 static struct error *add_from_proc(struct kernel_lists *lists,
 				   const struct recorded_machine *machine)
 {
-	const char *symfs = binary_store_search(lists->store)->symfs;
-	AUTO(free) char *path = memory_format("%s" KALLSYMS_RUNNING_PATH, symfs ? symfs : "");
+	const struct search_options *search = binary_store_search(lists->store);
+	AUTO(free) char *path = memory_format("%s" KALLSYMS_RUNNING_PATH, search_root(search));
 	struct statfs system;
 
 	if (!path)
 		return error_no_memory();
-	if (symfs && (statfs(path, &system) || system.f_type != PROC_SUPER_MAGIC))
+	if (search->symfs && (statfs(path, &system) || system.f_type != PROC_SUPER_MAGIC))
 		return add_file(lists, LIST_SYMFS, TAKE(path));
 	if (recorded_machine_is_host(machine))
 		return add_file(lists, LIST_RUNNING, TAKE(path));

@@ -1,11 +1,7 @@
 #include "symbolize/kernel_module.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
-#include "base/io.h"
-#include "base/mapped_file.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "symbolize/kernel_module_file.h"
 
@@ -35,18 +31,8 @@ static void module_name(const char *path, char name[MODULE_NAME_SIZE])
 // Whether the module that is loaded now under this name is known to be another build.
 static bool is_replaced(const char *name, const struct build_id *recorded)
 {
-	AUTO(free) char *path = memory_format("/sys/module/%s/notes/.note.gnu.build-id", name);
-	uint8_t note[128];
-	size_t size = 0;
-	int fd;
+	struct build_id loaded = recorded->size ? host_module_id(name) : *recorded;
 
-	if (!recorded->size || !path || file_open_regular(path, &fd))
-		return false;
-	io_read(fd, note, sizeof(note), &size);
-	close(fd);
-
-	struct build_id loaded =
-		elf_notes_build_id((struct span){ note, size }, HOST_IS_BIG_ENDIAN);
 	return loaded.size && !build_id_matches(recorded, &loaded);
 }
 

@@ -20,6 +20,16 @@ void frame_set_names(struct source_frame *frame, const char *name, const char *s
 		frame->system_name = "";
 }
 
+struct source_frame *frame_new_verbatim(struct arena *arena, struct span name)
+{
+	const char *text = arena_copy(arena, name.data, name.size);
+	const char *readable = text ? demangle(text, arena) : NULL;
+	struct source_frame frame = { .file = "" };
+
+	frame_set_names(&frame, readable ? readable : text, text);
+	return text ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
+}
+
 static const char *shortened(const char *text, size_t length, struct arena *arena)
 {
 	return text[length] ? arena_copy(arena, text, length) : text;

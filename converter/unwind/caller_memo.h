@@ -1,6 +1,7 @@
 // The callers of recent callchains. Most samples differ from some recent one only in their leaf.
 #pragma once
 
+#include "base/arithmetic.h"
 #include "perfdata/sample.h"
 #include "unwind/stack.h"
 
@@ -29,8 +30,7 @@ static inline struct caller_memo *caller_memo_for(struct caller_memo *memos, str
 	uint64_t hash = 0;
 
 	for (size_t at = 0; at < callers.size; at += sizeof(uint64_t))
-		hash = (hash + load_u64(callers.data + at, HOST_IS_BIG_ENDIAN)) *
-		       0x9e3779b97f4a7c15U;
+		hash = scatter(hash + load_u64(callers.data + at, HOST_IS_BIG_ENDIAN));
 	return &memos[(hash >> 40) % MEMO_SIZE];
 }
 

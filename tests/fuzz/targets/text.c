@@ -38,7 +38,7 @@ static void read_kallsyms(struct span text, struct arena *arena)
 
 static void read_input_list(struct span text, struct arena *arena)
 {
-	struct text_list paths = { 0 };
+	struct string_list paths = { 0 };
 	AUTO(error_free) struct error *err = input_list_parse(text, arena, &paths);
 
 	for (size_t i = 0; !err && i < paths.count; i++)

@@ -15,6 +15,7 @@
 #include "base/shortage.h"
 #include "binary/files.h"
 #include "binary/finder.h"
+#include "binary/symbols.h"
 
 enum {
 	COPIES = 3,

@@ -19,7 +19,7 @@ struct code {
 // Adds a profile with one sample, in `code`.
 static void add(struct merger *merger, struct code code)
 {
-	static const struct merge_event event = { "cpu-clock", "samples", "cpu" };
+	static const struct merge_event event = { "cpu-clock", "samples", "cpu", true };
 	static const int64_t values[] = { 1, 1000 };
 	AUTO(profile_free) struct profile *profile = profile_new(COUNT_OF(values));
 

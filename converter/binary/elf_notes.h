@@ -1,0 +1,17 @@
+// Runs of ELF notes, as in a PT_NOTE segment.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/cursor.h"
+
+struct elf_note {
+	uint32_t type;
+	struct span owner, contents;
+};
+
+// False after the last whole note.
+bool elf_note_next(struct cursor *in, struct elf_note *ret);
+bool elf_note_is_from(const struct elf_note *note, const char *owner);
+
+// Its size is 0 if there is none.
+struct build_id elf_notes_build_id(struct span notes, bool big_endian);
