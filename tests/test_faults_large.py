@@ -1,11 +1,13 @@
 """Recordings that outgrow the memory budget, and the temporary files that they then need."""
 
+import os
 import random
 import resource
 import struct
 
 import pytest
-from support import convert
+from support import convert, skip
+from support.converter import is_sanitized
 from support.faults import limit
 from support.perfdata import DEFAULT_FIELDS, PID, Event, Field, Flag, Recording, Type
 from support.perfdata.event import DEFAULT_FLAGS
@@ -109,3 +111,20 @@ def test_a_missing_folder_for_waiting_samples_is_an_error(streams):
 def test_what_came_compressed_waits_compressed(streams, expected):
     options = {"preexec_fn": limit(resource.RLIMIT_FSIZE, 1 << 20)}
     assert samples_of(convert(streams[Type.COMPRESSED], piped=True, **options).profile) == expected
+
+
+@pytest.mark.parametrize("layout", ["pipe", "file"])
+def test_a_file_too_large_to_map_is_streamed_if_its_layout_allows(tmp_path, layout):
+    if is_sanitized():
+        skip("a sanitizer needs unlimited address space")
+    recording = Recording()
+    for _ in range(100):
+        recording.sample(0x1000)
+    recording.round()
+    path, size = tmp_path / "perf.data", 1 << 30
+    recording.add(Type.AUXTRACE, ("QQQIIII", size, 0, 0, 0, PID, 0, 0))
+    os.truncate(recording.write(path, layout), path.stat().st_size + size)  # the trace is a hole
+
+    options = {"preexec_fn": limit(resource.RLIMIT_AS, size // 2), "status": int(layout == "file")}
+    run = convert(path, "-j", 1, **options)
+    assert "ulimit -v" in run.stderr if run.status else run.profile.total() == 100

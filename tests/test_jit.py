@@ -1,5 +1,6 @@
 """Code made at run time, named by perf maps and jitdumps."""
 
+import json
 import os
 import struct
 import subprocess
@@ -141,6 +142,14 @@ def test_map_of_a_running_container_is_found_by_its_own_pid(tmp_path):
             recording.sample(CODE, pid=pid)
             assert convert(recording).profile.leaves() == {name: 1}
 
+        # In a recording from before this process began, the pid was another's.
+        recording = jit_recording(pid=pid, hostname=os.uname().nodename, release=os.uname().release)
+        recording.sample(CODE, pid=pid)
+        path = recording.write(tmp_path / "perf.data")
+        assert convert(path).profile.leaves() == {"inside": 1}
+        os.utime(path, (0, path.stat().st_mtime - 600))
+        assert convert(path).profile.leaves() == {"?": 1}
+
 
 class Dump:
     """Times are given in seconds, and offsets count from CODE."""
@@ -206,6 +215,20 @@ def test_reused_address_is_named_by_time_and_gets_a_new_mapping(tmp_path, order)
     assert names_of(found) == ["?", "first", "second", "first", "?"]
     assert found[1].mapping != found[2].mapping
     assert not any("a jitdump" in each or "-k mono" in each for each in run.warnings)
+
+
+def test_report_counts_each_stack_with_jit_code_once(tmp_path):
+    write_under(tmp_path, DUMP, reusing_dump().data)
+    recording = jit_recording(Event(flags=Event().flags | Flag.USE_CLOCKID, clock=CLOCK_MONOTONIC))
+    recording.mmap(0x7F0000000000, 0x1000, DUMP)
+    recording.mmap(0x400000, 0x1000, "/missing")
+    first, lasting = CODE + 8, CODE + 0x108
+    for callers in [first], [lasting], [first, lasting], []:
+        recording.sample(0x400000, callers, time=15 * 10**9)
+    run = convert(recording, "--symfs", tmp_path, "--report", "-")
+    (described,) = json.loads(run.stdout)["inputs"]
+    counts = {each["path"]: each["stack_samples"] for each in described["binaries"]}
+    assert counts == {"/missing": 4, f"[jit {PID}]": 3}
 
 
 @pytest.mark.parametrize("mapped_at", [0, 2 * 10**9], ids=["attached", "launched"])

@@ -19,6 +19,7 @@ from support import (
     source_lines,
 )
 from support.perfdata import KERNEL_START, Mode, Recording
+from support.symbols import by_build_id
 
 KERNEL_ID = bytes(range(20))
 RELEASE = "6.1.0-built"
@@ -209,6 +210,17 @@ def test_module_is_named_from_its_file(tmp_path, module_file, suffix, tool):
     run = convert(recording, "--symfs", tmp_path)
     assert set(names(run)) == {"?"}
     run.warning("modules")
+
+
+@pytest.mark.parametrize("entry", ["{}/{}", "{}"], ids=["folder", "old"])
+def test_cache_of_either_layout_supplies_kernel_and_modules(tmp_path, module_file, entry):
+    def put(build_id, name, data):
+        write(Path(entry.format(by_build_id(tmp_path, build_id), name)), data)
+
+    put(KERNEL_ID, "kallsyms", kallsyms())
+    put(b"\xab" * 20, "elf", module_file.read_bytes())
+    recording = with_module(KERNEL_START + 0x100, MODULE_START + 0x20, build_id=b"\xab" * 20)
+    assert names(convert(recording, "--buildid-dir", tmp_path)) == ["read", "first"]
 
 
 def test_module_file_of_another_build_is_not_used(tmp_path, module_file):

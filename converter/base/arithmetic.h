@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
+
+#define NANOSECONDS_PER_SECOND INT64_C(1000000000)
 
 // Spreads nearby numbers far apart, best in the upper bits; no two give the same result. The factor
 // is 2^64 divided by the golden ratio.
@@ -28,4 +31,12 @@ static inline int64_t saturating_add_signed(int64_t a, int64_t b)
 static inline int64_t saturate_to_signed(uint64_t value)
 {
 	return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
+// 0 for a time before the epoch, or too far after it.
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+	if (time.tv_sec <= 0 || time.tv_sec >= INT64_MAX / NANOSECONDS_PER_SECOND)
+		return 0;
+	return time.tv_sec * NANOSECONDS_PER_SECOND + time.tv_nsec;
 }

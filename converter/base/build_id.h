@@ -10,12 +10,21 @@ enum {
 	BUILD_ID_RECORDED_SIZE = 20, // all that perf has room for
 	BUILD_ID_MAX_SIZE = 63,
 	BUILD_ID_TEXT_SIZE = 2 * BUILD_ID_MAX_SIZE + 1,
+	MAX_BUILDS_PER_PATH = 256,
 };
 
 // Unused bytes are zero, so it can be part of a hash key. A size of 0 means unknown.
 struct build_id {
 	uint8_t size;
 	uint8_t bytes[BUILD_ID_MAX_SIZE];
+};
+
+// The distinct IDs that a recording lists for one path, latest first. Containers make for several.
+// An entry never changes, and a list of MAX_BUILDS_PER_PATH may be incomplete.
+struct listed_id {
+	struct build_id id;
+	uint32_t count; // with the earlier ones
+	const struct listed_id *earlier;
 };
 
 struct build_id build_id_from(struct span bytes);

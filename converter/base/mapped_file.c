@@ -114,7 +114,7 @@ int mapped_file_from_descriptor(int fd, struct mapped_file *ret)
 {
 	*ret = (struct mapped_file){ 0 };
 	if (fstat(fd, &ret->status))
-		return shortage_note(errno);
+		return errno;
 	if (!S_ISREG(ret->status.st_mode))
 		return FILE_NOT_REGULAR;
 	if (!ret->status.st_size)
@@ -125,14 +125,14 @@ int mapped_file_from_descriptor(int fd, struct mapped_file *ret)
 		return EFBIG;
 	size_t count = MIN(size, sizeof(ret->tail));
 	if (pread(fd, ret->tail, count, (off_t)(size - count)) < 0)
-		return shortage_note(errno);
+		return errno;
 	void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (data == MAP_FAILED)
-		return shortage_note(errno);
+		return errno;
 	ret->guard = guard_new((struct span){ data, size });
 	if (!ret->guard) {
 		munmap(data, size);
-		return shortage_note(ENOMEM);
+		return ENOMEM;
 	}
 	ret->bytes = (struct span){ data, size };
 	return 0;
@@ -146,7 +146,7 @@ int mapped_file_open(const char *path, struct mapped_file *ret)
 	*ret = (struct mapped_file){ 0 };
 	if (result)
 		return result;
-	result = mapped_file_from_descriptor(fd, ret);
+	result = shortage_note(mapped_file_from_descriptor(fd, ret));
 	close(fd);
 	if (!result)
 		ret->path = TAKE(copy);

@@ -28,6 +28,7 @@ int file_open_regular(const char *path, int *fd);
 const char *file_problem(int result);
 
 int mapped_file_open(const char *path, struct mapped_file *ret);
+// Takes no note of a shortage, since its caller may have another way to read the file.
 int mapped_file_from_descriptor(int fd, struct mapped_file *ret);
 // Whether the file has been cut or rewritten in place. Growing and being replaced do no harm.
 bool mapped_file_changed(const struct mapped_file *file);

@@ -1,5 +1,7 @@
 #include "binary/finder.h"
 
+#include <inttypes.h>
+
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -23,6 +25,7 @@ struct binary_finder {
 	struct binary_store *store;
 	struct warnings *warnings;
 	bool is_host;
+	int64_t end_time;
 
 	pthread_mutex_t mutex;
 	struct interner requests; // what describe() returns -> struct found
@@ -38,6 +41,7 @@ struct error *binary_finder_new(struct binary_store *store, const struct recorde
 	finder->store = store;
 	finder->warnings = warnings;
 	finder->is_host = !binary_store_search(store)->symfs && recorded_machine_is_host(machine);
+	finder->end_time = machine->end_time;
 	finder->requests.value_size = sizeof(struct found);
 	pthread_mutex_init(&finder->mutex, NULL);
 	*ret = finder;
@@ -65,6 +69,20 @@ bool binary_finder_is_host(const struct binary_finder *finder)
 	return finder->is_host;
 }
 
+bool binary_finder_may_be_running(const struct binary_finder *finder, uint32_t pid)
+{
+	return finder->is_host && pid && host_process_predates(pid, finder->end_time);
+}
+
+void binary_request_identify(struct binary_request *request, const struct listed_id *listed)
+{
+	bool is_file = *request->path == '/'; // the vDSO's name stands for one thing only
+
+	request->listed = is_file ? listed : NULL;
+	request->build_id =
+		listed && (listed->count == 1 || !is_file) ? listed->id : (struct build_id){ 0 };
+}
+
 static struct search search_begin(const struct binary_finder *finder, struct attempts *attempts)
 {
 	const struct search_options *options = binary_store_search(finder->store);
@@ -74,27 +92,42 @@ static struct search search_begin(const struct binary_finder *finder, struct att
 		.warnings = finder->warnings,
 		.attempts = attempts,
 		.is_host = finder->is_host,
+		.end_time = finder->end_time,
 		.root = search_root(options),
 	};
 }
 
-static void search_for(struct binary_finder *finder, const struct binary_request *request,
+static enum binary_status status_of_failure(const struct search *search)
+{
+	if (search->saw_mismatch)
+		return BINARY_MISMATCH;
+	return search->damage ? BINARY_DAMAGED : BINARY_MISSING;
+}
+
+static void search_for(struct binary_finder *finder, struct binary_request request,
 		       struct found *found)
 {
 	struct search search = search_begin(finder, &found->attempts);
 
-	search.id = request->build_id;
-	search_for_code(&search, request);
-	if (search.saw_mismatch)
-		found->match.status = BINARY_MISMATCH;
-	else
-		found->match.status = search.damage ? BINARY_DAMAGED : BINARY_MISSING;
-	if (search.files.in_role[ROLE_CODE] || !request->is_explicit)
+	if (!binary_finder_may_be_running(finder, request.pid))
+		request.pid = 0;
+
+	enum build_choice choice = search_choose_build(&search, &request);
+	if (choice == BUILD_AMBIGUOUS || choice == BUILD_NOT_FOUND) {
+		found->match.status = choice == BUILD_AMBIGUOUS ? BINARY_AMBIGUOUS : BINARY_MISSING;
+		return;
+	}
+
+	const bool has_id = search.id.size;
+	search_for_code(&search, &request);
+	found->match.status = status_of_failure(&search);
+	found->match.is_singled_out = choice == BUILD_CERTAIN;
+	if (search.files.in_role[ROLE_CODE] || !request.is_explicit)
 		search_for_debug_files(&search);
 	if (search.files.in_role[ROLE_CODE])
 		found->held = binary_store_hold(finder->store, &search.files, &found->match.binary);
 	if (found->held)
-		found->match.status = request->build_id.size ? BINARY_VERIFIED : BINARY_UNVERIFIED;
+		found->match.status = has_id ? BINARY_VERIFIED : BINARY_UNVERIFIED;
 	binary_files_release(&search.files);
 }
 
@@ -102,8 +135,11 @@ static char *describe(const struct binary_request *request)
 {
 	char id[BUILD_ID_TEXT_SIZE];
 
-	return memory_format("%d%d%s %s", request->is_32_bit, request->is_explicit,
-			     build_id_format(&request->build_id, id), request->path);
+	return memory_format("%d%d %" PRIx32 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %p %s %s",
+			     request->is_32_bit, request->is_explicit, request->pid, request->inode,
+			     request->mapped_offset, request->mapped_size,
+			     (const void *)request->listed, build_id_format(&request->build_id, id),
+			     request->path);
 }
 
 static struct found *entry_for(struct binary_finder *finder, const char *key)
@@ -128,7 +164,7 @@ const struct binary_match *binary_finder_find(struct binary_finder *finder,
 
 	LOCK_SCOPE(&found->mutex);
 	if (!found->is_done)
-		search_for(finder, request, found);
+		search_for(finder, *request, found);
 	found->is_done = true;
 	return &found->match;
 }

@@ -7,11 +7,19 @@
 
 struct binary_request {
 	const char *path;	  // as recorded; "[vdso]" too
-	struct build_id build_id; // as recorded, if it was
-	uint32_t pid;		  // a process that mapped it, whose root may be a container's
+	struct build_id build_id; // if the recording gives just one
 	bool is_32_bit;		  // chooses the vDSO
 	bool is_explicit;	  // the user named `path`: it is not under the symfs
+
+	// Of one mapping of it, or 0. The process's root may be a container's.
+	uint32_t pid;
+	uint64_t inode, mapped_offset, mapped_size;
+	// The IDs for the path, if the mapping had none of its own. They may be of other files.
+	const struct listed_id *listed;
 };
+
+// Takes the IDs, which may be NULL, for a mapping that has none of its own.
+void binary_request_identify(struct binary_request *request, const struct listed_id *listed);
 
 enum binary_status {
 	BINARY_VERIFIED,   // its build ID is the recorded one
@@ -19,11 +27,13 @@ enum binary_status {
 	BINARY_MISSING,
 	BINARY_MISMATCH, // only files with another build ID were found
 	BINARY_DAMAGED,
+	BINARY_AMBIGUOUS, // several builds that are listed for the path could be it
 };
 
 struct binary_match {
 	struct binary *binary; // NULL unless verified or unverified
 	enum binary_status status;
+	bool is_singled_out; // from all other files that the path may have led to
 };
 
 struct binary_finder;
@@ -33,10 +43,12 @@ MUST_USE struct error *binary_finder_new(struct binary_store *store,
 					 const struct recorded_machine *machine,
 					 struct warnings *warnings, struct binary_finder **ret);
 void binary_finder_free(struct binary_finder *finder);
-// Whether the recorded processes may still be running here; never with a symfs.
+// Whether the recording is of this machine; never with a symfs.
 bool binary_finder_is_host(const struct binary_finder *finder);
+// Whether, besides, the recorded process with this number may still be running.
+bool binary_finder_may_be_running(const struct binary_finder *finder, uint32_t pid);
 
-// Searches once per path, build ID and width. NULL when memory ran out. Missing, mismatched and
+// Searches once for equal requests. NULL when memory ran out. Missing, mismatched and
 // unverified binaries are not warned of here: only the caller knows which of them were sampled.
 const struct binary_match *binary_finder_find(struct binary_finder *finder,
 					      const struct binary_request *request);

@@ -1,14 +1,15 @@
 #include "binary/host.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/shortage.h"
@@ -16,18 +17,31 @@
 
 DEFINE_AUTO(fclose, FILE)
 
-static struct build_id id_in_notes(const char *path)
+enum {
+	KERNEL_FILE_SIZE = 8192
+};
+
+// The start of a file that the kernel makes up, followed by a NUL. Returns its size, 0 on failure.
+static size_t read_kernel_file(const char *path, char text[KERNEL_FILE_SIZE])
 {
-	uint8_t notes[4096];
 	size_t size = 0;
 	int fd;
 
-	if (!file_open_regular(path, &fd)) {
-		if (io_read(fd, notes, sizeof(notes), &size))
+	if (path && !file_open_regular(path, &fd)) {
+		if (io_read(fd, text, KERNEL_FILE_SIZE - 1, &size))
 			size = 0;
 		close(fd);
 	}
-	return elf_notes_build_id((struct span){ notes, size }, HOST_IS_BIG_ENDIAN);
+	text[size] = '\0';
+	return size;
+}
+
+static struct build_id id_in_notes(const char *path)
+{
+	char notes[KERNEL_FILE_SIZE];
+	size_t size = read_kernel_file(path, notes);
+
+	return elf_notes_build_id((struct span){ (uint8_t *)notes, size }, HOST_IS_BIG_ENDIAN);
 }
 
 bool recorded_machine_is_host(const struct recorded_machine *machine)
@@ -47,7 +61,7 @@ struct build_id host_module_id(const char *name)
 {
 	AUTO(free) char *path = memory_format("/sys/module/%s/notes/.note.gnu.build-id", name);
 
-	return path ? id_in_notes(path) : (struct build_id){ 0 };
+	return id_in_notes(path);
 }
 
 int host_open_vdso(struct elf_file **ret)
@@ -61,9 +75,41 @@ int host_open_vdso(struct elf_file **ret)
 	return copy ? elf_file_adopt("[vdso]", memcpy(copy, header, size), size, ret) : ENOMEM;
 }
 
+bool host_process_predates(uint32_t pid, int64_t end_time)
+{
+	enum {
+		FIELDS_FROM_NAME_TO_START = 20,
+		CLOCK_SLACK_SECONDS = 60, // a file server has a clock of its own
+	};
+	AUTO(free) char *path = memory_format("/proc/%" PRIu32 "/stat", pid);
+	char text[KERNEL_FILE_SIZE];
+	const char *field = read_kernel_file(path, text) ? strrchr(text, ')') : NULL;
+	struct timespec uptime;
+
+	for (int i = 0; field && i < FIELDS_FROM_NAME_TO_START; i++)
+		field = strchr(field + 1, ' ');
+	if (!field || !end_time || clock_gettime(CLOCK_BOOTTIME, &uptime))
+		return field;
+
+	int64_t start =
+		time(NULL) - uptime.tv_sec + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+	return start <= end_time / NANOSECONDS_PER_SECOND + CLOCK_SLACK_SECONDS;
+}
+
+// It is the last number on the NSpid line.
+uint32_t host_process_own_pid(uint32_t pid)
+{
+	AUTO(free) char *path = memory_format("/proc/%" PRIu32 "/status", pid);
+	char status[KERNEL_FILE_SIZE];
+	const char *line = read_kernel_file(path, status) ? strstr(status, "\nNSpid:\t") : NULL;
+	const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? (uint32_t)strtoul(tab, NULL, 10) : pid;
+}
+
 bool host_process_sees_other_file(uint32_t pid, const char *path)
 {
-	AUTO(free) char *inside = memory_format("/proc/%" PRIu32 "/root%s", pid, path);
+	AUTO(free) char *inside = memory_format(PROCESS_ROOT_FORMAT "%s", pid, path);
 	struct stat theirs, ours;
 
 	if (!inside || stat(inside, &theirs))

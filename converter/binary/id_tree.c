@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -36,4 +37,15 @@ char *id_tree_path(const char *root, const struct build_id *id, const char *suff
 		if (could_be_recorded_as(entry->d_name, suffix, digits))
 			return memory_format("%s/%s", folder, entry->d_name);
 	return TAKE(path);
+}
+
+char *id_tree_cached_file(const char *entry, const char *name)
+{
+	struct stat status;
+
+	if (!entry)
+		return NULL;
+	return !stat(entry, &status) && !S_ISDIR(status.st_mode)
+		       ? memory_strdup(entry)
+		       : memory_format("%s/%s", entry, name);
 }

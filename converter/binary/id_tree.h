@@ -6,3 +6,7 @@
 // The path for `id` below `root`, whether or not anything is there. An ID that perf padded or cut
 // also finds the entry for the true one. NULL when memory ran out; release it with free().
 char *id_tree_path(const char *root, const struct build_id *id, const char *suffix);
+
+// The path of the file `name`, such as "elf", in an entry of perf's build-ID cache. An entry is a
+// folder, or in an old cache the file itself. NULL if `entry` is; release it with free().
+char *id_tree_cached_file(const char *entry, const char *name);

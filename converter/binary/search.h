@@ -15,10 +15,11 @@ struct search {
 	const struct search_options *options;
 	struct warnings *warnings;
 	struct attempts *attempts;
-	bool is_host; // the recording is of this machine, and there is no symfs
+	bool is_host;	  // the recording is of this machine, and there is no symfs
+	int64_t end_time; // the recording's, or 0
 
-	const char
-		*root; // what recorded paths are taken to be under: "" or the symfs or a container
+	// What recorded paths are taken to be under: "" or the symfs or a container.
+	const char *root;
 	const char *path; // the binary's, below the root; NULL if it never had one
 	struct build_id id;
 	struct binary_files files;
@@ -52,6 +53,15 @@ const char *search_download(struct search *search, enum debuginfod_kind kind,
 
 void search_warn_damaged(struct warnings *warnings, const char *path, const char *fault);
 
-// The steps, in order. Each fills in `files`.
+enum build_choice {
+	BUILD_LIKELY,
+	BUILD_CERTAIN,
+	BUILD_AMBIGUOUS,
+	BUILD_NOT_FOUND, // the listed builds that were found cannot be it
+};
+
+// The steps, in order. The first sets `id`, and the others fill in `files`. The request's `pid` is
+// 0 unless that process may be running here.
+enum build_choice search_choose_build(struct search *search, const struct binary_request *request);
 void search_for_code(struct search *search, const struct binary_request *request);
 void search_for_debug_files(struct search *search);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "binary/host.h"
+#include "binary/id_tree.h"
 #include "binary/search.h"
 
 static const char deleted_suffix[] = " (deleted)";
@@ -65,12 +65,11 @@ static bool try_vdso(struct search *search, bool is_32_bit)
 
 static bool try_container(struct search *search, const struct binary_request *request)
 {
-	if (!search->is_host || !request->pid ||
-	    !host_process_sees_other_file(request->pid, search->path) ||
+	if (!request->pid || !host_process_sees_other_file(request->pid, search->path) ||
 	    (!search->id.size && !host_process_maps(request->pid, request->path)))
 		return false;
 
-	const char *root = SEARCH_PATH(search, "/proc/%" PRIu32 "/root", request->pid);
+	const char *root = SEARCH_PATH(search, PROCESS_ROOT_FORMAT, request->pid);
 	if (!root || !try_path(search, SEARCH_PATH(search, "%s%s", root, search->path)))
 		return false;
 	search->root = root;
@@ -80,7 +79,7 @@ static bool try_container(struct search *search, const struct binary_request *re
 // A process keeps its program after the file has been deleted or replaced.
 static bool try_running_program(struct search *search, const struct binary_request *request)
 {
-	if (!search->is_host || !request->pid || !search->id.size)
+	if (!request->pid || !search->id.size)
 		return false;
 
 	bool saw_mismatch = search->saw_mismatch; // it means nothing that this is another file
@@ -108,14 +107,9 @@ static bool try_recorded_path(struct search *search, const struct binary_request
 static bool try_cache(struct search *search)
 {
 	const char *entry = search_id_path(search, search->options->buildid_dir, &search->id, "");
-	struct stat status;
+	AUTO(free) char *path = id_tree_cached_file(entry, search->files.is_vdso ? "vdso" : "elf");
 
-	if (!entry)
-		return false;
-	if (stat(entry, &status) || !S_ISDIR(status.st_mode)) // an old cache links to the file
-		return try_path(search, entry);
-	return try_path(search, SEARCH_PATH(search, "%s/%s", entry,
-					    search->files.is_vdso ? "vdso" : "elf"));
+	return path && try_path(search, SEARCH_PATH(search, "%s", path));
 }
 
 static bool try_debug_dirs(struct search *search)

@@ -60,3 +60,37 @@ struct load_segment *load_segments_read(const struct elf_file *file, size_t *cou
 	}
 	return loads;
 }
+
+static bool is_mapped_as(struct file_off start, uint64_t length, uint64_t offset, uint64_t size)
+{
+	enum {
+		SMALLEST_PAGE = 4 << 10,
+		LARGEST_PAGE = 64 << 10,
+	};
+
+	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
+		uint64_t end = start.value + length;
+		if (offset == start.value - start.value % page &&
+		    offset + size == end + -end % page)
+			return true;
+	}
+	return false;
+}
+
+bool load_segments_explain(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	size_t count;
+	AUTO(free) struct load_segment *loads = load_segments_read(file, &count);
+	if (!loads || !count)
+		return false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (is_mapped_as(loads[i].offset, loads[i].file_size, offset, size))
+			return true;
+	}
+
+	const struct load_segment *last = &loads[count - 1];
+	return is_mapped_as(loads->offset,
+			    last->address.value + last->memory_size - loads->address.value, offset,
+			    size);
+}

@@ -14,3 +14,7 @@ struct load_segment {
 
 // Sets `count`; NULL when memory ran out. Release the array with free().
 struct load_segment *load_segments_read(const struct elf_file *file, size_t *count);
+
+// Whether a loader could have mapped `size` bytes of the file from `offset`: that is one segment in
+// whole pages, or the room for them all, which it takes first.
+bool load_segments_explain(const struct elf_file *file, uint64_t offset, uint64_t size);

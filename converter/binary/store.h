@@ -31,8 +31,8 @@ DEFINE_AUTO(binary_store_free, struct binary_store)
 // Its `buildid_dir` has the default filled in, and is NULL if there is no cache.
 const struct search_options *binary_store_search(const struct binary_store *store);
 
-// The folder in perf's build-ID cache for a recorded ID, which holds "elf", "kallsyms" and so on;
-// in an old cache, the file itself. NULL if there is none. Release it with free().
+// The entry in perf's build-ID cache for a recorded ID, for id_tree_cached_file(). NULL if there is
+// none. Release it with free().
 char *binary_store_cache_entry(const struct binary_store *store, const struct build_id *id);
 
 // What a higher layer keeps for the whole run. Define each as a static constant.

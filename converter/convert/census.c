@@ -3,6 +3,22 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
+static struct symbol_source *find_first(struct census *census, struct symbol_source *source)
+{
+	const struct mapping *mapping = source->example;
+	bool is_jit = mapping && mapping->object->kind == OBJECT_JIT;
+	uint64_t key[] = { is_jit, mapping ? (uintptr_t)mapping->object : 0 };
+
+	if (is_jit)
+		key[1] = mapping->pid;
+
+	struct symbol_source **first =
+		interned_value(interner_add(&census->first_sources, key, sizeof(key), NULL));
+	if (first && !*first)
+		*first = source;
+	return first ? *first : source;
+}
+
 static struct symbol_source *find_source(struct census *census, const struct mapping *mapping)
 {
 	enum object_kind kind = mapping ? mapping->object->kind : OBJECT_MEMORY;
@@ -18,8 +34,10 @@ static struct symbol_source *find_source(struct census *census, const struct map
 
 	struct symbol_source *source =
 		interned_value(interner_add(&census->sources, key, sizeof(key), &added));
-	if (added)
+	if (added) {
 		source->example = mapping;
+		source->first = find_first(census, source);
+	}
 	return source;
 }
 
@@ -72,12 +90,12 @@ static bool count_stack(struct census *census, size_t tally, struct interned *en
 		if (!use->mapping)
 			return false;
 
-		struct symbol_source *source = use->mapping->source;
+		struct symbol_source *first = use->mapping->source->first;
 		if (!i)
-			source->leaf_samples += value->count;
-		if (source->last_stack != stack)
-			source->stack_samples += value->count;
-		source->last_stack = stack;
+			use->mapping->source->leaf_samples += value->count;
+		if (first->last_stack != stack)
+			first->stack_samples += value->count;
+		first->last_stack = stack;
 	}
 	return true;
 }
@@ -113,6 +131,7 @@ bool census_take(struct census *census)
 {
 	census->mappings.value_size = sizeof(struct used_mapping);
 	census->sources.value_size = sizeof(struct symbol_source);
+	census->first_sources.value_size = sizeof(struct symbol_source *);
 	census->uses =
 		arena_new(&census->arena, census->tallies->count, sizeof(struct frame_use *));
 	for (size_t i = 0; census->uses && i < census->tallies->count; i++) {
@@ -130,5 +149,6 @@ void census_release(struct census *census)
 	}
 	interner_release(&census->mappings);
 	interner_release(&census->sources);
+	interner_release(&census->first_sources);
 	arena_release(&census->arena);
 }

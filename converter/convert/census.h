@@ -18,7 +18,11 @@ struct symbol_source {
 		struct keyed *items; // the address to look up -> frame_reference()
 		size_t count, capacity;
 	} frames;
-	uint64_t leaf_samples, stack_samples;
+	uint64_t leaf_samples;
+	// The sources of one binary, or of one process's JIT code, count stacks in the first of
+	// them.
+	struct symbol_source *first;
+	uint64_t stack_samples;
 	uint64_t last_stack; // the one that `stack_samples` last counted
 
 	// Once it has been consulted. The queries are for the distinct addresses of `frames`.
@@ -44,9 +48,10 @@ struct frame_use {
 struct census {
 	struct conversion *conversion;
 	const struct tally_list *tallies;
-	struct interner mappings; // pointer -> used_mapping
-	struct interner sources;  // -> symbol_source
-	struct frame_use **uses;  // by tally and frame
+	struct interner mappings;      // pointer -> used_mapping
+	struct interner sources;       // -> symbol_source
+	struct interner first_sources; // -> struct symbol_source *
+	struct frame_use **uses;       // by tally and frame
 	uint64_t samples, ends[UNWIND_END_COUNT], time_without_stack;
 	struct arena arena;
 };

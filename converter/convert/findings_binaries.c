@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "convert/findings.h"
@@ -15,6 +16,12 @@ static const struct warning_kind mismatched_binary = {
 	.name = "build_id_mismatch",
 	.cause = "binaries not used, as their build ID is not the recorded one",
 	.remedy = "record again, or supply the recorded build with --symfs or --buildid-dir",
+};
+static const struct warning_kind ambiguous_binary = {
+	.name = "ambiguous_binary",
+	.cause = "binaries not used, as the recording lists several builds at their path and does "
+		 "not say which was mapped",
+	.remedy = "record with --buildid-mmap, or convert while the processes run",
 };
 static const struct warning_kind unreadable_binary = {
 	.name = "unreadable_binary",
@@ -56,6 +63,7 @@ static const struct {
 	[BINARY_MISSING] = { "missing", &missing_binary },
 	[BINARY_MISMATCH] = { "mismatch", &mismatched_binary },
 	[BINARY_DAMAGED] = { "damaged", &unreadable_binary },
+	[BINARY_AMBIGUOUS] = { "ambiguous", &ambiguous_binary },
 };
 
 // Sources with one path and build ID are reported as one.
@@ -63,7 +71,7 @@ struct entry {
 	struct binary_report report;
 	const struct mapped_object *object;
 	size_t addresses, named_addresses;
-	bool has_several_files;
+	bool may_be_another_file;
 };
 
 static const char *attempt_at(const struct conversion *conversion,
@@ -92,6 +100,15 @@ static void copy_attempts(const struct conversion *conversion, struct entry *ent
 	}
 	entry->report.attempts = attempts;
 	entry->report.attempt_count = attempts ? count : 0;
+}
+
+static bool may_be_another_file(const struct mapped_object *object)
+{
+	const struct binary_match *match = object->match;
+	const struct listed_id *listed = object->request.listed;
+
+	return match && match->binary && !match->is_singled_out &&
+	       (object->place->is_several_files || (listed && listed->count > 1));
 }
 
 static void merge_source(struct interner *entries, const struct symbol_source *source,
@@ -126,9 +143,8 @@ static void merge_source(struct interner *entries, const struct symbol_source *s
 	     strcmp(source->origin, entry->report.symbol_source) < 0))
 		entry->report.symbol_source = source->origin;
 	entry->report.leaf_samples += source->leaf_samples;
-	entry->report.stack_samples = MAX(entry->report.stack_samples, source->stack_samples);
-	entry->report.stack_samples = MAX(entry->report.stack_samples, entry->report.leaf_samples);
-	entry->has_several_files |= object->is_several_files;
+	entry->report.stack_samples += source->stack_samples;
+	entry->may_be_another_file |= may_be_another_file(object);
 	entry->addresses += source->query_count;
 	for (size_t i = 0; i < source->query_count; i++)
 		entry->named_addresses += source->queries[i].frame_count > 0;
@@ -151,17 +167,13 @@ static bool is_untouched_caller(const struct conversion *conversion,
 {
 	const struct recording *recording = conversion_recording(conversion);
 	const struct binary_match *match = object->match;
-	const int64_t second = 1000000000;
-	const struct timespec end = { recording->modification_time / second,
-				      recording->modification_time % second };
 	struct stat status;
 
-	if (match->status != BINARY_UNVERIFIED || !recording->build_ids.count ||
-	    !binary_finder_is_host(conversion->finder) ||
-	    stat(binary_info(match->binary)->path, &status) || status.st_ino != object->inode)
-		return false;
-	return status.st_mtim.tv_sec != end.tv_sec ? status.st_mtim.tv_sec < end.tv_sec
-						   : status.st_mtim.tv_nsec < end.tv_nsec;
+	return match->status == BINARY_UNVERIFIED && recording->build_ids.count &&
+	       binary_finder_is_host(conversion->finder) &&
+	       !stat(binary_info(match->binary)->path, &status) &&
+	       status.st_ino == object->request.inode &&
+	       nanoseconds_of(status.st_mtim) < recording->modification_time;
 }
 
 static void warn_of_entry(struct conversion *conversion, const struct entry *entry)
@@ -172,7 +184,7 @@ static void warn_of_entry(struct conversion *conversion, const struct entry *ent
 	if (match && statuses[match->status].warning &&
 	    !is_untouched_caller(conversion, entry->object))
 		warn(warnings, statuses[match->status].warning, &entry->report);
-	if (match && match->binary && entry->has_several_files)
+	if (entry->may_be_another_file)
 		warn(warnings, &replaced_binary, &entry->report);
 	// The vDSO is always stripped, and nobody can be asked to do anything about that.
 	if (match && match->binary && 2 * entry->named_addresses < entry->addresses &&

@@ -24,13 +24,13 @@ static struct mapping range_of(const struct mmap_record *mmap)
 				 .offset = mmap->offset };
 }
 
-// An ID in the mapping's own record wins: the table cannot tell two builds at one path apart.
-static struct build_id build_id_of(const struct recording *recording,
-				   const struct mmap_record *mmap, const char *path)
+// An ID in the mapping's own record wins over those that are listed for `listed_path`.
+static void identify(const struct recording *recording, const struct mmap_record *mmap,
+		     const char *listed_path, struct binary_request *request)
 {
-	const struct build_id *listed = recording_build_id(recording, path);
-
-	return mmap->build_id.size || !listed ? mmap->build_id : *listed;
+	request->build_id = mmap->build_id;
+	if (!mmap->build_id.size)
+		binary_request_identify(request, recording_build_ids(recording, listed_path));
 }
 
 // Its name ends in a reference symbol, and its offset is that symbol's address. Old versions of
@@ -68,13 +68,11 @@ static struct error *map_kernel_image(struct setup *setup, const struct change *
 static struct error *map_module(struct conversion *conversion, const struct change *change)
 {
 	const char *path = (const char *)change->mmap.path.data;
-	struct binary_request request = {
-		.path = path,
-		.build_id = build_id_of(conversion_recording(conversion), &change->mmap, path),
-	};
+	struct binary_request request = { .path = path };
 	struct mapping range = range_of(&change->mmap);
 	const struct mapping *mapping;
 
+	identify(conversion_recording(conversion), &change->mmap, path, &request);
 	range.offset = 0;
 	if (!range.start || range.start == range.limit || (path[0] != '/' && path[0] != '['))
 		return NULL;
@@ -134,21 +132,25 @@ static void identify_vdso(const struct conversion *conversion, const struct mmap
 
 	request->is_32_bit = mmap->start <= UINT32_MAX;
 	if (request->is_32_bit &&
-	    (conversion->unwind.arch_64_bit || recording_build_id(recording, "[vdso32]")))
-		request->build_id = build_id_of(recording, mmap, "[vdso32]");
+	    (conversion->unwind.arch_64_bit || recording_build_ids(recording, "[vdso32]")))
+		identify(recording, mmap, "[vdso32]", request);
 }
 
-// Only the kernel's own records have a generation, and only they can be compared: on a layered file
-// system, /proc may give perf another number for the same file.
-static void note_inode(struct mapped_object *object, const struct mmap_record *mmap)
+// The kernel's records are not compared with those that perf made from /proc, which on a layered
+// file system may give another number for the same file.
+static void note_inode(struct mapped_path *place, const struct mmap_record *mmap)
 {
-	if (object->inode_generation && !mmap->inode_generation)
+	uint64_t *last = mmap->inode_generation ? &place->inode : &place->inode_without_generation;
+
+	if (!mmap->inode)
 		return;
-	object->is_several_files |=
-		object->inode_generation && (object->inode != mmap->inode ||
-					     object->inode_generation != mmap->inode_generation);
-	object->inode = mmap->inode;
-	object->inode_generation = mmap->inode_generation;
+	place->is_several_files |= *last && *last != mmap->inode;
+	*last = mmap->inode;
+	if (!mmap->inode_generation)
+		return;
+	place->is_several_files |=
+		place->inode_generation && place->inode_generation != mmap->inode_generation;
+	place->inode_generation = mmap->inode_generation;
 }
 
 static struct error *map_user(struct changes *changes, const struct change *change)
@@ -159,15 +161,21 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 	const char *path = (const char *)mmap->path.data;
 	struct binary_request request = {
 		.path = path,
-		.build_id = build_id_of(conversion_recording(conversion), mmap, path),
 		.pid = mmap->pid,
+		.mapped_offset = mmap->offset,
+		.mapped_size = mmap->size,
 	};
-	enum object_kind kind = object_kind_of(path, mmap->is_executable, request.build_id.size);
 	struct mapping range = range_of(mmap);
 	const struct mapping *mapping = NULL;
 
 	if (range.start == range.limit)
 		return NULL;
+	identify(conversion_recording(conversion), mmap, path, &request);
+
+	enum object_kind kind =
+		object_kind_of(path, mmap->is_executable, request.build_id.size || request.listed);
+	if (kind == OBJECT_FILE)
+		request.inode = mmap->inode;
 	if (text_starts_with(path, "[vdso")) {
 		identify_vdso(conversion, mmap, &request);
 		range.offset = 0;
@@ -184,7 +192,7 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 				  range.limit, mapping);
 		return NULL;
 	}
-	note_inode(mapping->object, mmap);
+	note_inode(mapping->object->place, mmap);
 	timeline_map_code(timeline, change_moment(change), mmap->pid, mapping);
 	return setup_consult_binary(changes->setup, mapping->object);
 }

@@ -13,7 +13,8 @@ static struct recorded_machine machine_of(const struct setup *setup)
 
 	return (struct recorded_machine){ recording->host_name, recording->kernel_release,
 					  setup->kernel_id.size ? setup->kernel_id
-								: recording->kernel_id };
+								: recording->kernel_id,
+					  recording->modification_time };
 }
 
 static struct error *count_late_change(struct setup *setup)
@@ -224,7 +225,7 @@ struct error *setup_take_build_id(struct setup *setup, const struct record *reco
 	if (memcmp(&kernel_id, &recording->kernel_id, sizeof(kernel_id)) != 0)
 		setup->has_fresh_kernel = false;
 	if (path &&
-	    timeline_identify(&conversion->timeline, path, recording_build_id(recording, path)))
+	    timeline_identify(&conversion->timeline, path, recording_build_ids(recording, path)))
 		return begin_change(setup);
 	return NULL;
 }

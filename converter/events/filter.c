@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "events/listing.h"
 
 #define SECONDS_FORMAT "%" PRIu64 ".%09" PRIu64
-#define SECONDS(time) (time) / 1000000000, (time) % 1000000000
+#define SECONDS(time) (time) / NANOSECONDS_PER_SECOND, (time) % NANOSECONDS_PER_SECOND
 
 static uint64_t time_at(struct interval span, uint64_t share)
 {

@@ -46,14 +46,11 @@ const char *build_id_entry_apply(struct recording *recording, uint16_t misc, str
 	if (misc & MISC_BUILD_ID_SIZE)
 		bytes.size = MIN(bytes.size, size);
 
-	struct interned *entry = interner_add(&recording->build_ids, path.data, path.size, NULL);
-	struct build_id *id = interned_value(entry);
-	if (!id)
-		return NULL;
-	*id = build_id_from(bytes);
-	if (mode == MODE_KERNEL && is_kernel_image(entry->key))
-		recording->kernel_id = *id;
-	return entry->key;
+	const struct build_id id = build_id_from(bytes);
+	const char *news = recording_add_build_id(recording, path, &id);
+	if (news && mode == MODE_KERNEL && is_kernel_image(news))
+		recording->kernel_id = id;
+	return news;
 }
 
 static void read_build_ids(struct recording *recording, struct cursor *in)

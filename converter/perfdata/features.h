@@ -9,7 +9,7 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 void feature_warn_damaged(uint64_t feature, struct warnings *warnings);
 
 // Reads an entry of the build-ID feature, or the record that is the same; `in` stands after its
-// header. Returns the path that it is for, or NULL if it is of no use.
+// header. Returns the path that it is for, or NULL if it is of no use or says nothing new.
 const char *build_id_entry_apply(struct recording *recording, uint16_t misc, struct cursor *in);
 
 // Whether the record is one for metadata_apply().

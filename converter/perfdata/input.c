@@ -5,14 +5,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 struct opening {
 	struct input *input;
 	struct recording *recording;
 	struct warnings *warnings;
+	bool lacks_address_space;
 };
 
 static struct input_part *add_part(struct opening *opening)
@@ -75,12 +78,15 @@ static struct error *copy_stream(struct byte_source *stream, struct span start, 
 static struct error *spool(struct opening *opening, struct input_part *part, struct span start)
 {
 	struct input *input = opening->input;
+	if (opening->lacks_address_space) // a copy would be no easier to map
+		return error_new("out of memory: it cannot be mapped; is ulimit -v too low?");
+
 	int fd = -1, problem = io_open_temporary(&fd);
 	if (problem)
 		return error_temporary_file(problem);
 
 	struct error *err = copy_stream(input->stream, start, fd);
-	problem = err ? 0 : mapped_file_from_descriptor(fd, &part->file);
+	problem = err ? 0 : shortage_note(mapped_file_from_descriptor(fd, &part->file));
 	close(fd);
 	if (err || problem)
 		return err ? err : error_temporary_file(problem);
@@ -109,12 +115,8 @@ static struct error *open_stream(struct opening *opening, struct input_part *par
 
 static void note_file(struct opening *opening, const struct stat *status)
 {
-	const int64_t second = 1000000000;
-
 	opening->input->size += (uint64_t)status->st_size;
-	if (status->st_mtim.tv_sec > 0 && status->st_mtim.tv_sec < INT64_MAX / second)
-		opening->recording->modification_time =
-			status->st_mtim.tv_sec * second + status->st_mtim.tv_nsec;
+	opening->recording->modification_time = nanoseconds_of(status->st_mtim);
 }
 
 static struct error *open_descriptor(struct opening *opening, int fd, const char *path)
@@ -130,9 +132,11 @@ static struct error *open_descriptor(struct opening *opening, int fd, const char
 		return open_stream(opening, part, fd);
 
 	note_file(opening, &status);
+
 	// Some file systems cannot map, and a limit on address space may forbid it.
-	if (mapped_file_from_descriptor(fd, &part->file) ||
-	    byte_source_is_packed(part->file.bytes)) {
+	int problem = mapped_file_from_descriptor(fd, &part->file);
+	opening->lacks_address_space = problem == ENOMEM;
+	if (problem || byte_source_is_packed(part->file.bytes)) {
 		mapped_file_close(&part->file);
 		return open_stream(opening, part, fd);
 	}
@@ -209,7 +213,7 @@ static struct error *open_directory(struct opening *opening, const char *folder)
 struct error *input_open(struct input *input, const char *path, struct recording *recording,
 			 struct warnings *warnings)
 {
-	struct opening opening = { input, recording, warnings };
+	struct opening opening = { input, recording, .warnings = warnings };
 	struct stat status;
 
 	*input = (struct input){ .owned_fd = -1 };

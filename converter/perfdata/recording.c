@@ -6,7 +6,7 @@ void recording_init(struct recording *recording)
 {
 	*recording = (struct recording){
 		.event_ids.value_size = sizeof(struct event *),
-		.build_ids.value_size = sizeof(struct build_id),
+		.build_ids.value_size = sizeof(const struct listed_id *),
 		.pmu_names.value_size = sizeof(const char *),
 	};
 }
@@ -53,9 +53,32 @@ struct event *recording_event_by_id(const struct recording *recording, uint64_t 
 	return owner ? *owner : NULL;
 }
 
-const struct build_id *recording_build_id(const struct recording *recording, const char *path)
+const char *recording_add_build_id(struct recording *recording, struct span path,
+				   const struct build_id *id)
 {
-	return interned_value(interner_find(&recording->build_ids, path, strlen(path)));
+	struct interned *entry = interner_add(&recording->build_ids, path.data, path.size, NULL);
+	const struct listed_id **latest = interned_value(entry);
+	if (!latest || !id->size)
+		return NULL;
+
+	struct listed_id added = { *id, 1, *latest };
+	for (const struct listed_id *known = *latest; known; known = known->earlier) {
+		if (!memcmp(&known->id, id, sizeof(*id)) || ++added.count > MAX_BUILDS_PER_PATH)
+			return NULL;
+	}
+
+	const struct listed_id *copy = arena_copy(&recording->arena, &added, sizeof(added));
+	if (copy)
+		*latest = copy;
+	return copy ? entry->key : NULL;
+}
+
+const struct listed_id *recording_build_ids(const struct recording *recording, const char *path)
+{
+	const struct listed_id **latest =
+		interned_value(interner_find(&recording->build_ids, path, strlen(path)));
+
+	return latest ? *latest : NULL;
 }
 
 const char *recording_pmu_name(const struct recording *recording, uint32_t type)

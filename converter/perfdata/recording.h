@@ -50,7 +50,7 @@ struct recording {
 	bool is_per_task; // it followed chosen tasks, not whole CPUs
 
 	struct interner event_ids; // id -> struct event *
-	struct interner build_ids; // path -> struct build_id
+	struct interner build_ids; // path -> const struct listed_id *
 	struct interner pmu_names; // type -> const char *
 	struct arena arena;
 };
@@ -63,6 +63,9 @@ MUST_USE struct error *recording_add_event(struct recording *recording, struct s
 					   struct span ids);
 // NULL for an id that no event has.
 struct event *recording_event_by_id(const struct recording *recording, uint64_t id);
+// Returns the recording's copy of the path; NULL if the ID is no news, or memory ran out.
+const char *recording_add_build_id(struct recording *recording, struct span path,
+				   const struct build_id *id);
 // NULL if none was recorded.
-const struct build_id *recording_build_id(const struct recording *recording, const char *path);
+const struct listed_id *recording_build_ids(const struct recording *recording, const char *path);
 const char *recording_pmu_name(const struct recording *recording, uint32_t type);

@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#include "base/io.h"
 #include "base/memory.h"
 #include "symbolize/names.h"
 
@@ -13,25 +11,6 @@ enum {
 	PROC_PATH_SIZE = 48,
 	MAX_JIT_NAME_SIZE = 1 << 16,
 };
-
-// The last number on the NSpid line of a running process's status, or `pid`.
-static uint32_t pid_seen_inside(struct binary_finder *finder, uint32_t pid)
-{
-	char path[PROC_PATH_SIZE], status[8192];
-	size_t size = 0;
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
-	if (!binary_finder_is_host(finder) || file_open_regular(path, &fd))
-		return pid;
-	io_read(fd, status, sizeof(status) - 1, &size);
-	close(fd);
-	status[size] = '\0';
-
-	const char *line = strstr(status, "\nNSpid:\t");
-	const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
-	return tab ? (uint32_t)strtoul(tab, NULL, 10) : pid;
-}
 
 static int open_under(const char *root, const char *path, struct mapped_file *ret)
 {
@@ -47,8 +26,8 @@ static int open_either(const struct symbol_context *context, uint32_t pid, const
 {
 	char root[PROC_PATH_SIZE];
 
-	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
-	if (binary_finder_is_host(context->finder) && !open_under(root, inside, ret))
+	snprintf(root, sizeof(root), PROCESS_ROOT_FORMAT, pid);
+	if (binary_finder_may_be_running(context->finder, pid) && !open_under(root, inside, ret))
 		return 0;
 	return open_under(search_root(binary_store_search(context->store)), outside, ret);
 }
@@ -68,9 +47,9 @@ static const char *map_path(uint32_t pid, char path[PROC_PATH_SIZE])
 int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct mapped_file *ret)
 {
 	char inside[PROC_PATH_SIZE], outside[PROC_PATH_SIZE];
+	uint32_t own_pid = binary_finder_is_host(context->finder) ? host_process_own_pid(pid) : pid;
 
-	return open_either(context, pid, map_path(pid_seen_inside(context->finder, pid), inside),
-			   map_path(pid, outside), ret);
+	return open_either(context, pid, map_path(own_pid, inside), map_path(pid, outside), ret);
 }
 
 struct source_frame *jit_frame_new(struct arena *arena, struct span name)

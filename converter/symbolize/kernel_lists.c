@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
+#include "binary/id_tree.h"
 
 static const struct warning_kind missing_list = {
 	.name = "missing_kallsyms",
@@ -88,12 +89,11 @@ static struct error *add_cached(struct kernel_lists *lists, const struct build_i
 	if (!cache || !kernel_id->size)
 		return NULL;
 
-	// A copy of the cache may have lost its links.
 	AUTO(free) char *entry = binary_store_cache_entry(lists->store, kernel_id);
-	char *path = entry ? memory_format("%s/kallsyms", entry)
-			   : memory_format("%s/[kernel.kallsyms]/%s/kallsyms", cache,
-					   build_id_format(kernel_id, id));
-	return add_file(lists, LIST_CACHED, path);
+	if (!entry) // a copy of the cache may have lost its links
+		entry = memory_format("%s/[kernel.kallsyms]/%s", cache,
+				      build_id_format(kernel_id, id));
+	return add_file(lists, LIST_CACHED, id_tree_cached_file(entry, "kallsyms"));
 }
 
 struct error *kernel_lists_init(struct kernel_lists *lists, const struct symbol_context *context,

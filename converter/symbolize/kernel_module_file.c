@@ -45,8 +45,7 @@ struct elf_file *kernel_module_file_find(struct kernel_lists *lists,
 		return file;
 
 	AUTO(free) char *entry = binary_store_cache_entry(lists->store, id);
-	if (entry)
-		file = try_path(lists, id, memory_format("%s/elf", entry));
+	file = try_path(lists, id, id_tree_cached_file(entry, "elf"));
 	for (size_t i = 0; !file && i < search->debug_dir_count; i++)
 		file = try_path(lists, id, id_tree_path(search->debug_dirs[i], id, ".debug"));
 

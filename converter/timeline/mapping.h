@@ -15,13 +15,21 @@ enum object_kind {
 	OBJECT_GUEST,	   // a virtual machine or hypervisor, of which we know nothing
 };
 
-// One per path and build ID, however many processes map it.
+// What the objects at one path have in common.
+struct mapped_path {
+	struct mapped_object *objects; // linked by `next_at_path`
+	// As last recorded for code, or 0. The kernel gives a generation; /proc does not.
+	uint64_t inode, inode_generation, inode_without_generation;
+	bool is_several_files;
+};
+
+// One per path and build ID or inode, however many processes map it.
 struct mapped_object {
 	enum object_kind kind;
 	uint32_t index;
 	struct binary_request request;
-	uint64_t inode, inode_generation; // as last recorded for its code, or 0
-	bool is_several_files;		  // its path was given to another file along the way
+	struct mapped_path *place;
+	struct mapped_object *next_at_path;
 	const struct binary_match *_Atomic match; // once it has been sought
 	atomic_bool is_prepared;		  // its symbols have been asked to load
 };

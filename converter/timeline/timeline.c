@@ -22,7 +22,7 @@ struct history {
 };
 
 struct object_key {
-	const char *path;
+	uint64_t path, listed, inode;
 	struct build_id build_id;
 	uint32_t kind, is_32_bit;
 };
@@ -32,6 +32,7 @@ void timeline_init(struct timeline *timeline)
 	*timeline = (struct timeline){
 		.spaces.value_size = sizeof(struct history),
 		.names.value_size = sizeof(struct history),
+		.paths.value_size = sizeof(struct mapped_path),
 		.objects.value_size = sizeof(struct mapped_object),
 		.mappings.value_size = sizeof(struct mapping),
 	};
@@ -54,6 +55,7 @@ void timeline_release(struct timeline *timeline)
 {
 	release_histories(&timeline->spaces);
 	release_histories(&timeline->names);
+	interner_release(&timeline->paths);
 	interner_release(&timeline->objects);
 	interner_release(&timeline->mappings);
 	interner_release(&timeline->strings);
@@ -73,18 +75,26 @@ struct mapped_object *timeline_object(struct timeline *timeline, enum object_kin
 				      const struct binary_request *request)
 {
 	LOCK_SCOPE(&timeline->mutex);
-	struct object_key key = { interner_string(&timeline->strings, request->path),
-				  request->build_id, kind, request->is_32_bit };
+	struct interned *path =
+		interner_add(&timeline->paths, request->path, strlen(request->path), NULL);
+	if (!path)
+		return NULL;
+
+	struct object_key key = { path->id,	  (uintptr_t)request->listed,
+				  request->inode, request->build_id,
+				  kind,		  request->is_32_bit };
 	bool added = false;
-	struct interned *entry =
-		key.path ? interner_add(&timeline->objects, &key, sizeof(key), &added) : NULL;
+	struct interned *entry = interner_add(&timeline->objects, &key, sizeof(key), &added);
 	struct mapped_object *object = interned_value(entry);
 
 	if (added) {
 		object->kind = kind;
 		object->index = entry->id;
 		object->request = *request;
-		object->request.path = key.path;
+		object->request.path = path->key;
+		object->place = interned_value(path);
+		object->next_at_path = object->place->objects;
+		object->place->objects = object;
 	}
 	return object;
 }
@@ -103,21 +113,23 @@ const struct mapping *timeline_mapping(struct timeline *timeline, const struct m
 	return known;
 }
 
-bool timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id)
+bool timeline_identify(struct timeline *timeline, const char *path, const struct listed_id *listed)
 {
-	static const enum object_kind kinds[] = { OBJECT_FILE, OBJECT_MODULE };
-	struct interned *known_path = interner_find(&timeline->strings, path, strlen(path));
+	const struct mapped_path *place =
+		interned_value(interner_find(&timeline->paths, path, strlen(path)));
 	bool was_sought = false;
 
-	for (size_t i = 0; known_path && i < COUNT_OF(kinds); i++) {
-		struct object_key key = { .path = known_path->key, .kind = kinds[i] };
-		struct mapped_object *object =
-			interned_value(interner_find(&timeline->objects, &key, sizeof(key)));
-		if (object && !object->request.build_id.size) {
-			object->request.build_id = *id;
-			was_sought |= object->match != NULL;
-			object->match = NULL;
-		}
+	for (struct mapped_object *object = place ? place->objects : NULL; object;
+	     object = object->next_at_path) {
+		struct binary_request *request = &object->request;
+		bool has_own_id = request->build_id.size && !request->listed;
+
+		if (has_own_id || request->is_32_bit ||
+		    (object->kind != OBJECT_FILE && object->kind != OBJECT_MODULE))
+			continue;
+		binary_request_identify(request, listed);
+		was_sought |= object->match != NULL;
+		object->match = NULL;
 	}
 	return was_sought;
 }

@@ -16,7 +16,7 @@ struct timeline {
 	bool keeps_data_mappings;
 	uint64_t sequence;
 	struct interner spaces, names; // pid or tid -> its history
-	struct interner objects, mappings, strings;
+	struct interner paths, objects, mappings, strings;
 	struct range_editor editor;
 	struct {
 		bool is_open;
@@ -36,7 +36,7 @@ const struct mapping *timeline_mapping(struct timeline *timeline, const struct m
 
 // For a build ID that comes after the mappings of its file. No reader may be running. Returns
 // whether the file had been sought already, without the ID.
-bool timeline_identify(struct timeline *timeline, const char *path, const struct build_id *id);
+bool timeline_identify(struct timeline *timeline, const char *path, const struct listed_id *listed);
 
 void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t pid,
 		       const struct mapping *mapping);
