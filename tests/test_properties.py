@@ -1,17 +1,24 @@
 """Seeded random histories of processes, against a model that keeps a table of pages."""
 
+import functools
+import gzip
+import operator
 import os
 import random
+import re
 from collections import Counter
+from itertools import accumulate, pairwise, product
 
 import pytest
 from support import convert, read_profile, run_converter
 from support.perfdata import Event, Recording, Type
+from support.perfdata.layouts import directory_parts
 from support.perfdata.wire import Record
 
 PAGE = 4096
 BASE = 0x10000000
 PAGES = 24
+COMPRESSIONS = None, Type.COMPRESSED, Type.COMPRESSED2
 
 
 class History:
@@ -21,6 +28,7 @@ class History:
         self.rng = random.Random(seed)
         self.recording = Recording(Event(), Event("page-faults"))
         self.expected = Counter()
+        self.samples = []  # (record, number of its event, period)
         self.pages = {1: {}}  # pid -> page number -> (file, offset)
         self.threads = {1: (1, "init")}  # tid -> (pid, name)
         self.recording.comm("init", pid=1, exec=True)
@@ -39,9 +47,10 @@ class History:
             stack.append(BASE + self.rng.choice(list(pages)) * PAGE + 0x80)
         event, period = self.rng.randrange(2), self.rng.randrange(1, 10**6)
         callers = [address + 1 for address in stack[1:]]
-        self.recording.sample(
+        record = self.recording.sample(
             stack[0], callers, event=self.recording.events[event], period=period, **task
         )
+        self.samples.append((record, event, period))
 
         def place(address):
             file, offset = pages.get((address - BASE) // PAGE, (None, None))
@@ -90,6 +99,15 @@ class History:
     def end(self, pid, tid, cpu):
         self.end_threads(pid, 1, cpu)
 
+    def totals_without(self, lost):
+        """Each event's samples and period sum, once the records `lost` are gone."""
+        totals = [0] * 4
+        for record, event, period in self.samples:
+            if not any(record is each for each in lost):
+                totals[2 * event] += 1
+                totals[2 * event + 1] += period
+        return totals
+
     def in_rounds(self, seed, length):
         """As perf writes them: each record in its own round or the next, in any order there."""
         rng = random.Random(seed)
@@ -126,52 +144,117 @@ def test_a_random_history_agrees_with_the_model(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 103))
-def test_every_way_of_writing_a_history_gives_the_same_bytes(tmp_path, seed):
+def test_every_way_of_writing_a_history_gives_the_same_samples(tmp_path, seed):
     history = History(seed, 200)
-    recording, outputs = history.in_rounds(seed, 30), set()
-    for layout in ("file", "pipe", "directory"):
-        for order in "<>":
-            for zstd in (None, Type.COMPRESSED, Type.COMPRESSED2):
-                path = tmp_path / f"{layout}{order}{zstd}"
-                recording.write(path, layout, order=order, zstd=zstd, flush_every=700)
-                profile = convert(path).profile
-                outputs.add(repr((profile.samples, profile.locations, profile.duration_nanos)))
-    assert len(outputs) == 1 and found(profile) == history.expected
+    recording, inputs = history.in_rounds(seed, 30), []
+    for layout, order, zstd in product(("file", "pipe", "directory"), "<>", COMPRESSIONS):
+        path = tmp_path / f"{len(inputs)}.data"
+        inputs.append(recording.write(path, layout, order=order, zstd=zstd, flush_every=700))
+    outputs = set()
+    for order in "<>":
+        packed = tmp_path / f"{len(inputs)}.data.gz"
+        packed.write_bytes(gzip.compress(recording.encode(order=order)))
+        inputs.append(packed)
+        outputs.add(convert(recording.encode("pipe", order=order), piped=True).output)
+    for path in inputs:
+        os.utime(path, (0, 0))  # the start time of a profile, as through a pipe
+    run_converter(*inputs, "--out-dir", tmp_path / "out")
+    outputs |= {(tmp_path / "out" / f"{n}.pb.gz").read_bytes() for n in range(len(inputs))}
+
+    profiles = [read_profile(each) for each in outputs]
+    assert len({repr((each.samples, each.duration_nanos)) for each in profiles}) == 1
+    assert found(profiles[0]) == history.expected
 
 
-@pytest.mark.parametrize("seed", range(200, 203))
-def test_the_order_within_a_round_changes_nothing(seed):
-    history = History(seed, 300)
-    pipes = [history.in_rounds(shuffle, 40).encode("pipe") for shuffle in range(4)]
-    assert len(set(pipes)) == 4
-    assert len({convert(pipe, piped=True).output for pipe in pipes}) == 1
-
-
-@pytest.mark.parametrize("zstd", [None, Type.COMPRESSED, Type.COMPRESSED2])
 @pytest.mark.parametrize("layout", ["file", "pipe"])
-def test_totals_only_grow_as_a_prefix_does(tmp_path, layout, zstd):
+@pytest.mark.parametrize("seed", range(200, 202))
+def test_the_order_within_a_round_changes_nothing(tmp_path, seed, layout):
+    history, inputs, runs = History(seed, 300), set(), []
+    for shuffle in range(3):
+        path = history.in_rounds(shuffle, 40).write(tmp_path / "perf.data", layout)
+        os.utime(path, (0, 0))
+        inputs.add(path.read_bytes())
+        runs.append(convert(path, piped=layout == "pipe"))
+    assert len(inputs) == 3 and len({run.output for run in runs}) == 1
+    assert found(runs[0].profile) == history.expected
+
+
+def totals_of_prefixes(folder, data, write):
+    """For each size from 0 up, the totals of what `write(path, data[:size])` stores.
+
+    A refusal, which must name its input, counts as zeros.
+    """
+    names = [f"{size:05}" for size in range(len(data) + 1)]
+    for size, name in enumerate(names):
+        write(folder / f"{name}.data", data[:size])
+    inputs = [f"{name}.data" for name in names]
+    run = run_converter("-q", "--out-dir", "out", *inputs, cwd=folder, status=None)
+    refused = set(re.findall(r"error: (\d+)\.data", run.stderr))
+    assert run.status == bool(refused)
+    assert len(os.listdir(folder / "out")) == len(names) - len(refused)
+
+    @functools.cache
+    def totals(profile):
+        return list(read_profile(profile).totals().values())
+
+    return [
+        [0] * 4 if name in refused else totals((folder / "out" / f"{name}.pb.gz").read_bytes())
+        for name in names
+    ]
+
+
+def write_undated(path, data):
+    """Prefixes that hold the same records then give the same bytes, which are read once."""
+    path.write_bytes(data)
+    os.utime(path, (0, 0))
+
+
+def check_growth(totals, history):
+    for size, (before, now) in enumerate(pairwise(totals), 1):
+        assert all(map(operator.le, before, now)), f"{size} bytes give less than {size - 1}"
+    assert len(set(map(tuple, totals))) > 3
+    assert totals[-1] == history.totals_without([])
+
+
+def check_whole_records_count(totals, history, records, order):
+    """`records` are the last thing in the file that was cut."""
+    sizes = [len(each.encode(order)) for each in records]
+    start = len(totals) - 1 - sum(sizes)
+    ends = [start + size for size in accumulate(sizes)]
+    for size, each in enumerate(totals):
+        lost = [record for record, end in zip(records, ends) if end > size]
+        assert each == history.totals_without(lost), f"with {size} bytes"
+
+
+@pytest.mark.parametrize(
+    "layout, order, zstd",
+    [*zip(["file"] * 3, "<><", COMPRESSIONS), *zip(["pipe"] * 3, "><>", COMPRESSIONS)],
+)
+def test_totals_only_grow_as_a_prefix_does(tmp_path, layout, order, zstd):
     history = History(7, 14)
     recording = history.in_rounds(7, 6)
     recording.features = {}
-    data = recording.encode(layout, zstd=zstd, flush_every=150)
-    names = [f"{size:05}" for size in range(len(data) + 1)]
-    for size, name in enumerate(names):
-        (tmp_path / f"{name}.data").write_bytes(data[:size])
-    inputs = [f"{name}.data" for name in names]
-    run = run_converter("-q", "--out-dir", "out", *inputs, cwd=tmp_path, status=1)
+    data = recording.encode(layout, order=order, zstd=zstd, flush_every=150)
+    totals = totals_of_prefixes(tmp_path, data, write_undated)
+    check_growth(totals, history)
+    if not zstd:
+        check_whole_records_count(totals, history, recording.records, order)
 
-    written, previous, steps = set(os.listdir(tmp_path / "out")), [0] * 4, 0
-    for name in names:
-        totals = [0] * 4
-        if f"{name}.pb.gz" in written:
-            profile = read_profile(tmp_path / "out" / f"{name}.pb.gz")
-            totals = list(profile.totals().values())
-        else:
-            assert f"{name}.data" in run.stderr
-        assert all(now >= before for now, before in zip(totals, previous, strict=True)), name
-        steps += totals != previous
-        previous = totals
-    assert steps >= 3 and found(profile) == history.expected
+
+def test_totals_only_grow_as_a_file_of_a_directory_does(tmp_path):
+    history = History(7, 30)
+    whole = history.recording.write(tmp_path / "whole", "directory")
+
+    def write_directory(path, data):
+        path.mkdir()
+        for name in set(os.listdir(whole)) - {"data.0"}:
+            os.link(whole / name, path / name)
+        write_undated(path / "data.0", data)
+
+    totals = totals_of_prefixes(tmp_path, (whole / "data.0").read_bytes(), write_directory)
+    check_growth(totals, history)
+    records = directory_parts(history.recording.records)["data.0"]
+    check_whole_records_count(totals, history, records, "<")
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +270,9 @@ def long_history():
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("layout, zstd", [("file", None), ("pipe", None), ("file", 81)])
+@pytest.mark.parametrize(
+    "layout, zstd", [("file", None), ("pipe", None), ("file", Type.COMPRESSED)]
+)
 def test_a_long_history_gives_the_same_bytes_with_1_2_and_16_threads(
     tmp_path, long_history, layout, zstd
 ):
