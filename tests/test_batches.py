@@ -8,8 +8,9 @@ import resource
 
 import pytest
 from support import ROOT, convert, read_profile, run_converter
-from support.batches import DEMO, DEMO_SYMFS, counted, names_in, write_counted
+from support.batches import DEMO, DEMO_RECORDINGS, DEMO_SYMFS, counted, names_in, write_counted
 from support.elf import Elf
+from support.faults import limit
 from support.perfdata import Event, Recording
 
 
@@ -113,7 +114,7 @@ def test_a_thousand_inputs_need_few_descriptors(tmp_path):
     options = {
         "input": "".join(f"{index}.data\n" for index in range(1000)).encode(),
         "cwd": tmp_path,
-        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+        "preexec_fn": limit(resource.RLIMIT_NOFILE, 64),
     }
     run_converter("--files-from", "-", "--out-dir", "out", "-j", 100, **options)
     assert totals_in(tmp_path / "out") == {f"{i}.pb.gz": i % 7 + 1 for i in range(1000)}
@@ -135,7 +136,7 @@ def test_skip_existing_converts_only_what_is_missing(tmp_path):
 
 @pytest.mark.threads
 def test_a_batch_gives_the_profiles_and_messages_of_separate_runs_in_order(tmp_path):
-    inputs = [DEMO / name for name in ("dwarf.data", "fp.data", "pipe.data", "threads.data")]
+    inputs = [DEMO / name for name in DEMO_RECORDINGS]
     sizes = random.Random(1).choices([1, 300], k=8)
     inputs += [write_counted(tmp_path / f"{i}.data", size) for i, size in enumerate(sizes)]
     alone = {f"{path.stem}.pb.gz": convert(path, *DEMO_SYMFS).output for path in inputs}

@@ -1,4 +1,4 @@
-"""The command line, its messages and its manuals."""
+"""The command line and its messages."""
 
 import os
 import pty
@@ -11,15 +11,6 @@ from support import PROGRAM, ROOT, convert, need_tool, read_profile, run_convert
 from support.batches import DEMO, DEMO_SYMFS, counted, names_in, write_counted
 from support.converter import TIMEOUT, check_no_crash, clean_environment
 from support.perfdata import Event, Recording
-
-
-@pytest.fixture(scope="module")
-def flags():
-    """{long flag: (short flag, name of its value)}, from the table that --help prints."""
-    text = run_converter("--help").stdout.decode()
-    rows = re.findall(r"^  (?:(-\w), |    )(--[\w-]+) (\S*)", text, re.MULTILINE)
-    assert len(rows) == (ROOT / "converter/cli/flags.c").read_text().count("\tFLAG(")
-    return {long: (short, value) for short, long, value in rows}
 
 
 def test_without_arguments_perf_data_becomes_perf_pb_gz(tmp_path):
@@ -133,6 +124,7 @@ def test_a_refused_plugin_is_a_warning_that_strict_counts(tmp_path):
     words = (DEMO / "dwarf.data", *DEMO_SYMFS, "--plugin-dir", tmp_path)
     assert re.search("warning: plugin refused: .*broken.so", convert(*words).stderr)
     convert(*words, "--strict", status=3)
+    assert convert(*words, "-q").stderr == ""
 
 
 def test_control_characters_never_reach_standard_error(tmp_path):
@@ -163,13 +155,21 @@ def terminal():
     os.close(line)
 
 
+def read_screen(screen):
+    assert select.select([screen], [], [], TIMEOUT)[0], "nothing more appeared"
+    return os.read(screen, 4096)
+
+
 def test_a_terminal_gets_text_but_never_a_binary_profile(tmp_path, terminal):
     screen, line = terminal
     path = write_counted(tmp_path / "a.data", 2)
     for output in ("-", "/dev/stdout", os.ttyname(line)):
         assert "terminal" in run_converter(path, "-o", output, stdout=line, status=2).stderr
     run_converter(path, "-o", "-", "--format", "folded", stdout=line)
-    assert os.read(screen, 4096) == b"[unknown] 2000\r\n"
+    text = b""
+    while b"\n" not in text:
+        text += read_screen(screen)
+    assert text == b"[unknown] 2000\r\n"
     assert "terminal" in run_converter("-", stdin=line, status=2).stderr
 
 
@@ -199,49 +199,3 @@ def test_a_long_run_shows_progress_at_a_terminal_and_never_in_a_pipe(tmp_path, t
     check_no_crash(piped.returncode, messages)
     assert (piped.returncode, shown.returncode) == (0, 0)
     assert "\r" not in messages and "MB/s" not in messages
-
-
-def read_screen(screen):
-    assert select.select([screen], [], [], TIMEOUT)[0], "nothing more appeared"
-    return os.read(screen, 4096)
-
-
-def test_the_manuals_describe_every_flag_and_no_other(flags):
-    spellings = {f"{short} {long}".strip() for long, (short, _) in flags.items()}
-    page = (ROOT / "packaging/perf2pprof.1").read_text().replace("\\-", "-")
-    manual = (ROOT / "docs/command.md").read_text()
-    for rows in (
-        re.findall(r"^(?:\\fB(-\w)\\fR, )?\\fB(--[\w-]+)", page, re.MULTILINE),
-        re.findall(r"^\| (?:`(-\w)`, )?`(--[\w-]+)", manual, re.MULTILINE),
-    ):
-        assert {" ".join(row).strip() for row in rows} >= spellings
-        assert {long for _, long in rows} == set(flags)
-
-
-def test_the_man_page_renders_without_warnings():
-    command = [need_tool("groff"), "-man", "-ww", "-z", ROOT / "packaging/perf2pprof.1"]
-    assert subprocess.run(command, capture_output=True, check=True).stderr == b""
-
-
-def bash_completions(*words):
-    script = 'source "$0"; COMP_WORDS=(perf2pprof "$@"); COMP_CWORD=$#; _perf2pprof'
-    script += '; echo "${COMPREPLY[@]}"'
-    return run_tool("bash", "-c", script, ROOT / "packaging/completion.bash", *words).split()
-
-
-def test_bash_completes_every_flag_and_its_values(flags):
-    assert sorted(bash_completions("--")) == sorted(flags)
-    assert bash_completions("--format", "f") == ["folded"]
-    assert bash_completions("--format", "=", "p") == ["pprof"]
-    assert bash_completions("--labels", "pid,th") == ["pid,thread"]
-
-
-def test_zsh_knows_every_flag_and_whether_it_takes_a_value(flags):
-    script = '_arguments() { print -rl -- "$@" }; source "$0"'
-    specs = run_tool(need_tool("zsh"), "-fc", script, ROOT / "packaging/completion.zsh")
-    found = re.findall(r"^(?:\(.*?\)|\*)?(-[\w-]+)([=+]?)\[", specs, re.MULTILINE)
-    expected = {
-        name: bool(value) for long, (short, value) in flags.items() for name in (long, short)
-    }
-    del expected[""]
-    assert {name: bool(mark) for name, mark in found} == expected

@@ -28,8 +28,8 @@ def faults(fields=0):
     return Recording(Event("page-faults", DEFAULT_FIELDS | Field.ADDR | fields, period=1))
 
 
-def symbols(recording, *flags):
-    return convert(recording, *flags).profile.by_label("data_symbol")
+def symbols(recording):
+    return convert(recording).profile.by_label("data_symbol")
 
 
 def test_variables_are_named_in_programs_and_libraries(build):
@@ -87,9 +87,7 @@ def test_other_memory_is_named_by_its_region():
     recording.sample(0x1000, address=0x9000000, tid=5)
     samples = convert(recording).profile.samples
     found = {sample.labels["tid"]: sample.labels.get("data_symbol") for sample in samples}
-    assert (found[1], found[2]) == ("[heap]", "[stack]")
-    assert "anon" in found[3] and "table.db" in found[4]
-    assert found[5] is None or found[5].startswith("[")
+    assert found == {1: "[heap]", 2: "[stack]", 3: "[anon]", 4: "[table.db]", 5: "[unknown]"}
 
 
 def test_a_binary_with_another_build_id_names_no_variable(build):
@@ -97,7 +95,7 @@ def test_a_binary_with_another_build_id_names_no_variable(build):
     app = recording.load(build("app", "-pie"), data=True, identify=None)
     recording.build_id(app.elf.path, b"\x77" * 20)
     recording.sample(0x1000, address=app.address("app_table"))
-    assert "app_table" not in symbols(recording)
+    assert symbols(recording) == {"[app]": 1}
 
 
 def test_an_event_without_data_addresses_gets_no_label():
@@ -122,7 +120,7 @@ def test_weights_are_summed_in_a_column_after_the_pairs(order, field, weight, co
         recording.sample(0x1000, weight=each)
     profile = convert(recording.encode(order=order)).profile
     assert list(profile.totals().values()) == [3, 3, 2 * counted + 3]
-    assert "weight" in list(profile.columns)[-1]
+    assert list(profile.columns)[-1] == "weight"
 
 
 LOAD, HIT = 0x2, 0x2 << 5

@@ -3,7 +3,6 @@
 The true stack comes from watching calls and returns, and owes nothing to unwind tables.
 """
 
-import os
 import struct
 import subprocess
 from collections import Counter
@@ -12,10 +11,10 @@ from pathlib import Path
 import pytest
 from support import Elf, compile_source, convert, need_x86_64
 from support.perfdata import Event, Recording
+from support.perfdata.event import IP, SP
 
 SOURCE = Path(__file__).parent / "programs" / "stepper.c"
 PERF_NUMBER_OF_GREG = [16, 17, 18, 19, 20, 21, 22, 23, 5, 4, 6, 1, 3, 0, 2, 7, 8]
-SP, IP = 7, 8
 LONGEST_CALL = 8
 
 BUILDS = {
@@ -59,7 +58,7 @@ def run_stepper(folder, compiler, *flags, arguments=()):
     assert len(steps) > 200
 
     event = Event.dwarf(stack_size=max(len(stack) for _, stack in steps))
-    recording = Recording(event, hostname=os.uname().nodename, release=os.uname().release)
+    recording = Recording.on_this_machine(event)
     for line in done.stderr.decode().splitlines():
         span, permissions, offset, _, _, *name = line.split(maxsplit=5)
         start, end = (int(each, 16) for each in span.split("-"))

@@ -3,7 +3,8 @@
 import random
 
 import pytest
-from support import TESTDATA, convert
+from support import convert
+from support.batches import DEMO
 from support.live import perf_script_totals
 from support.perfdata import DEFAULT_FIELDS, KERNEL_START, Event, Feature, Field, Recording
 
@@ -76,7 +77,7 @@ def test_a_filters_totals_equal_those_of_perf_script(busy, flags):
 
 
 def test_a_share_of_a_real_recording_equals_that_of_perf_script():
-    path, flags = TESTDATA / "x86_64" / "fp.data", ("--time", "20%-70%")
+    path, flags = DEMO / "fp.data", ("--time", "20%-70%")
     assert convert(path, *flags).profile.pair() == perf_script_totals(path, *flags)["cpu-clock:u"]
 
 
@@ -115,9 +116,8 @@ def test_the_event_filter_keeps_only_that_events_columns(busy, name):
     ],
 )
 def test_a_filter_that_matches_nothing_is_an_error_listing_what_there_is(busy, flag, value, held):
-    run = convert(busy, flag, value, status=None)
-    message = run.stderr.replace(str(busy), "")
-    assert run.status in (1, 2) and flag in message
+    message = convert(busy, flag, value, status=1).stderr.replace(str(busy), "")
+    assert flag in message
     assert [each for each in held if each not in message] == []
 
 
@@ -143,8 +143,7 @@ def test_a_malformed_filter_is_a_usage_error(busy, flag, value):
 def test_filtering_by_a_cpu_that_was_not_recorded_says_how_to_record_it():
     recording = Recording()
     recording.sample(0x1000)
-    run = convert(recording, "--cpu", "0", status=None)
-    assert run.status in (1, 2) and "--sample-cpu" in run.stderr
+    assert "--sample-cpu" in convert(recording, "--cpu", "0", status=1).stderr
 
 
 @pytest.fixture

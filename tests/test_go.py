@@ -172,8 +172,9 @@ def test_stack_dumps_unwind_through_compressed_debug_frame(tmp_path, old_program
     profile = convert(record(tmp_path / "perf.data", [old_program], *flags)).profile
 
     expected = ["main.leaf", "main.middle", "main.main", "runtime.main", "runtime.goexit"]
-    hot = [each.names for each in profile.samples if "main.leaf" in each.names]
-    assert hot and all(names[-5:] == expected for names in hot if names[0].startswith("main."))
+    # The runtime's own frames lie above leaf when it is preempted.
+    hot = {names for names in profile.stacks() if names[0].startswith("main.")}
+    assert {names[-5:] for names in hot if "main.leaf" in names} == {tuple(expected)}
 
 
 @pytest.mark.slow

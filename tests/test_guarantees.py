@@ -16,6 +16,7 @@ from support import (
 )
 from support.perfdata import KERNEL_START, Event, Field, Recording
 from support.perfdata.event import DEFAULT_FIELDS
+from support.symbols import code_addresses
 
 CALLS = [
     "call target",
@@ -38,10 +39,6 @@ CALLS = [
 ]
 
 
-def is_call(instruction):
-    return "call" in instruction.text.split("<")[0]
-
-
 def test_every_address_is_an_instruction(tmp_path):
     need_x86_64()
     source = (
@@ -50,7 +47,7 @@ def test_every_address_is_an_instruction(tmp_path):
         + "\nret; .cfi_endproc; .size caller, . - caller\ntarget: ret\n.data\npointer: .quad 0\n"
     )
     program = compile_source(tmp_path / "calls", source, "-nostdlib", "-Wl,-e,0", suffix=".s")
-    calls = list(filter(is_call, disassemble(program)))
+    calls = [each for each in disassemble(program) if each.is_x86_call]
     assert len(calls) == len(CALLS)
 
     recording = Recording()
@@ -67,15 +64,10 @@ def test_every_address_is_an_instruction(tmp_path):
 
 
 def sample_every_instruction(recording, loaded):
-    addresses = [each.address for each in disassemble(loaded.elf.path) if "@" not in each.function]
-    addresses = [a for a in addresses if in_a_function(loaded.elf, a)]
+    addresses = code_addresses(loaded.elf.path)
     for address in addresses:
         recording.sample(loaded.address(address))
     return addresses
-
-
-def in_a_function(elf, address):
-    return any(0 <= address - each.address < each.size for each in elf.symbols.values())
 
 
 def check_lines(profile, loaded, addresses):

@@ -4,12 +4,13 @@ import shutil
 import struct
 
 import pytest
-from support import TESTDATA, convert
+from support import convert
+from support.batches import DEMO, DEMO_RECORDINGS, DEMO_SYMFS
 from support.live import perf_script_totals
 from support.perfdata import KERNEL_START, Event, Feature, Recording, Type, layouts
 from support.perfdata.wire import Record, text
+from support.perfdata.zstd import Stream
 
-FIXTURES = TESTDATA / "x86_64"
 BASE = 0x400000
 COUNT = 60
 
@@ -69,10 +70,12 @@ def test_compressed_pieces_may_end_anywhere(tmp_path, layout, zstd, cuts):
 def test_a_compressed_record_may_straddle_a_round_marker():
     recording = two_event_recording()
     pieces = []
-    stream = layouts.Stream()
+    stream = Stream()
     data = b"".join(r.encode() for r in recording.records if r.type != Type.FINISHED_ROUND)
     for at in range(0, len(data), 333):
-        pieces.append(layouts.compressed_record(81, stream.compress(data[at : at + 333])))
+        pieces.append(
+            layouts.compressed_record(Type.COMPRESSED, stream.compress(data[at : at + 333]))
+        )
         pieces.append(Record(Type.FINISHED_ROUND, []))
     recording.records = pieces
     recording.features[Feature.COMPRESSED] = [("5I", 1, 1, 1, 4, 528384)]
@@ -204,10 +207,10 @@ def test_a_cut_recording_converts_up_to_its_last_whole_record(layout, kept, pipe
     assert run.warning("cut|truncated|incomplete")
 
 
-@pytest.mark.parametrize("name", ["dwarf.data", "fp.data", "pipe.data", "threads.data"])
+@pytest.mark.parametrize("name", DEMO_RECORDINGS)
 def test_real_recordings_have_the_totals_that_perf_reports(name):
-    profile = convert(FIXTURES / name, "--symfs", FIXTURES / "root").profile
-    expected = perf_script_totals(FIXTURES / name)
+    profile = convert(DEMO / name, *DEMO_SYMFS).profile
+    expected = perf_script_totals(DEMO / name)
     assert len(profile.columns) == 2 * len(expected)
     assert profile.pair(0) == expected["cpu-clock:u"]
     assert profile.pair(1) == expected.get("task-clock:u", ())
@@ -215,7 +218,7 @@ def test_real_recordings_have_the_totals_that_perf_reports(name):
 
 @pytest.mark.parametrize("name", ["dwarf.data", "pipe.data"])
 def test_real_stack_dumps_unwind_as_the_source_reads(name):
-    profile = convert(FIXTURES / name, "--symfs", FIXTURES / "root").profile
+    profile = convert(DEMO / name, *DEMO_SYMFS).profile
     primes = ("divides", "is_prime", "count_primes", "main", "_start")
     collatz = ("collatz_steps", "longest_collatz", "main", "_start")
     possible = {chain[i:] for chain in (primes, collatz) for i in range(len(chain))}
@@ -223,6 +226,5 @@ def test_real_stack_dumps_unwind_as_the_source_reads(name):
 
 
 def test_a_copy_of_a_recording_gives_the_same_bytes(tmp_path):
-    copy = shutil.copy2(FIXTURES / "dwarf.data", tmp_path)
-    flags = "--symfs", FIXTURES / "root"
-    assert convert(copy, *flags).output == convert(FIXTURES / "dwarf.data", *flags).output
+    copy = shutil.copy2(DEMO / "dwarf.data", tmp_path)
+    assert convert(copy, *DEMO_SYMFS).output == convert(DEMO / "dwarf.data", *DEMO_SYMFS).output

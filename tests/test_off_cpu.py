@@ -5,69 +5,22 @@ import struct
 import pytest
 from support import compile_source, convert, record
 from support.live import need_perf
-from support.perfdata import (
-    CONTEXT_USER,
-    DEFAULT_FIELDS,
-    PID,
-    Event,
-    Feature,
-    Field,
-    Flag,
-    Recording,
-)
+from support.perfdata import CONTEXT_USER, KERNEL_START, PID, Event, Field, Flag, Recording, Type
 from support.perfdata.event import DEFAULT_FLAGS
-from support.perfdata.features import tracepoint_format, tracing_data
+from support.tracepoints import Switches
 
 NAP, WAIT, WORK = 0x1100, 0x1200, 0x1300
 OTHER = 2000
-FIELDS = DEFAULT_FIELDS | Field.CPU
-SWITCH_FORMAT = tracepoint_format(
-    "sched_switch",
-    316,
-    [
-        ("char prev_comm[16]", 8, 16, True),
-        ("pid_t prev_pid", 24, 4, True),
-        ("int prev_prio", 28, 4, True),
-        ("long prev_state", 32, 8, True),
-        ("char next_comm[16]", 40, 16, True),
-        ("pid_t next_pid", 56, 4, True),
-        ("int next_prio", 60, 4, True),
-    ],
-)
-
-
-class Switches(Recording):
-    """Its first event is sampled at each switch."""
-
-    def __init__(self, *others, tracepoint=True, switch_records=True, order="<"):
-        flags = DEFAULT_FLAGS | (Flag.CONTEXT_SWITCH if switch_records else 0)
-        if tracepoint:
-            event = Event("sched:sched_switch", FIELDS | Field.RAW, 2, 316, period=1, flags=flags)
-        else:
-            event = Event("context-switches", FIELDS, period=1, flags=flags)
-        super().__init__(event, *others)
-        self.features[Feature.TRACING_DATA] = tracing_data({"sched": [SWITCH_FORMAT]})
-        self.order = order
-
-    def sample_switch(self, ip, time, tid=PID, next=0, state=1, cpu=0, pid=None):
-        values = 316, 0, 0, tid, b"prev", tid, 120, state, b"next", next, 120
-        raw = struct.pack(f"{self.order}HBBi16siiq16sii", *values)
-        self.sample(ip, raw=raw, time=time, pid=tid if pid is None else pid, tid=tid, cpu=cpu)
-
-    def block(self, ip, start, end, tid=PID, preempted=False):
-        self.sample_switch(ip, start, tid, state=0 if preempted else 1, pid=PID)
-        self.switch(out=True, preempted=preempted, time=start, tid=tid)
-        if end:
-            self.switch(out=False, time=end, tid=tid)
+FIELDS = Switches.FIELDS
 
 
 def off_cpu(recording, *flags):
     return convert(recording, *flags).profile.address_stacks("off_cpu")
 
 
-@pytest.mark.parametrize("tracepoint", [True, False])
-def test_time_from_switch_out_to_switch_in_goes_to_the_sample_at_that_switch(tracepoint):
-    recording = Switches(tracepoint=tracepoint)
+@pytest.mark.parametrize("traced", [True, False])
+def test_time_from_switch_out_to_switch_in_goes_to_the_sample_at_that_switch(traced):
+    recording = Switches(traced=traced)
     recording.block(NAP, 1000, 1300)
     recording.block(WAIT, 2000, 7000)
     recording.block(NAP, 8000, 8020)
@@ -98,7 +51,7 @@ def test_a_switch_in_on_another_cpu_may_be_written_first(tmp_path, layout):
     assert off_cpu(recording.write(tmp_path / "perf.data", layout)) == {(NAP,): 900}
 
 
-@pytest.mark.parametrize("zstd", [None, 81])
+@pytest.mark.parametrize("zstd", [None, Type.COMPRESSED])
 def test_a_wait_may_span_megabytes_of_other_samples(zstd):
     recording = Switches(Event.dwarf(fields=FIELDS))
     recording.block(NAP, 1000, None)
@@ -228,7 +181,7 @@ def test_bpf_samples_with_raw_data_take_their_values_from_it(order):
     for tid, period, stack in [(PID, 700, [NAP, WORK + 1]), (PID + 1, 2**33, [WAIT])]:
         chain = [CONTEXT_USER, *stack]
         raw = struct.pack(f"{order}IIQQ{len(chain)}QQ", PID, tid, period, len(chain), *chain, 0)
-        recording.sample(kernel=[0xFFFFFFFF81000000], event=event, pid=OTHER, raw=raw, time=2000)
+        recording.sample(kernel=[KERNEL_START], event=event, pid=OTHER, raw=raw, time=2000)
     check_bpf_profile(convert(recording.encode(order=order)).profile)
 
 
@@ -259,5 +212,4 @@ def test_of_two_events_at_one_switch_a_chosen_one_gets_the_time(flags, expected)
     recording.sample(WAIT, event=counted, time=1001)
     recording.switch(out=True, time=1002)
     recording.switch(out=False, time=1302)
-    charged = {stack: time for stack, time in off_cpu(recording, *flags).items() if time}
-    assert charged == {(expected,): 300}
+    assert off_cpu(recording, *flags) == {(expected,): 300}

@@ -173,15 +173,11 @@ def test_an_unwritable_folder_is_an_error(folder):
     assert_only_profile_has(folder, 2)
 
 
-def stopped_amid_writing(folder, environment, **options):
-    return stopped(folder, "-q", env=environment, **options)
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("faults", [(), ("no-nameless-files",)])
 def test_a_signal_amid_writing_leaves_only_the_earlier_output(folder, faulty, faults, number):
     options = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
-    with stopped_amid_writing(folder, faulty("stop-amid-write", *faults), **options) as process:
+    with stopped(folder, "-q", env=faulty("stop-amid-write", *faults), **options) as process:
         assert not faults or len(names_in(folder)) == 3
         assert signal_and_wait(process, number) == (-number, "perf2pprof: interrupted\n")
     assert_only_profile_has(folder, 2)
@@ -192,7 +188,7 @@ def test_sigkill_amid_writing_leaves_only_the_earlier_output(folder, faulty):
         os.close(os.open(folder, os.O_TMPFILE | os.O_WRONLY))
     except OSError:
         skip("the file system of temporary files lacks O_TMPFILE")
-    with stopped_amid_writing(folder, faulty("stop-amid-write")) as process:
+    with stopped(folder, "-q", env=faulty("stop-amid-write")) as process:
         assert signal_and_wait(process, signal.SIGKILL)[0] == -signal.SIGKILL
     assert_only_profile_has(folder, 2)
 
@@ -200,7 +196,7 @@ def test_sigkill_amid_writing_leaves_only_the_earlier_output(folder, faulty):
 def test_a_signal_that_was_ignored_stays_ignored(folder, faulty):
     environment = faulty("stop-amid-write", "no-nameless-files")
     options = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)}
-    with stopped_amid_writing(folder, environment, **options) as process:
+    with stopped(folder, "-q", env=environment, **options) as process:
         assert signal_and_wait(process, signal.SIGHUP) == (0, "")
     assert_only_profile_has(folder, 5)
 

@@ -147,7 +147,8 @@ def test_our_plugins_answer_within_range_about_random_bytes(machine, tmp_path):
             data[at : at + size] = random.Random(name).randbytes(size)
 
     plugin = BUILD / "lib" / "perf2pprof" / f"{PLUGINS[machine]}.so"
-    for binary in edited_root(machine, tmp_path, scramble).glob("opt/demo/[de]*/program"):
+    folder = edited_root(machine, tmp_path, scramble) / "opt/demo"
+    for binary in [folder / "dwarf/program", *folder.glob("exidx-*/program")]:
         text = run_converter("--check-plugin", plugin, binary, status=None).stdout.decode()
 
         assert set(re.findall("fault: (.*)", text)) <= {"call_size finds no call at all"}

@@ -197,8 +197,10 @@ def test_answer_out_of_range_counts_as_no_answer(kind, tmp_path):
             for folder in ("wild", "silent")
         ]
         if hook == "find_stub":  # the stub may be called "[plt]"
-            stacks = [{s: n for s, n in each.items() if s[0] not in "? [plt]"} for each in stacks]
-        assert stacks[0] == stacks[1]
+            stacks = [
+                {s: n for s, n in each.items() if s[0] not in ("?", "[plt]")} for each in stacks
+            ]
+        assert stacks[0] == stacks[1] != {}
     if complaint:
         run = run_converter("--check-plugin", wild, BINARY, status=1)
         assert complaint in run.stdout.decode().partition("fault")[2]

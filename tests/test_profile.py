@@ -4,7 +4,7 @@ import os
 
 import pytest
 from support import convert, standalone_pprof
-from support.perfdata import PID, Event, Feature, Flag, Recording
+from support.perfdata import KERNEL_START, PID, Event, Feature, Flag, Recording
 from support.perfdata.event import DEFAULT_FLAGS
 
 BASE = 0x400000
@@ -120,8 +120,7 @@ def test_a_sum_too_large_for_pprof_does_not_wrap():
     recording = Recording()
     for period in (2**63, 2**64 - 1, 5):
         recording.sample(BASE, period=period)
-    run = convert(recording)
-    assert run.profile.pair() == (3, 2**63 - 1)
+    assert convert(recording).profile.pair() == (3, 2**63 - 1)
 
 
 def test_equal_samples_are_one_entry():
@@ -140,7 +139,7 @@ def test_the_main_program_is_the_first_mapping(build_calls, calls_program):
     app = recording.load(calls_program, 0x7FFF00000000)
     library = recording.load(build_calls("-shared", name="a.so"), 0x10000)
     for _ in range(5):
-        recording.sample(library.address("leaf"), kernel=[0xFFFFFFFF81000010])
+        recording.sample(library.address("leaf"), kernel=[KERNEL_START + 0x10])
     recording.sample(app.address("leaf"))
     assert convert(recording).profile.mappings[0].filename == str(calls_program)
 

@@ -6,11 +6,17 @@ import operator
 import pytest
 from support import convert
 from support.perfdata import PID, Branch, Event, Field, Flag, ReadFormat, Recording, Type
-from support.perfdata.event import BRANCH_COUNTERS, BRANCH_HW_INDEX, DEFAULT_FIELDS, DEFAULT_FLAGS
+from support.perfdata.event import (
+    BRANCH_COUNTERS,
+    BRANCH_HW_INDEX,
+    DEFAULT_FIELDS,
+    DEFAULT_FLAGS,
+    IP,
+    SP,
+)
 from support.perfdata.wire import text
 
 BASE = 0x400000
-SP, IP = 7, 8
 BASIC = Field.IP | Field.TID | Field.TIME
 ALL_FIELDS = functools.reduce(operator.or_, Field) & ~Field.WEIGHT
 GROUP = ReadFormat.GROUP | ReadFormat.ID
@@ -71,6 +77,7 @@ def test_the_fields_after_an_absent_stack_dump_are_found(order, registers):
     recording.sample(BASE, registers=registers, cgroup=9, weight=77)
     profile = convert(recording.encode(order=order), "--labels", "cgroup").profile
     assert profile.by_label("cgroup") == {"/nine": 1}
+    assert profile.total("weight") == 77
 
 
 def test_a_sample_with_only_an_address_is_kept():
@@ -96,8 +103,7 @@ def test_a_fixed_period_comes_from_each_events_attr():
 def test_an_unknown_sample_field_is_reported():
     recording = Recording(Event(fields=int(DEFAULT_FIELDS) | 1 << 40))
     recording.sample(BASE)
-    run = convert(recording, status=None)
-    assert run.status == 1 or run.warning("field|layout")
+    assert convert(recording).warning("field")
 
 
 @pytest.mark.parametrize(

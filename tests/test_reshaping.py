@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from support import compile_source, convert, read_profile, run_converter
+from support import compile_source, convert, need_x86_64, read_profile, run_converter
 from support.batches import DEMO, DEMO_SYMFS, counted, names_in, write_counted
 from support.perfdata import PID, Event, Recording
 
@@ -20,6 +20,7 @@ STACK = ("inlined", "leaf", "main")
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
+    need_x86_64()
     output = tmp_path_factory.mktemp("program") / "app"
     return compile_source(output, PROGRAM_SOURCE, "-fPIE", "-pie", "-fcf-protection=none")
 
@@ -178,9 +179,8 @@ def test_process_names_can_neither_leave_the_folder_nor_collide(tmp_path):
     out = tmp_path / "a" / "b"
     run_converter(path, "--split-by", "process", "--out-dir", out)
     written = [each for each in tmp_path.rglob("*") if each.is_file() and each != path]
-    assert [(each.parent, read_profile(each).total()) for each in written] == [(out, 1)] * len(
-        names
-    )
+    assert len(written) == len(names)
+    assert {(each.parent, read_profile(each).total()) for each in written} == {(out, 1)}
     assert all(each.name.isprintable() and each.name.startswith("perf.") for each in written)
 
 

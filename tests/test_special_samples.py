@@ -1,24 +1,20 @@
-"""Branch records, deferred callchains, hybrid CPUs and guests, on records built to the format."""
+"""Branch records, hybrid CPUs and guests, on records built to the format."""
 
 import pytest
 from support import convert
 from support.perfdata import (
     CONTEXT_GUEST_KERNEL,
     CONTEXT_HYPERVISOR,
-    CONTEXT_KERNEL,
-    CONTEXT_USER_DEFERRED,
     DEFAULT_FIELDS,
     KERNEL_START,
-    PID,
     Branch,
     Event,
     Feature,
     Field,
-    Flag,
     Mode,
     Recording,
 )
-from support.perfdata.event import BRANCH_CALL_STACK, BRANCH_HW_INDEX, DEFAULT_FLAGS
+from support.perfdata.event import BRANCH_CALL_STACK, BRANCH_HW_INDEX
 from support.perfdata.features import pmu_mappings
 
 BRANCH_USER, BRANCH_ANY = 1, 8
@@ -44,9 +40,8 @@ def test_an_lbr_call_stack_becomes_the_stack(calls_program, order, extra):
     recording.sample(kernel=[SYSCALL], branches=branches)  # a kernel thread; these are stale
     recording.sample(ip, branches=[])
     profile = convert(recording.encode(order=order)).profile
-    stacks = profile.address_stacks()
-    assert [stacks.pop(each) for each in [(ip, inner, outer), (SYSCALL,), (ip,)]] == [1, 1, 1]
-    assert list(stacks) in [[(SYSCALL, leaf, inner, outer)] for leaf in (ip, app.address("leaf"))]
+    stacks = (ip, inner, outer), (SYSCALL, ip, inner, outer), (SYSCALL,), (ip,)
+    assert profile.address_stacks() == dict.fromkeys(stacks, 1)
     assert profile.stacks()["leaf", "via_inline", "middle", "top"] == 1
 
 
@@ -56,63 +51,6 @@ def test_ordinary_branch_records_are_never_passed_off_as_a_stack():
         recording.mmap(0x1000, 0x1000, "/missing/app")
         recording.sample(0x1100, [0x1201], branches=[Branch(0x1500, 0x1600)] * 4)
         assert convert(recording).profile.address_stacks() == {expected: 1}
-
-
-class Deferring(Recording):
-    def __init__(self):
-        flags = DEFAULT_FLAGS | Flag.DEFER_CALLCHAIN | Flag.DEFER_OUTPUT
-        super().__init__(Event(flags=flags))
-        self.map_kernel()
-        self.mmap(0x1000, 0x1000, "/missing/app")
-
-    def waiting(self, kernel_ip, cookie, **context):
-        chain = [CONTEXT_KERNEL, kernel_ip, CONTEXT_USER_DEFERRED, cookie]
-        return self.sample(kernel=[kernel_ip], chain=chain, **context)
-
-
-@pytest.mark.parametrize("layout", ["file", "pipe", "directory"])
-def test_one_deferred_chain_is_joined_to_every_sample_that_waits_for_it(tmp_path, layout):
-    recording = Deferring()
-    recording.waiting(SYSCALL, 0x1777, cpu=1)
-    recording.waiting(SYSCALL + 8, 0x1777, tid=PID + 1)
-    recording.waiting(SYSCALL + 1, 0x1777)
-    for _ in range(3):
-        recording.round()
-    recording.deferred_callchain(0x1777, [0x1100, 0x1201])
-    recording.deferred_callchain(0x1777, [0x1300], tid=PID + 1)
-    profile = convert(recording.write(tmp_path / "perf.data", layout)).profile
-    assert profile.address_stacks() == {
-        (SYSCALL, 0x1100, 0x1200): 1,
-        (SYSCALL + 1, 0x1100, 0x1200): 1,
-        (SYSCALL + 8, 0x1300): 1,
-    }
-
-
-def test_a_deferred_chain_may_be_written_before_its_sample():
-    recording = Deferring()
-    recording.deferred_callchain(5, [0x1100], time=2 * 10**9 + 50)
-    recording.round()
-    recording.waiting(SYSCALL, 5, time=2 * 10**9, cpu=1)
-    assert convert(recording).profile.address_stacks() == {(SYSCALL, 0x1100): 1}
-
-
-def test_a_sample_whose_deferred_chain_never_comes_keeps_its_kernel_frames():
-    recording = Deferring()
-    recording.waiting(SYSCALL, 0x1777)
-    recording.deferred_callchain(0x1888, [0x1100])
-    recording.waiting(SYSCALL + 1, 0x1999)
-    assert convert(recording).profile.address_stacks() == {(SYSCALL,): 1, (SYSCALL + 1,): 1}
-
-
-def test_a_stack_past_the_depth_limit_is_cut_there_and_marked():
-    recording = Deferring()
-    chain = [CONTEXT_KERNEL, *[SYSCALL] * 500, CONTEXT_USER_DEFERRED, 5]
-    recording.sample(kernel=[SYSCALL], chain=chain)
-    recording.deferred_callchain(5, [0x1100] * 8000)
-    run = convert(recording)
-    (sample,) = run.profile.samples
-    assert (len(sample.addresses), sample.names[-1]) == (8192, "[truncated stack]")
-    assert run.warning("8,?192")
 
 
 CORE, ATOM = 4, 10

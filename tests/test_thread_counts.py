@@ -4,12 +4,12 @@ import random
 import struct
 
 import pytest
-from support import TESTDATA, convert, disassemble
-from support.perfdata import DEFAULT_FIELDS, KERNEL_START, Event, Field, Flag, Recording
-from support.perfdata.event import DEFAULT_FLAGS
+from support import convert, disassemble
+from support.batches import DEMO, DEMO_RECORDINGS, DEMO_SYMFS
+from support.perfdata import DEFAULT_FIELDS, KERNEL_START, Event, Field, Flag, Recording, Type
+from support.perfdata.event import DEFAULT_FLAGS, IP, SP
 
 pytestmark = pytest.mark.threads
-SP, IP = 7, 8
 
 
 def convert_alike(path, *flags):
@@ -19,10 +19,9 @@ def convert_alike(path, *flags):
     return runs[0].profile
 
 
-@pytest.mark.parametrize("name", ["dwarf.data", "fp.data", "pipe.data", "threads.data"])
+@pytest.mark.parametrize("name", DEMO_RECORDINGS)
 def test_real_recordings(name):
-    folder = TESTDATA / "x86_64"
-    assert convert_alike(folder / name, "--symfs", folder / "root").total(under="collatz_steps")
+    assert convert_alike(DEMO / name, *DEMO_SYMFS).total(under="collatz_steps")
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +61,7 @@ def crowded(build_calls):
     return recording
 
 
-@pytest.mark.parametrize("zstd", [None, 81])
+@pytest.mark.parametrize("zstd", [None, Type.COMPRESSED])
 @pytest.mark.parametrize("layout", ["file", "pipe", "directory"])
 def test_many_processes_binaries_and_switches(tmp_path, crowded, layout, zstd):
     profile = convert_alike(crowded.write(tmp_path / "perf.data", layout, zstd=zstd))

@@ -5,8 +5,9 @@ import struct
 import pytest
 from support import compile_source, convert, need_x86_64
 from support.perfdata import CONTEXT_USER, KERNEL_START, Event, Recording
+from support.perfdata.event import IP, SP
 
-BX, FP, SP, IP, R12 = 1, 6, 7, 8, 20
+BX, FP, R12 = 1, 6, 20
 STACK = 0x7FFC00001000
 TRUNCATED = "[truncated stack]"
 
@@ -260,12 +261,11 @@ class TestCallchains:
         recording.sample(0x1200, [0x1300])
         assert self.addresses(recording) == [0x1200, 0x1300 - step]
 
-    def test_without_a_plugin_the_chain_is_kept(self):
+    def test_without_a_plugin_a_caller_steps_back_by_one_byte(self):
         recording = Recording(arch="vax")
         recording.mmap(0x1000, 0x1000, "/missing/app")
         recording.sample(0x1200, [0x1300, 0x1400])
-        leaf, *callers = self.addresses(recording)
-        assert leaf == 0x1200 and callers in ([0x1300, 0x1400], [0x12FF, 0x13FF])
+        assert self.addresses(recording) == [0x1200, 0x12FF, 0x13FF]
 
     def test_a_return_address_that_no_call_precedes_is_kept_unchanged(self, program):
         recording = Recording()

@@ -1,12 +1,11 @@
-"""The summary, the warnings, and the refusal of input that holds no profile."""
+"""The summary, and the warnings about lost samples and doubtful or missing binaries."""
 
 import os
 import re
-import struct
 
 import pytest
-from support import convert, run_converter
-from support.perfdata import Event, Feature, Field, ReadFormat, Recording, Type
+from support import convert
+from support.perfdata import Event, Field, Flag, ReadFormat, Recording
 from support.perfdata.event import DEFAULT_FLAGS
 
 BASE = 0x400000
@@ -107,7 +106,7 @@ def test_files_without_recorded_ids_are_used_and_one_line_says_so(build_calls, c
     "event, hint",
     [
         ({}, "--switch-output"),
-        ({"flags": DEFAULT_FLAGS | 1 << 27}, "--overwrite"),
+        ({"flags": DEFAULT_FLAGS | Flag.WRITE_BACKWARD}, "--overwrite"),
         ({"fields": Field.IP | Field.TID | Field.PERIOD}, "-T"),
     ],
 )
@@ -169,79 +168,5 @@ def test_a_recording_cannot_put_control_characters_on_the_terminal():
     shown = convert(recording, "-v").stderr
     assert "/missing/path" in shown
     for flags in (["--comms", "other"], ["--event", "other"]):
-        shown += convert(recording, *flags, status=None).stderr
+        shown += convert(recording, *flags, status=1).stderr
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown)
-
-
-def without_samples():
-    recording = Recording()
-    recording.comm("app", exec=True)
-    return recording
-
-
-def perf_stat_data():
-    recording = Recording(Event(fields=Field.IDENTIFIER))
-    recording.features[Feature.STAT] = []
-    recording.add(Type.STAT_CONFIG, ("Q", 0))
-    recording.add(Type.STAT, ("QIIQQQ", 100, 0, 0, 5, 5, 5))
-    recording.add(Type.STAT_ROUND, ("QQ", 1, 5))
-    return recording
-
-
-BAD_INPUT = {
-    "empty": (b"", "empty"),
-    "text": (b"main;work 12\n" * 20, "not a "),
-    "elf": (b"\x7fELF" + bytes(200), "not a "),
-    "one-byte": (b"P", "not a |short"),
-    "magic-alone": (b"PERFILE2", "short|header|truncated"),
-    "half-a-header": (without_samples().encode()[:60], "short|header|truncated"),
-    "odd-header-size": (b"PERFILE2" + struct.pack("<Q", 24) + bytes(200), "header"),
-    "version-1": (b"PERFFILE" + struct.pack("<Q", 104) + bytes(200), "(version|format) 1"),
-    "no-samples": (without_samples().encode(), "no samples"),
-    "no-samples-in-a-pipe": (without_samples().encode("pipe"), "no samples"),
-    "no-samples-compressed": (without_samples().encode(zstd=81), "no samples"),
-    "pipe-header-alone": (b"PERFILE2" + struct.pack("<Q", 16), "no samples|no events"),
-    "perf-stat": (perf_stat_data().encode(), "perf stat"),
-    "perf-stat-in-a-pipe": (perf_stat_data().encode("pipe"), "perf stat"),
-}
-
-
-def refusal(path):
-    """The cause in the only line of standard error, which must name the file."""
-    (line,) = convert(path, status=1).stderr.splitlines()
-    assert str(path) in line
-    return line.replace(str(path), "")
-
-
-@pytest.mark.parametrize("kind", BAD_INPUT)
-def test_bad_input_gets_one_line_naming_the_file_and_the_cause(tmp_path, kind):
-    data, cause = BAD_INPUT[kind]
-    (tmp_path / "input").write_bytes(data)
-    assert re.search(cause, refusal(tmp_path / "input"))
-    (line,) = convert(data, "-q", piped=True, status=1).stderr.splitlines()
-    assert re.search(cause, line)
-
-
-def test_a_missing_input_is_named(tmp_path):
-    assert "No such file" in refusal(tmp_path / "absent.data")
-
-
-def test_a_folder_that_is_no_recording_is_refused(tmp_path):
-    assert re.search("directory|folder|data", refusal(tmp_path))
-
-
-def test_a_fifo_inside_a_directory_does_not_block(tmp_path, sound):
-    path = sound.write(tmp_path / "perf.data", "directory")
-    os.mkfifo(path / "data.1")
-    run = convert(path, status=None, timeout=20)
-    assert run.status == 1 or run.profile.total() == 123
-
-
-def test_bad_input_leaves_an_earlier_output_alone(tmp_path, sound):
-    sound.write(tmp_path / "perf.data")
-    run_converter(cwd=tmp_path)
-    earlier = (tmp_path / "perf.pb.gz").read_bytes()
-    without_samples().write(tmp_path / "perf.data")
-    run_converter(cwd=tmp_path, status=1)
-    assert (tmp_path / "perf.pb.gz").read_bytes() == earlier
-    assert sorted(os.listdir(tmp_path)) == ["perf.data", "perf.pb.gz"]

@@ -10,6 +10,7 @@ from support import (
     ROOT,
     compile_source,
     need_tool,
+    need_x86_64,
     read_profile,
     record,
     run_converter,
@@ -18,6 +19,7 @@ from support import (
 )
 from support.batches import write_counted
 from support.converter import clean_environment
+from support.faults import limit
 from support.oracles import pprof_program
 from support.perfdata import Event, Recording
 
@@ -56,7 +58,7 @@ def test_the_stand_in_takes_j_without_a_value_and_writes_in_place(tmp_path, stan
 def test_the_stand_in_leaves_no_half_profile(tmp_path, stand_in):
     path = write_counted(tmp_path / "perf.data", 3)
     (tmp_path / "out").touch()
-    options = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))}
+    options = {"preexec_fn": limit(resource.RLIMIT_FSIZE, 10)}
     run_converter("-i", path, "-o", tmp_path / "out", "-f", program=stand_in, status=1, **options)
     assert (tmp_path / "out").read_bytes() == b""
 
@@ -70,6 +72,7 @@ def test_pprof_opens_a_live_dwarf_recording_itself(tmp_path, stand_in):
 
 
 def test_diff_base_works_across_a_rebuild(tmp_path, stand_in):
+    need_x86_64()
     builds = {
         "before": (SPINNER, "cpu-clock", {"spin": 10, "other": 4}),
         "after": (

@@ -142,7 +142,9 @@ class Binary:
         """The core's reading of CFI with libdw's, at every instruction."""
         tally = Tally()
         addresses = [insn.address for insn in self.instructions]
-        answers = zip(addresses, self.ask("cfi", addresses), self.ask("libdw", addresses))
+        answers = zip(
+            addresses, self.ask("cfi", addresses), self.ask("libdw", addresses), strict=True
+        )
         for address, ours, theirs in answers:
             if (ours, theirs) != ("-", "-") and "expression" not in (ours, theirs):
                 tally.add(address, self._comparable(ours), self._comparable(theirs))

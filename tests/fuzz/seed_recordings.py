@@ -17,8 +17,8 @@ from support.perfdata import (
     Type,
     features,
 )
-from support.perfdata.event import BRANCH_CALL_STACK
-from test_off_cpu import Switches
+from support.perfdata.event import BRANCH_CALL_STACK, IP, SP
+from support.tracepoints import Switches
 from test_tracepoints import Traced
 
 CODE = 0x400000
@@ -68,7 +68,7 @@ def every_field():
             CODE,
             counters=[(event.ids[0], total) for event in made.events],
             branches=[Branch(CODE + 8, CODE)],
-            registers={7: 0x1000, 8: CODE},
+            registers={SP: 0x1000, IP: CODE},
             stack=bytes(16),
             address=CODE,
             weight=3,
@@ -88,7 +88,7 @@ def tracepoints():
 def switches():
     made = Switches(Event("offcpu-time"))
     for _ in range(2):
-        made.sample(CODE, raw=struct.pack("<8x16siiq16sii", b"app", PID, 0, 1, b"idle", 0, 0))
+        made.sample_switch(CODE, time=None)
         made.switch(out=True)
         made.switch(out=False, other=(0, 0))
     made.sample(CODE, event=made.events[1], time=2**64 - 2**32)

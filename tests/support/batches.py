@@ -1,9 +1,10 @@
-"""Small recordings that need no binary, for the tests of the command."""
+"""Ready-made inputs: the real recordings of the example, and small ones that need no binary."""
 
 from .converter import TESTDATA
 from .perfdata import PID, Recording
 
 DEMO = TESTDATA / "x86_64"
+DEMO_RECORDINGS = ["dwarf.data", "fp.data", "pipe.data", "threads.data"]
 DEMO_SYMFS = ("--symfs", DEMO / "root")
 
 

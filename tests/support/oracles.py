@@ -19,6 +19,10 @@ class Instruction(NamedTuple):
     def end(self):
         return self.address + self.size
 
+    @property
+    def is_x86_call(self):
+        return "call" in self.text.split("<")[0]
+
 
 def disassemble(path, function=None, objdump="objdump"):
     """objdump's Instructions for a whole file, or for one function, in order."""

@@ -5,18 +5,20 @@ from pathlib import Path
 from .converter import convert
 from .elf import Elf
 from .oracles import SourceLine, disassemble
-from .perfdata import Recording
+from .perfdata import PID, Recording
 from .tools import need_tool, run_tool
 
 
 def code_addresses(binary):
     """Every instruction of every function, without the padding between functions."""
     spans = [each for each in Elf(binary).symbols.values() if each.size]
-    return [
+    addresses = [
         each.address
         for each in disassemble(binary)
         if any(0 <= each.address - span.address < span.size for span in spans)
     ]
+    assert addresses, f"{binary} has no function with a size"
+    return addresses
 
 
 def sample_each(binary, addresses, recording=None, **load):
@@ -25,7 +27,7 @@ def sample_each(binary, addresses, recording=None, **load):
     loaded = recording.load(binary, **load)
     places = {where: loaded.address(where) for where in addresses}
     for address in places.values():
-        recording.sample(address, pid=load.get("pid", 1000))
+        recording.sample(address, pid=load.get("pid", PID))
     return recording, places
 
 

@@ -1,5 +1,6 @@
 """A recording under construction."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,7 @@ class Loaded:
     def call(self, caller, callee=""):
         """objdump's first x86 call in `caller` that mentions `callee`, at its virtual address."""
         for instruction in disassemble(self.elf.path, caller):
-            if "call" in instruction.text.split("<")[0] and callee in instruction.text:
+            if instruction.is_x86_call and callee in instruction.text:
                 return instruction._replace(address=self.address(instruction.address))
         raise AssertionError(f"{caller} does not call {callee}")
 
@@ -63,6 +64,11 @@ class Recording:
         if arch:
             self.features[Feature.ARCH] = features.string(arch)
         self._next_bias = 0x7F0000000000
+
+    @classmethod
+    def on_this_machine(cls, *events, **options):
+        """The converter then trusts the host's vDSO, kernel and running processes."""
+        return cls(*events, hostname=os.uname().nodename, release=os.uname().release, **options)
 
     def _context(self, event=None, pid=PID, tid=None, time=None, cpu=0, id=None):
         event = event or self.events[0]
