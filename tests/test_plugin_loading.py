@@ -1,5 +1,6 @@
 """Where plugins are sought, which are refused, and how far their answers are trusted."""
 
+import functools
 import os
 import shutil
 
@@ -184,23 +185,34 @@ WILD_ANSWERS = {
 }
 
 
+def stacks_with(plugin, hook):
+    found = []
+    for name in ("dwarf", "fp"):
+        stacks = convert_fixture("aarch64", name, "--plugin-dir", plugin.parent).profile.stacks()
+        # A stub without a name may be called "[plt]".
+        stubs = ("?", "[plt]") if hook == "find_stub" else ()
+        found.append({names: count for names, count in stacks.items() if names[0] not in stubs})
+    assert all(found)
+    return found
+
+
+@pytest.fixture(scope="module")
+def stacks_without(tmp_path_factory):
+    @functools.cache
+    def stacks(hook):
+        output = tmp_path_factory.mktemp("silent") / "mine.so"
+        return stacks_with(build_template(output, with_members(f".{hook} = NULL")), hook)
+
+    return stacks
+
+
 @pytest.mark.parametrize("kind", WILD_ANSWERS)
-def test_answer_out_of_range_counts_as_no_answer(kind, tmp_path):
+def test_answer_out_of_range_counts_as_no_answer(kind, tmp_path, stacks_without):
     hook, code, complaint = WILD_ANSWERS[kind]
     changes = with_members(f".{hook} = wild") | {DESCRIPTOR: f"static {code}\n{DESCRIPTOR}"}
-    wild = build_template(tmp_path / "wild" / "mine.so", changes)
-    build_template(tmp_path / "silent" / "mine.so", with_members(f".{hook} = NULL"))
+    wild = build_template(tmp_path / "mine.so", changes)
 
-    for name in ("dwarf", "fp"):
-        stacks = [
-            convert_fixture("aarch64", name, "--plugin-dir", tmp_path / folder).profile.stacks()
-            for folder in ("wild", "silent")
-        ]
-        if hook == "find_stub":  # the stub may be called "[plt]"
-            stacks = [
-                {s: n for s, n in each.items() if s[0] not in ("?", "[plt]")} for each in stacks
-            ]
-        assert stacks[0] == stacks[1] != {}
+    assert stacks_with(wild, hook) == stacks_without(hook)
     if complaint:
         run = run_converter("--check-plugin", wild, BINARY, status=1)
         assert complaint in run.stdout.decode().partition("fault")[2]
