@@ -122,6 +122,24 @@ def test_bad_lines_are_counted_and_skipped(tmp_path):
     assert "NAME: 2)" in run.warning("damaged")
 
 
+@pytest.mark.parametrize("hole", ["\0" * 40, "zzzz t lost\n"])
+def test_symbol_before_a_damaged_line_does_not_stretch_over_it(tmp_path, hole):
+    text = listing((0, "T _text"), (16, "T whole"), (32, "T before"), (32, "t alias")) + hole
+    text += listing((64, "t perhaps_lost"), (80, "T after"), (96, "T _etext"))
+    found, run = names_from(tmp_path, text, 31, 32, 48, 81)
+    assert found == ["whole", "before", "?", "after"]
+    run.warning("kallsyms is damaged")
+
+
+@pytest.mark.parametrize("last", ["T last\n", "T la"])
+def test_list_that_stops_before_the_sampled_code_is_reported(tmp_path, last):
+    text = listing((0, "T _text"), (16, "T whole")) + f"{KERNEL_START + 32:x} {last}"
+    found, run = names_from(tmp_path, text, 31, 48, 0x9000)
+    assert found == ["whole", "?", "?"]
+    run.warning("kallsyms is damaged.*ends before")
+    assert "damaged" not in names_from(tmp_path, text, 31)[1].stderr
+
+
 def test_all_zero_kallsyms_is_refused_with_the_remedy(tmp_path):
     text = "".join("0" * 16 + line[16:] for line in kallsyms().splitlines(keepends=True))
     found, run = names_from(tmp_path, text, 0, 0x100)

@@ -56,6 +56,16 @@ static struct kallsyms_module *module_add(struct kallsyms *list, struct span nam
 	return module;
 }
 
+// Where a list is in order, the lost line said where the symbol before it ends.
+static void note_damaged_line(struct kallsyms *list)
+{
+	struct kallsyms_symbol *last = list->count ? &list->items[list->count - 1] : NULL;
+
+	list->damaged_lines++;
+	if (last && (last == list->items || last[-1].address <= last->address))
+		last->has_lost_end = true;
+}
+
 // "ADDRESS TYPE NAME [MODULE]"
 static bool parse_line(struct kallsyms *list, struct span line)
 {
@@ -70,7 +80,7 @@ static bool parse_line(struct kallsyms *list, struct span line)
 
 	if (in.overrun || type.size != 1 || (tag.size && !has_module) ||
 	    memchr(name.data, '\0', name.size)) {
-		list->damaged_lines++;
+		note_damaged_line(list);
 		return true;
 	}
 	if (is_label(name))
@@ -191,6 +201,11 @@ static bool ends_at_successor(const struct kallsyms *list, const struct kallsyms
 	return strcmp(module, "bpf") != 0 && strncmp(module, "__builtin__", 11) != 0;
 }
 
+static bool is_within_reach(const struct kallsyms_symbol *last, uint64_t address)
+{
+	return address - last->address < LAST_SYMBOL_REACH + -last->address % LAST_SYMBOL_REACH;
+}
+
 static const struct kallsyms_symbol *function_at(const struct kallsyms *list, uint64_t address)
 {
 	size_t next = count_up_to(list, address);
@@ -201,6 +216,8 @@ static const struct kallsyms_symbol *function_at(const struct kallsyms *list, ui
 		const struct kallsyms_symbol *alias = &list->items[i - 1];
 		if (alias->address != list->items[next - 1].address)
 			break;
+		if (alias->has_lost_end && address != alias->address)
+			return NULL;
 
 		uint64_t rank = alias_rank(list, alias);
 		if (rank >= best_rank) {
@@ -208,11 +225,19 @@ static const struct kallsyms_symbol *function_at(const struct kallsyms *list, ui
 			best_rank = rank;
 		}
 	}
-	if (!best || ends_at_successor(list, best, next))
-		return best;
+	return best && (ends_at_successor(list, best, next) || is_within_reach(best, address))
+		       ? best
+		       : NULL;
+}
 
-	uint64_t reach = LAST_SYMBOL_REACH + -best->address % LAST_SYMBOL_REACH;
-	return address - best->address < reach ? best : NULL;
+bool kallsyms_stops_short(const struct kallsyms *list, uint64_t address, uint64_t *end)
+{
+	if (!list->count || list->modules.count) // they are listed after the kernel's own
+		return false;
+
+	const struct kallsyms_symbol *last = &list->items[list->count - 1];
+	*end = last->address;
+	return address > last->address && !is_within_reach(last, address);
 }
 
 bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *ret)

@@ -15,6 +15,7 @@ struct kallsyms_symbol {
 	uint32_t module;      // 0 for the kernel itself
 	uint32_t name_size;
 	char type;
+	bool has_lost_end; // the line after it is damaged
 };
 
 // "[bpf]" and the like count as modules.
@@ -39,6 +40,8 @@ void kallsyms_release(struct kallsyms *list);
 
 // The address of one of the kernel's own symbols.
 bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *ret);
+// Whether a list that lacks "_etext" stops too early to name `address`; if so, where.
+bool kallsyms_stops_short(const struct kallsyms *list, uint64_t address, uint64_t *end);
 const struct kallsyms_module *kallsyms_module(const struct kallsyms *list, const char *name);
 // Whether two lists start with the same names, as those of one build do in any boot.
 bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b);

@@ -220,8 +220,15 @@ static bool answer_from_list(const struct symbol_context *context, struct kernel
 	if (!lists->reference_address && placed.origin >= LIST_RUNNING)
 		warnings_add(context->warnings, &unplaced_kernel, "%s", placed.path);
 
-	if (extent == KALLSYMS_TEXT && kallsyms_address(placed.list, "_etext", &end))
-		count = count_below(queries, count, end + placed.shift);
+	if (kallsyms_address(placed.list, "_etext", &end)) {
+		if (extent == KALLSYMS_TEXT)
+			count = count_below(queries, count, end + placed.shift);
+	} else if (kallsyms_stops_short(placed.list, queries[count - 1].address - placed.shift,
+					&end)) {
+		kernel_lists_warn_of_cut(&placed, context->warnings);
+		count = count_below(queries, count,
+				    end + placed.shift); // the last name may be cut too
+	}
 	// Modules and BPF programs lie elsewhere in each boot.
 	bool is_same_boot = !placed.shift && placed.origin != LIST_CACHED;
 	return kallsyms_answer(placed.list, is_same_boot ? KALLSYMS_ANY_MODULE : 0, placed.shift,

@@ -203,6 +203,12 @@ void kernel_lists_accept(struct kernel_lists *lists, const struct placed_list *p
 			     placed->list->damaged_lines);
 }
 
+void kernel_lists_warn_of_cut(const struct placed_list *placed, struct warnings *warnings)
+{
+	warnings_add(warnings, &damaged_list, "%s (it ends before the kernel's code does)",
+		     placed->path);
+}
+
 void kernel_lists_warn_of_lack(struct kernel_lists *lists, struct warnings *warnings)
 {
 	LOCK_SCOPE(&lists->mutex);

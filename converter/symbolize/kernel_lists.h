@@ -47,6 +47,7 @@ bool kernel_lists_best(struct kernel_lists *lists, enum kallsyms_extent extent,
 // Notes that a list is being used, and warns of its damage.
 void kernel_lists_accept(struct kernel_lists *lists, const struct placed_list *placed,
 			 struct warnings *warnings);
+void kernel_lists_warn_of_cut(const struct placed_list *placed, struct warnings *warnings);
 // Says why there was none.
 void kernel_lists_warn_of_lack(struct kernel_lists *lists, struct warnings *warnings);
 
