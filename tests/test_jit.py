@@ -92,6 +92,22 @@ def test_bad_lines_cost_only_their_own_names(tmp_path):
     assert f"perf-{PID}.map (lines that are not START SIZE NAME: 4)" in run.warning("damaged")
 
 
+def test_children_share_the_map_that_they_inherit_unless_they_have_their_own(tmp_path):
+    """Billions of lines, if each child read the map."""
+    children, lines = 10000, 300000
+    text = "".join(f"{CODE + index:x} 1 f{index}\n" for index in range(lines))
+    write_under(tmp_path, f"/tmp/perf-{PID}.map", text.encode())
+    write_under(tmp_path, f"/tmp/perf-{PID + 7}.map", f"{CODE:x} 100 own\n".encode())
+    recording = jit_recording()
+    for index in range(children):
+        if index:
+            recording.fork(PID + index)
+        recording.sample(CODE + index % 100, pid=PID + index)
+    samples = convert(recording, "--symfs", tmp_path).profile.samples
+    expected = {PID + index: [f"f{index % 100}"] for index in range(children)} | {PID + 7: ["own"]}
+    assert {each.labels["pid"]: each.names for each in samples} == expected
+
+
 def test_map_that_is_a_fifo_is_not_opened(tmp_path):
     (tmp_path / "tmp").mkdir()
     os.mkfifo(tmp_path / "tmp" / f"perf-{PID}.map")
@@ -215,6 +231,20 @@ def test_reused_address_is_named_by_time_and_gets_a_new_mapping(tmp_path, order)
     assert names_of(found) == ["?", "first", "second", "first", "?"]
     assert found[1].mapping != found[2].mapping
     assert not any("a jitdump" in each or "-k mono" in each for each in run.warnings)
+
+
+def test_dump_that_many_processes_map_is_read_once(tmp_path):
+    """Each reading would warn of the cut, under the name that its process used."""
+    write_under(tmp_path, DUMP, reusing_dump().data[:-1])
+    recording = Recording(Event(flags=Event().flags | Flag.USE_CLOCKID, clock=CLOCK_MONOTONIC))
+    for index in range(3):
+        recording.mmap(CODE, 0x100000, "//anon", CODE, prot=7, pid=PID + index)
+        recording.mmap(0x7F0000000000, 0x1000, "/." * index + DUMP, pid=PID + index)
+    for index in range(3):
+        recording.sample(CODE, pid=PID + index, time=15 * 10**9)
+    run = convert(recording, "--symfs", tmp_path)
+    assert run.profile.leaves() == {"first": 3}
+    assert run.warning("damaged").count("cut short") == 1
 
 
 def test_report_counts_each_stack_with_jit_code_once(tmp_path):

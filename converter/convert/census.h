@@ -25,6 +25,10 @@ struct symbol_source {
 	uint64_t stack_samples;
 	uint64_t last_stack; // the one that `stack_samples` last counted
 
+	// A perf map is read once for all the sources that use it.
+	uint32_t map_owner;
+	struct symbol_source *next_sharer;
+
 	// Once it has been consulted. The queries are for the distinct addresses of `frames`.
 	struct symbol_query *queries;
 	size_t query_count;

@@ -105,17 +105,22 @@ static struct error *attach_jitdump(struct changes *changes, const struct change
 	const struct mmap_record *mmap = &change->mmap;
 	struct symbol_context context = conversion_symbol_context(conversion, &conversion->arena);
 	struct jit_clock clock = jit_clock_of(conversion_recording(conversion));
-	AUTO(free) char *key = memory_format("%u %s", mmap->pid, mmap->path.data);
+	const char *path = (const char *)mmap->path.data;
+	SCOPED(mapped_file_close) struct mapped_file file;
 	bool added = false;
 
+	if (!jitdump_file_open(&context, path, mmap->pid, &file))
+		return NULL;
+
+	// Many processes may map one file, and under several names.
+	const uint64_t key[] = { file.status.st_dev, file.status.st_ino };
 	changes->jitdumps.value_size = sizeof(struct jitdump *);
 	struct jitdump **dump =
-		key ? interned_value(interner_add(&changes->jitdumps, key, strlen(key), &added))
-		    : NULL;
+		interned_value(interner_add(&changes->jitdumps, key, sizeof(key), &added));
 	if (!dump || !ARRAY_RESERVE(&conversion->jitdumps, conversion->jitdumps.count + 1))
 		return error_no_memory();
 	if (added)
-		*dump = jitdump_open(&context, (const char *)mmap->path.data, mmap->pid, &clock);
+		*dump = jitdump_read(&file, path, &clock, context.warnings);
 	if (added && *dump)
 		conversion->jitdumps.items[conversion->jitdumps.count++] = *dump;
 	if (*dump)

@@ -1,5 +1,6 @@
 #include "convert/naming.h"
 
+#include "base/bisect.h"
 #include "base/memory.h"
 #include "symbolize/binary_symbols.h"
 #include "symbolize/jitdump.h"
@@ -43,26 +44,63 @@ static bool make_queries(struct symbol_source *source)
 	return source->queries;
 }
 
-static const char *answer_jit(const struct symbol_context *context, struct symbol_source *source)
+static bool needs_perf_map(const struct symbol_source *source)
 {
 	const struct mapping *mapping = source->example;
 
-	if (mapping->jit_code) {
-		jitdump_answer(context, mapping->jitdump, mapping->jit_code, source->queries,
-			       source->query_count);
-		return "jitdump";
+	return mapping && mapping->object->kind == OBJECT_JIT && !mapping->jit_code &&
+	       source->frames.count;
+}
+
+// A process that has no map of its own uses that of the process from which it inherited the code.
+static uint32_t perf_map_owner(const struct census *census, struct symbol_source *source)
+{
+	const struct symbol_context context =
+		conversion_symbol_context(census->conversion, &source->arena);
+	const struct mapping *mapping = source->example;
+
+	return mapping->mapped_by == mapping->pid || perf_map_exists(&context, mapping->pid)
+		       ? mapping->pid
+		       : mapping->mapped_by;
+}
+
+static void copy_answers(const struct symbol_source *from, struct symbol_source *to)
+{
+	for (struct symbol_query *query = to->queries; query < to->queries + to->query_count;
+	     query++)
+		*query = from->queries[BISECT(i, from->query_count,
+					      from->queries[i].address < query->address)];
+	to->origin = from->origin;
+}
+
+static void consult_perf_map(struct census *census, struct symbol_source *first)
+{
+	const struct symbol_context context =
+		conversion_symbol_context(census->conversion, &first->arena);
+	struct symbol_source all = { .origin = "none" };
+	bool has_memory = true;
+
+	for (struct symbol_source *source = first; has_memory && source;
+	     source = source->next_sharer) {
+		has_memory = make_queries(source);
+		for (size_t i = 0; has_memory && i < source->query_count; i++)
+			has_memory = ARRAY_PUSH(
+				&all.frames, (struct keyed){ .key = source->queries[i].address });
 	}
-	if (perf_map_answer(context, mapping->pid, source->queries, source->query_count) ||
-	    (mapping->mapped_by != mapping->pid &&
-	     perf_map_answer(context, mapping->mapped_by, source->queries, source->query_count)))
-		return "perf_map";
-	return "none";
+	if (has_memory && make_queries(&all)) {
+		if (perf_map_answer(&context, first->map_owner, all.queries, all.query_count))
+			all.origin = "perf_map";
+		for (struct symbol_source *source = first; source; source = source->next_sharer)
+			copy_answers(&all, source);
+	}
+	free(all.frames.items);
+	arena_release(&all.arena);
 }
 
 static const char *answer_with_own_name(struct symbol_source *source)
 {
 	const char *name = source->example->object->request.path;
-	struct source_frame *frame = arena_new(&source->arena, 1, sizeof(*frame));
+	struct source_frame *frame = *name ? arena_new(&source->arena, 1, sizeof(*frame)) : NULL;
 	if (!frame)
 		return "none";
 
@@ -93,7 +131,9 @@ static const char *answer(struct conversion *conversion, struct binary *bin,
 										    : NULL,
 					     source->queries, source->query_count);
 	case OBJECT_JIT:
-		return answer_jit(&context, source);
+		jitdump_answer(&context, mapping->jitdump, mapping->jit_code, source->queries,
+			       source->query_count);
+		return "jitdump";
 	case OBJECT_KERNEL_JIT:
 		return answer_with_own_name(source);
 	default:
@@ -106,25 +146,54 @@ static void consult(void *context, size_t index)
 	const struct consultation *consultation = context;
 	struct census *census = consultation->census;
 	struct symbol_source *source = census_source(census, consultation->order[index].value);
+	if (needs_perf_map(source)) {
+		consult_perf_map(census, source);
+		return;
+	}
+
 	struct binary *bin = source->example ? mapped_object_binary(source->example->object,
 								    census->conversion->finder)
 					     : NULL;
-
-	source->origin = "none";
 	if (bin)
 		translate_to_elf(census, bin, source);
 	if (make_queries(source) && source->example && source->query_count)
 		source->origin = answer(census->conversion, bin, source);
 }
 
+// Returns whether an earlier source has the same map, and so will answer for this one.
+static bool share_perf_map(const struct census *census, struct interner *firsts,
+			   struct symbol_source *source)
+{
+	source->map_owner = perf_map_owner(census, source);
+
+	struct symbol_source **first = interned_value(
+		interner_add(firsts, &source->map_owner, sizeof(source->map_owner), NULL));
+	if (!first)
+		return false;
+	if (!*first) {
+		*first = source;
+		return false;
+	}
+	source->next_sharer = (*first)->next_sharer;
+	(*first)->next_sharer = source;
+	return true;
+}
+
 void naming_consult_sources(struct census *census)
 {
-	const size_t count = census->sources.count;
-	AUTO(free) struct keyed *order = memory_new(count, sizeof(*order));
+	SCOPED(interner_release)
+	struct interner firsts = { .value_size = sizeof(struct symbol_source *) };
+	AUTO(free) struct keyed *order = memory_new(census->sources.count, sizeof(*order));
 	struct consultation consultation = { census, order };
+	size_t count = 0;
 
-	for (size_t i = 0; order && i < count; i++)
-		order[i] = (struct keyed){ UINT64_MAX - census_source(census, i)->frames.count, i };
+	for (size_t i = 0; order && i < census->sources.count; i++) {
+		struct symbol_source *source = census_source(census, i);
+
+		source->origin = "none";
+		if (!needs_perf_map(source) || !share_perf_map(census, &firsts, source))
+			order[count++] = (struct keyed){ UINT64_MAX - source->frames.count, i };
+	}
 	if (order && radix_sort(order, count))
 		pool_for_each(census->conversion->converter->pool, count, consult, &consultation);
 }

@@ -278,22 +278,27 @@ struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct 
 	return dump && parse_dump(dump, bytes, path, clock, warnings) ? TAKE(dump) : NULL;
 }
 
-struct jitdump *jitdump_open(const struct symbol_context *context, const char *recorded_path,
-			     uint32_t pid, const struct jit_clock *clock)
+bool jitdump_file_open(const struct symbol_context *context, const char *recorded_path,
+		       uint32_t pid, struct mapped_file *ret)
+{
+	int result = jit_file_open(context, pid, recorded_path, ret);
+
+	if (result)
+		warnings_add(context->warnings, &unusable_dump, "%s (%s)", recorded_path,
+			     file_problem(result));
+	return !result;
+}
+
+struct jitdump *jitdump_read(struct mapped_file *file, const char *path,
+			     const struct jit_clock *clock, struct warnings *warnings)
 {
 	AUTO(jitdump_free) struct jitdump *dump = memory_new(1, sizeof(*dump));
 	if (!dump)
 		return NULL;
 
-	int result = jit_file_open(context, pid, recorded_path, &dump->file);
-	if (result) {
-		warnings_add(context->warnings, &unusable_dump, "%s (%s)", recorded_path,
-			     file_problem(result));
-		return NULL;
-	}
-	if (!parse_dump(dump, dump->file.bytes, recorded_path, clock, context->warnings))
-		return NULL;
-	return TAKE(dump);
+	dump->file = *file;
+	*file = (struct mapped_file){ 0 };
+	return parse_dump(dump, dump->file.bytes, path, clock, warnings) ? TAKE(dump) : NULL;
 }
 
 void jitdump_free(struct jitdump *dump)

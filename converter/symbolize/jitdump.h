@@ -1,6 +1,7 @@
 // Names and lines for JIT code from a runtime's jit-PID.dump, in which addresses are reused.
 #pragma once
 
+#include "base/mapped_file.h"
 #include "symbolize/query.h"
 
 // One function, at one address, from its load or move until something replaces it.
@@ -21,9 +22,12 @@ struct jitdump;
 
 bool jitdump_is_path(const char *recorded_path);
 
-// Reads the dump that process `pid` mapped. Warns, and returns NULL, if it cannot be used at all.
-struct jitdump *jitdump_open(const struct symbol_context *context, const char *recorded_path,
-			     uint32_t pid, const struct jit_clock *clock);
+// Opens the dump that process `pid` mapped, or warns.
+bool jitdump_file_open(const struct symbol_context *context, const char *recorded_path,
+		       uint32_t pid, struct mapped_file *ret);
+// Indexes that file, and takes it over. Warns, and returns NULL, if it cannot be used at all.
+struct jitdump *jitdump_read(struct mapped_file *file, const char *path,
+			     const struct jit_clock *clock, struct warnings *warnings);
 // The same for a dump's bytes, which it borrows. `path` is for warnings.
 struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct jit_clock *clock,
 			      struct warnings *warnings);

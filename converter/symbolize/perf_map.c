@@ -133,13 +133,25 @@ struct perf_map_damage perf_map_search(struct span text, const struct mapped_fil
 	return damage;
 }
 
+static bool is_absence(int result)
+{
+	return result == ENOENT || result == ENOTDIR;
+}
+
+bool perf_map_exists(const struct symbol_context *context, uint32_t pid)
+{
+	SCOPED(mapped_file_close) struct mapped_file file;
+
+	return !is_absence(jit_file_open_map(context, pid, &file));
+}
+
 bool perf_map_answer(const struct symbol_context *context, uint32_t pid,
 		     struct symbol_query *queries, size_t count)
 {
 	SCOPED(mapped_file_close) struct mapped_file file;
 	int result = jit_file_open_map(context, pid, &file);
 
-	if (result && result != ENOENT && result != ENOTDIR)
+	if (result && !is_absence(result))
 		warnings_add(context->warnings, &damaged_map, "/tmp/perf-%" PRIu32 ".map (%s)", pid,
 			     file_problem(result));
 	if (result)

@@ -4,6 +4,9 @@
 #include "base/mapped_file.h"
 #include "symbolize/query.h"
 
+// Whether process `pid` left a map, be it readable or not.
+bool perf_map_exists(const struct symbol_context *context, uint32_t pid);
+
 // Answers queries for virtual addresses in process `pid`. Returns whether it has a map.
 // Thread-safe.
 bool perf_map_answer(const struct symbol_context *context, uint32_t pid,
