@@ -20,6 +20,7 @@ from support.perfdata import (
     layouts,
 )
 from support.perfdata.wire import Record
+from support.tracepoints import tracepoint
 
 BASE = 0x400000
 HUGE = 2**61 + 1  # times eight, it wraps to a small size
@@ -71,6 +72,8 @@ DAMAGE = {
     "size-zero": lambda r: r.add(Type.COMM, b"damaged!", size=0),
     "size-below-the-header": lambda r: r.add(Type.COMM, b"damaged!", size=7),
     "size-past-the-end": lambda r: r.add(Type.COMM, b"damaged!", size=0xFFF8),
+    "impossible-type": lambda r: r.add(0x400009, bytes(8)),
+    "all-ones": lambda r: r.add(2**32 - 1, b"\xff" * 56, size=0x3F),
     "empty-sample": lambda r: bare(r, Type.SAMPLE),
     "short-mmap": lambda r: bare(r, Type.MMAP2, bytes(16)),
     "short-fork": lambda r: bare(r, Type.FORK, ("Q", 100)),
@@ -120,7 +123,59 @@ def test_a_valid_size_larger_than_the_dump_reads_nothing_beyond_it(calls_program
     with_part(record, "Q", 2**40)
     run = convert_hostile(recording)
     assert all(len(sample.addresses) <= 2 for sample in run.profile.samples)
-    assert run.profile.total() == 2 or run.warning("damaged")
+    assert run.profile.total() == 2 and run.warning("1 damaged sample")
+
+
+@pytest.mark.parametrize("hidden", [1, 3])
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda r: r.sample(BASE + 5),
+        lambda r: r.mmap(0x1000, 0x1000, "/app"),
+        Recording.exit,
+        Recording.round,
+    ],
+    ids=["sample", "mmap", "exit", "round"],
+)
+def test_a_size_that_leads_to_a_later_record_is_still_damage(add, hidden):
+    recording, record = around(add)
+    sound = record.encode()
+    record.size = len(sound) + hidden * len(recording.records[-1].encode())
+    data = recording.encode()
+    run = convert_hostile(data, "--strict", status=3)
+    assert run.profile.total() == 10 + (record.type == Type.SAMPLE) - hidden
+    assert names_offset(run.warning("hide later samples"), data.index(record.encode()))
+
+
+def test_spare_bytes_after_a_sample_are_no_damage():
+    recording, record = around(lambda r: r.sample(BASE + 5))
+    record.parts.append(bytes(24))
+    assert convert_hostile(recording, "--strict").profile.total() == 11
+
+
+def test_a_header_that_understates_the_records_is_damage():
+    recording, record = around(lambda r: r.sample(BASE + 5))
+    data = bytearray(recording.encode())
+    start, offset = struct.unpack_from("<Q", data, 40)[0], data.index(record.encode())
+    struct.pack_into("<Q", data, 48, offset - start)
+    run = convert_hostile(bytes(data), "--strict", status=3)
+    assert run.profile.total() == 5
+    assert names_offset(run.warning("past the size that the header gives"), offset)
+
+
+@pytest.mark.parametrize(
+    "lost, said", [([0], "data.0:"), ([1], "data.1:"), ([1, 2], "data.1 to data.2:")]
+)
+def test_a_directory_that_lacks_a_file_says_so(tmp_path, lost, said):
+    recording = Recording()
+    for cpu in range(4):
+        recording.sample(BASE, cpu=cpu)
+    path = recording.write(tmp_path / "perf.data", "directory")
+    assert convert(path, "--strict").profile.total() == 4
+    for number in lost:
+        (path / f"data.{number}").unlink()
+    run = convert(path, "--strict", status=3)
+    assert run.profile.total() == 4 - len(lost) and said in run.warning("lacks")
 
 
 def test_damage_inside_a_compressed_stream_keeps_what_precedes_it():
@@ -206,14 +261,13 @@ def test_a_feature_outside_the_file_costs_only_itself(calls_program, section):
 
 @pytest.mark.parametrize("cut", [5, 30, 200, -60])
 def test_damaged_tracing_data_costs_only_the_fields(cut):
-    recording = Recording(Event("a:b", DEFAULT_FIELDS | Field.RAW, type=2, config=5))
+    recording = Recording(tracepoint("a:b", 5))
     formats = {"a": [features.tracepoint_format("b", 5, [("int size", 8, 4, True)])]}
     whole = layouts.pack("<", features.tracing_data(formats))
     recording.features[Feature.TRACING_DATA] = [whole[:cut]]
     recording.sample(BASE, raw=bytes(12))
-    assert convert_hostile(recording).profile.pair() == (1, 1000)
-    run = convert_hostile(recording, "--fields", "size", status=None)
-    assert run.status != 2 and "damaged" in run.stderr
+    assert convert_hostile(recording).profile.pair() == (1, 1)
+    assert "damaged" in convert_hostile(recording, "--fields", "size", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -230,7 +284,7 @@ def test_damaged_tracing_data_costs_only_the_fields(cut):
     ],
 )
 def test_a_damaged_format_is_the_recordings_fault_not_the_command_lines(sound, damaged):
-    recording = Recording(Event("a:b", DEFAULT_FIELDS | Field.RAW, type=2, config=5))
+    recording = Recording(tracepoint("a:b", 5))
     text = features.tracepoint_format("b", 5, [("int size", 8, 4, True)]).replace(sound, damaged)
     recording.features[Feature.TRACING_DATA] = features.tracing_data({"a": [text]})
     recording.sample(BASE, raw=bytes(12))
@@ -272,7 +326,7 @@ def zstd_run_of(byte, blocks, window_log=17):
 
 
 def test_a_decompression_bomb_is_refused_at_the_limit_in_bounded_memory():
-    bomb = zstd_run_of(0x3F, 16000)  # 2 GB of well-formed records of an unknown type
+    bomb = zstd_run_of(0x38, 16000)  # 2 GB of well-formed records of an unknown type
     run = convert_hostile(around(lambda r: r.add(Type.COMPRESSED, bomb))[0], status=1)
     assert "512 MiB" in run.stderr
 

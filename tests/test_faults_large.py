@@ -10,12 +10,11 @@ from support import convert, skip
 from support.converter import is_sanitized
 from support.faults import limit
 from support.perfdata import DEFAULT_FIELDS, PID, Event, Field, Flag, Recording, Type
-from support.perfdata.event import DEFAULT_FLAGS
+from support.perfdata.event import DEFAULT_FLAGS, IP, SP
 
 pytestmark = pytest.mark.slow
 BUDGET = 80 << 20
 STACK_SIZE, SAMPLES, PROCESSES = 60000, 1600, 8
-SP, IP = 7, 8
 assert STACK_SIZE * SAMPLES > BUDGET + (8 << 20)
 
 

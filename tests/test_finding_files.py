@@ -57,10 +57,6 @@ def root(tmp_path):
     return placed(tmp_path / "root" / "file").parent
 
 
-def this_machine():
-    return Recording(hostname=os.uname().nodename, release=os.uname().release)
-
-
 @pytest.mark.parametrize(
     "place",
     [
@@ -182,7 +178,7 @@ def test_host_vdso_is_used_only_for_this_machine():
         recording.sample(0x7FFF00000900)
         return convert(recording, "-v").stderr
 
-    assert "[vdso]: no build ID was recorded" in attempts(this_machine())
+    assert "[vdso]: no build ID was recorded" in attempts(Recording.on_this_machine())
     assert "[vdso]: no build ID was recorded" not in attempts(Recording())
 
 
@@ -211,7 +207,7 @@ def test_a_live_containers_files_are_found_through_proc(waiter, shipped, tmp_pat
         if process.stdout.read(1) != b"!":
             skip("this user may not make a mount namespace")
         load = {"path": path, "pid": process.pid, "identify": identify}
-        here = Symbolized(waiter, ["main"], recording=this_machine(), load=load)
+        here = Symbolized(waiter, ["main"], recording=Recording.on_this_machine(), load=load)
         elsewhere = Symbolized(waiter, ["main"], load=load)
     assert here.names("main") == ["main"]
     assert elsewhere.names("main") != ["main"]
@@ -222,7 +218,9 @@ def test_a_running_program_is_found_after_it_was_deleted(waiter):
     with running(waiter, stdout=subprocess.PIPE) as process:
         assert process.stdout.read(1) == b"!"
         waiter.unlink()
-        result = Symbolized(elf, ["main"], recording=this_machine(), load={"pid": process.pid})
+        result = Symbolized(
+            elf, ["main"], recording=Recording.on_this_machine(), load={"pid": process.pid}
+        )
     assert result.names("main") == ["main"]
 
 

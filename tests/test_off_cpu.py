@@ -146,6 +146,19 @@ def test_a_task_that_exited_is_not_waiting_for_the_next_owner_of_its_tid():
     assert off_cpu(recording) == {(NAP,): 100}
 
 
+def test_waits_that_outlast_the_recording_are_told_of_but_exits_are_not():
+    recording = Switches()
+    recording.block(NAP, 1000, 3000)
+    recording.exit(OTHER, time=3500)
+    recording.sample_switch(WORK, 4000, tid=OTHER, state=0x20)
+    assert not any("outlasted" in each for each in convert(recording).warnings)
+
+    recording.block(WAIT, 10**9, None)
+    run = convert(recording)
+    assert run.profile.address_stacks("off_cpu") == {(NAP,): 2000}
+    assert run.warning("1 wait that outlasted")
+
+
 def bpf_recording(fields):
     recording = Recording(Event(), Event("offcpu-time", fields, period=1))
     recording.comm("app", exec=True, time=10)

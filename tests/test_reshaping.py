@@ -1,9 +1,10 @@
 """--merge, --fold-aslr, --split-by and --format folded."""
 
+import itertools
+from collections import Counter
 import json
 import os
 import shutil
-from collections import Counter
 
 import pytest
 from support import compile_source, convert, need_x86_64, read_profile, run_converter
@@ -206,6 +207,22 @@ def test_folded_stacks_run_from_the_root_with_inline_frames(program):
     recording.sample(0x1000)
     assert folded(recording) == "[libx.so] 1000\nmain;leaf;inlined 2000\n"
     assert folded(recording, "--column", "samples") == "[libx.so] 1\nmain;leaf;inlined 2\n"
+
+
+def test_folded_stacks_are_sorted_as_text_and_equal_ones_are_summed(tmp_path):
+    names = ["a", "a1", "a<", "ab", "a:", "a;", "b"]  # around the separator; two end up equal
+    lines = "".join(f"{0x1000 + 16 * at:x} 10 {name}\n" for at, name in enumerate(names))
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp" / "perf-1000.map").write_text(lines)
+    recording, expected = Recording(), Counter()
+    recording.mmap(0x1000, 0x1000, "//anon", 0x1000)
+    for depth in (1, 2, 3):
+        for stack in itertools.product(range(len(names)), repeat=depth):
+            leaf, *callers = (0x1008 + 16 * at for at in reversed(stack))
+            recording.sample(leaf, callers)
+            expected[";".join(names[at].replace(";", ":") for at in stack)] += 1000
+    found = folded(recording, "--symfs", tmp_path).splitlines()
+    assert found == [f"{text} {total}" for text, total in sorted(expected.items())]
 
 
 def test_a_frame_with_a_semicolon_or_newline_stays_one_frame(tmp_path):

@@ -6,59 +6,7 @@ import pytest
 from support import compile_source, convert, record
 from support.perfdata import DEFAULT_FIELDS, Event, Feature, Field, Recording
 from support.perfdata.features import tracepoint_format, tracing_data
-
-BASE = 0x400000
-WRITE, OPEN = 901, 902
-
-# The host has events of these names too, with other layouts.
-FORMATS = {
-    "syscalls": [
-        tracepoint_format(
-            "sys_enter_write",
-            WRITE,
-            [
-                ("unsigned long count", 8, 8, False),
-                ("int fd", 16, 4, True),
-                ("short delta", 20, 2, True),
-                ("unsigned char level", 22, 1, False),
-                ("signed char nice", 23, 1, True),
-                ("unsigned int mask", 24, 4, False),
-            ],
-        ),
-        tracepoint_format(
-            "sys_enter_openat",
-            OPEN,
-            [
-                ("char mode[8]", 8, 8, True),
-                ("__data_loc char[] path", 16, 4, True),
-                ("long fd", 20, 8, True),
-            ],
-        ),
-    ]
-}
-
-
-class Traced(Recording):
-    def __init__(self, order="<"):
-        fields = DEFAULT_FIELDS | Field.RAW
-        super().__init__(
-            Event("syscalls:sys_enter_write", fields, type=2, config=WRITE, period=1),
-            Event("syscalls:sys_enter_openat", fields, type=2, config=OPEN, period=1),
-            Event("page-faults", period=1),
-        )
-        self.order = order
-        self.features[Feature.TRACING_DATA] = tracing_data(FORMATS)
-
-    def _hit(self, event, ip, layout, *values):
-        raw = struct.pack(f"{self.order}HBBi{layout}", event.config, 0, 0, 1, *values)
-        self.sample(ip, event=event, raw=raw)
-
-    def call_write(self, fd, count, ip=BASE, small=(0, 0, 0, 0)):
-        self._hit(self.events[0], ip, "QihBbI", count, fd, *small)
-
-    def call_open(self, path, mode=b"r", fd=-100, location=None):
-        location = location or (len(path) + 1) << 16 | 28
-        self._hit(self.events[1], BASE, f"8sIq{len(path) + 1}s", mode, location, fd, path)
+from support.tracepoints import BASE, Traced
 
 
 def fields_of(profile, *names):
@@ -172,7 +120,7 @@ def test_without_stored_formats_the_hosts_are_not_used():
     del recording.features[Feature.TRACING_DATA]
     recording.call_write(7, 100)
     assert convert(recording).profile.total() == 1
-    assert convert(recording, "--fields", "fd", status=None).status in (1, 2)
+    convert(recording, "--fields", "fd", status=1)
 
 
 WRITER = """

@@ -1,6 +1,5 @@
 """The summary, and the warnings about lost samples and doubtful or missing binaries."""
 
-import os
 import re
 
 import pytest
@@ -120,43 +119,11 @@ def test_samples_outside_every_mapping_are_explained(event, hint):
     assert hint in warning
 
 
-@pytest.mark.parametrize("doubt", [None, "rewritten", "replaced", "other host", "no ids at all"])
-def test_a_caller_that_perf_lists_no_id_for_is_doubted_only_with_cause(
-    calls_program, tmp_path, doubt
-):
-    host = "elsewhere" if doubt == "other host" else os.uname().nodename
-    recording = Recording(hostname=host, release=os.uname().release)
-    status = calls_program.stat()
-    app = recording.load(calls_program, identify=None, inode=status.st_ino + (doubt == "replaced"))
-    recording.sample(app.address("leaf"))
-    if doubt != "no ids at all":
-        recording.build_id("/sampled.so", b"\1" * 20)
-    path = tmp_path / "perf.data"
-    recording.write(path)
-    ended = status.st_mtime + (-5 if doubt == "rewritten" else 5)
-    os.utime(path, (ended, ended))
-    run = convert(path)
-    assert run.profile.leaves() == {"leaf": 1}
-    assert ("unverified" in run.stderr) == bool(doubt)
-
-
 def test_chains_that_stray_are_put_down_to_missing_frame_pointers():
     recording = Recording()
     recording.mmap(BASE, 0x1000, "/app")
     recording.sample(BASE, [BASE + 8, 0x123456789])
     assert "-fno-omit-frame-pointer" in convert(recording).warning("ended early")
-
-
-@pytest.mark.parametrize(
-    "inode, generation, is_other", [(7, 1, False), (8, 1, True), (7, 2, True), (8, 0, False)]
-)
-def test_a_binary_replaced_during_the_recording_is_pointed_out(
-    calls_program, inode, generation, is_other
-):
-    recording = Recording()
-    for identity in ({"inode": 7, "generation": 1}, {"inode": inode, "generation": generation}):
-        recording.sample(recording.load(calls_program, **identity).address("leaf"))
-    assert ("several files" in convert(recording).stderr) == is_other
 
 
 def test_a_recording_cannot_put_control_characters_on_the_terminal():

@@ -1,4 +1,4 @@
-"""One path may be several files, as with containers. Each mapping gets its own, or no names."""
+"""One path may be several files, in containers or over time. Each mapping gets its own."""
 
 import json
 import os
@@ -33,22 +33,29 @@ class Scene:
 
     def __init__(self, builds, folder):
         self.builds, self.cache, self.path = builds, folder / "cache", placed(folder / "bin/app")
-        self.recording = Recording(hostname=os.uname().nodename, release=os.uname().release)
+        self.recording = Recording.on_this_machine()
         self.cache.mkdir()
 
     def run(self, name, pid, inode, *, is_listed=True, is_cached=True, **load):
         elf = self.builds[name]
-        load |= {"path": self.path, "identify": "feature" if is_listed else None, "inode": inode}
-        self.recording.sample(self.recording.load(elf, pid=pid, **load).address(name), pid=pid)
+        load = {"path": self.path, "identify": "feature" if is_listed else None} | load
+        loaded = self.recording.load(elf, pid=pid, inode=inode, **load)
+        self.recording.sample(loaded.address(name), pid=pid)
         if is_cached:
             placed(by_build_id(self.cache, elf.build_id) / "elf", elf.data)
 
     def install(self, name):
         return placed(self.path, self.builds[name].data).stat().st_ino
 
-    def convert(self):
-        """Sets the name of each pid's sample, the kinds of warning and the binaries' statuses."""
-        run = convert(self.recording, "--buildid-dir", self.cache, "--report", "-")
+    def convert(self, ended=None):
+        """Sets the name of each pid's sample, the kinds of warning and the binaries' statuses.
+
+        The recording `ended` so many seconds after the file at the path was written.
+        """
+        path = self.recording.write(self.cache / "perf.data")
+        if ended is not None:
+            os.utime(path, (0, self.path.stat().st_mtime + ended))
+        run = convert(path, "--buildid-dir", self.cache, "--report", "-")
         (report,) = json.loads(run.stdout)["inputs"]
         self.names = {each.labels["pid"]: each.stack[0].names[0] for each in run.profile.samples}
         self.warnings = {each["kind"] for each in report["warnings"]}
@@ -91,6 +98,67 @@ def test_a_build_that_is_lost_does_not_take_anothers_names(scene):
     scene.convert()
     assert scene.names == {PID: "?", PID + 1: "large"}
     assert scene.warnings == {"missing_binary", "replaced_binary"}
+
+
+@pytest.mark.parametrize(
+    "inode, generation, is_other", [(7, 1, False), (8, 1, True), (7, 2, True), (8, 0, False)]
+)
+def test_a_binary_with_several_inodes_is_pointed_out(calls_program, inode, generation, is_other):
+    recording = Recording()
+    for identity in ({"inode": 7, "generation": 1}, {"inode": inode, "generation": generation}):
+        recording.sample(recording.load(calls_program, **identity).address("leaf"))
+    assert ("several files" in convert(recording).stderr) == is_other
+
+
+@pytest.mark.parametrize(
+    "is_listed, is_same_inode, ended, warning",
+    [
+        (True, True, 0.5, None),
+        (True, False, 0.5, "changed_binary"),  # perf listed the ID of the newcomer
+        (True, False, -60, None),  # installed again since, and its ID still matches
+        (True, False, 60, None),  # there all along, on a file system with other inodes
+        (False, True, 60, None),  # perf lists no ID for a mere caller
+        (False, True, -60, "changed_binary"),
+        (False, False, -60, "changed_binary"),
+        (False, False, 60, "unverified_binary"),
+    ],
+)
+def test_a_file_that_changed_since_it_was_mapped_is_pointed_out(
+    scene, is_listed, is_same_inode, ended, warning
+):
+    scene.recording.build_id("/sampled.so", b"\1" * 20)
+    inode = scene.install("small") + (not is_same_inode)
+    scene.run("small", PID, inode, is_listed=is_listed, is_cached=False)
+    scene.convert(ended)
+    assert scene.names == {PID: "small"}
+    assert scene.warnings == ({warning} if warning else set())
+
+
+@pytest.mark.parametrize("cause", ["another machine", "no IDs at all"])
+def test_an_untouched_file_is_unverified_unless_perf_vouches_for_its_neighbours(scene, cause):
+    if cause == "another machine":
+        scene.recording = Recording()
+        scene.recording.build_id("/sampled.so", b"\1" * 20)
+    scene.run("small", PID, scene.install("small"), is_listed=False)
+    scene.convert(ended=60)
+    assert scene.warnings == {"unverified_binary"}
+
+
+def test_a_deleted_program_never_takes_the_names_of_its_successor(scene):
+    inode = scene.install("small")
+    scene.path.chmod(0o755)
+    with subprocess.Popen([scene.path], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.read(1) == b"!"
+            scene.path.unlink()
+            scene.install("twin")
+            scene.run("small", process.pid, inode, is_listed=False, path=f"{scene.path} (deleted)")
+            scene.convert()
+        finally:
+            process.kill()
+    assert scene.names == {process.pid: "small"}
+    scene.convert()
+    assert (scene.names, scene.warnings) == ({process.pid: "?"}, {"missing_binary"})
 
 
 @contextmanager

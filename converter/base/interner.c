@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/memory.h"
+#include "base/random.h"
 
 struct interner_slot {
 	uint64_t hash;
@@ -78,7 +79,7 @@ static struct interned *append(struct interner *table, const void *key, size_t k
 
 uint64_t interner_hash(const void *key, size_t key_size)
 {
-	return XXH3_64bits(key, key_size);
+	return XXH3_64bits_withSecret(key, key_size, random_secret, sizeof(random_secret));
 }
 
 void interner_prefetch_slot(const struct interner *table, uint64_t hash)

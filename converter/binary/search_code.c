@@ -79,11 +79,15 @@ static bool try_container(struct search *search, const struct binary_request *re
 // A process keeps its program after the file has been deleted or replaced.
 static bool try_running_program(struct search *search, const struct binary_request *request)
 {
-	if (!request->pid || !search->id.size)
+	const char *path =
+		request->pid ? SEARCH_PATH(search, "/proc/%" PRIu32 "/exe", request->pid) : NULL;
+	struct stat status;
+
+	if (!path || (!search->id.size && (stat(path, &status) || status.st_ino != request->inode)))
 		return false;
 
 	bool saw_mismatch = search->saw_mismatch; // it means nothing that this is another file
-	bool found = try_path(search, SEARCH_PATH(search, "/proc/%" PRIu32 "/exe", request->pid));
+	bool found = try_path(search, path);
 	search->saw_mismatch = saw_mismatch;
 	return found;
 }
@@ -98,6 +102,10 @@ static bool try_recorded_path(struct search *search, const struct binary_request
 	search->path = arena_copy(&search->attempts->arena, request->path, length);
 	if (!search->path)
 		return false;
+	if (is_deleted && !search->id.size && !search->options->symfs) {
+		search_note(search, search->path, "had been deleted, so any file there is another");
+		return try_path(search, request->path) || try_running_program(search, request);
+	}
 	return try_container(search, request) ||
 	       try_path(search, SEARCH_PATH(search, "%s%s", search->root, request->path)) ||
 	       (is_deleted &&

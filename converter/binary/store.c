@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "binary/files.h"
 #include "binary/id_tree.h"
 
@@ -106,6 +107,19 @@ char *binary_store_cache_entry(const struct binary_store *store, const struct bu
 	return path && !stat(path, &status) ? TAKE(path) : NULL;
 }
 
+// Split DWARF is sought beside a file, so its folder matters, but not how that is spelled.
+static const char *identify_place(const char *path, struct arena *arena)
+{
+	const char *name = text_basename(path);
+	const char *folder = arena_copy(arena, path, (size_t)(name - path));
+	struct stat status;
+
+	if (!folder || stat(folder, &status))
+		return folder ? path : NULL;
+	return arena_format(arena, "%jx %jx %s", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+			    name);
+}
+
 // A binary is shared only between recordings that found the same files for it, unchanged, so that
 // no recording's profile depends on the others in its batch.
 static const char *identify(const struct binary_files *files, struct arena *arena)
@@ -118,10 +132,13 @@ static const char *identify(const struct binary_files *files, struct arena *aren
 			continue;
 
 		const struct stat *status = &file->mapping.status;
+		const char *place = identify_place(file->path, arena);
+		if (!place)
+			return NULL;
 		text = arena_format(arena, "%s %zu %jx %jx %jx %jx.%lx %zu:%s", text, role,
 				    (uintmax_t)status->st_dev, (uintmax_t)status->st_ino,
 				    (uintmax_t)status->st_size, (uintmax_t)status->st_mtim.tv_sec,
-				    status->st_mtim.tv_nsec, strlen(file->path), file->path);
+				    status->st_mtim.tv_nsec, strlen(place), place);
 	}
 	return text;
 }

@@ -71,8 +71,7 @@ const struct flag flags[] = {
 
 	FLAG("report", 0, TEXT, report, "FILE", "describe each conversion in JSON",
 	     .section = "Diagnostics"),
-	FLAG("strict", 0, SWITCH, strict, NULL,
-	     "status 3 if anything was damaged, lost or missing"),
+	FLAG("strict", 0, SWITCH, strict, NULL, "status 3 after any warning that is not advice"),
 	FLAG("quiet", 'q', SWITCH, quiet, NULL, "print only errors"),
 	FLAG("verbose", 'v', SWITCH, verbose, NULL, "list the paths tried for each binary"),
 	FLAG("help", 'h', SWITCH, help, NULL, "print this help"),

@@ -22,7 +22,7 @@ static const char introduction[] =
 static const char conclusion[] =
 	"\n"
 	"Exit status: 0 written, perhaps with warnings; 1 an input failed; 2 usage;\n"
-	"3 written, but --strict found something damaged, lost or missing.\n"
+	"3 written, but --strict found something damaged, lost, missing or refused.\n"
 	"See also: man perf2pprof\n";
 
 static void print_flag(FILE *out, const struct flag *flag)

@@ -106,7 +106,8 @@ static void add_samples(struct assembler *assembler, size_t index)
 	const struct interner *contexts = &tally->labeller.contexts;
 	AUTO(free) uint32_t *label_sets = memory_new(contexts->count, sizeof(*label_sets));
 
-	for (size_t i = 0; label_sets && i < tally->stacks.count; i++) {
+	for (size_t i = 0; label_sets && !assembler->profile->failed && i < tally->stacks.count;
+	     i++) {
 		struct interned *entry = tally->stacks.items[i];
 		const struct tally_key *key = interned_key(entry);
 		struct profile_sample sample = { assembler->stack, tally_key_depth(entry),
@@ -176,7 +177,8 @@ static void set_columns(const struct assembler *assembler, struct conversion_rep
 	report->event_count = profile->failed ? 0 : plan->pair_count;
 }
 
-struct profile *assemble_profile(struct census *census, struct conversion_report *report)
+struct error *assemble_profile(struct census *census, struct conversion_report *report,
+			       struct profile **ret)
 {
 	const struct conversion *conversion = census->conversion;
 	SCOPED(arena_release) struct arena arena = { 0 };
@@ -184,7 +186,7 @@ struct profile *assemble_profile(struct census *census, struct conversion_report
 
 	if (!column_plan_build(&conversion->catalog, conversion->converter->selection, &arena,
 			       &assembler.plan))
-		return NULL;
+		return error_no_memory();
 
 	AUTO(profile_free)
 	struct profile *profile = assembler.profile = profile_new(assembler.plan.count);
@@ -194,7 +196,7 @@ struct profile *assemble_profile(struct census *census, struct conversion_report
 		arena_new(&arena, conversion->unwind.max_depth + 1, sizeof(*assembler.stack));
 	assembler.values = arena_new(&arena, assembler.plan.count, sizeof(*assembler.values));
 	if (!profile || !assembler.events || !assembler.stack || !assembler.values)
-		return NULL;
+		return error_no_memory();
 
 	size_t stacks = 0, frames = 0; // at least as many as any one worker has met
 	for (size_t i = 0; i < census->tallies->count; i++) {
@@ -203,11 +205,13 @@ struct profile *assemble_profile(struct census *census, struct conversion_report
 	}
 	if (!interner_reserve(&profile->samples, stacks + stacks / 2) ||
 	    !interner_reserve(&profile->locations, frames + frames / 2))
-		return NULL;
+		return error_no_memory();
 	locations_add(census, profile);
 	for (size_t i = 0; i < census->tallies->count; i++)
 		add_samples(&assembler, i);
 	set_times(&assembler);
 	set_columns(&assembler, report);
-	return profile->failed ? NULL : TAKE(profile);
+	TRY(profile_check(profile));
+	*ret = TAKE(profile);
+	return NULL;
 }

@@ -4,6 +4,6 @@
 #include "convert/census.h"
 #include "events/columns.h"
 
-// The sources must have been consulted. Also reports the totals of each event. NULL when memory ran
-// out.
-struct profile *assemble_profile(struct census *census, struct conversion_report *report);
+// The sources must have been consulted. Also reports the totals of each event.
+MUST_USE struct error *assemble_profile(struct census *census, struct conversion_report *report,
+					struct profile **ret);

@@ -18,6 +18,7 @@ static struct span *parse_body(const struct record *record, struct cursor *in,
 		change->comm = comm_record_parse(in);
 		return &change->comm.name;
 	case CHANGE_FORK:
+	case CHANGE_EXIT:
 		change->fork = fork_record_parse(in);
 		return NULL;
 	case CHANGE_DEFERRED_CHAIN:
@@ -41,6 +42,7 @@ static bool kind_of(uint32_t type, enum change_kind *ret)
 		{ RECORD_MMAP, CHANGE_MMAP },
 		{ RECORD_COMM, CHANGE_COMM },
 		{ RECORD_FORK, CHANGE_FORK },
+		{ RECORD_EXIT, CHANGE_EXIT },
 		{ RECORD_KSYMBOL, CHANGE_KSYMBOL },
 		{ RECORD_CALLCHAIN_DEFERRED, CHANGE_DEFERRED_CHAIN },
 	};
@@ -159,6 +161,9 @@ struct error *changes_apply(struct changes *changes, const struct change *change
 		apply_fork(&conversion->timeline, change);
 		off_cpu_forget(&changes->off_cpu, change->fork.tid);
 		break;
+	case CHANGE_EXIT:
+		off_cpu_exit(&changes->off_cpu, change->fork.tid);
+		break;
 	case CHANGE_SWITCH:
 		if (conversion->catalog.switches != SWITCHES_FROM_RECORDS)
 			break;
@@ -196,12 +201,14 @@ struct error *changes_advance(struct changes *changes, uint64_t time)
 
 void changes_finish(struct changes *changes)
 {
+	struct scan_counts *counts = &changes->setup->conversion->counts;
+
 	for (void *change; (change = time_queue_pop(&changes->queue, UINT64_MAX));)
 		free(change);
 	time_queue_release(&changes->queue);
 	counter_tracker_release(&changes->counters);
 	deferred_tracker_finish(&changes->deferred);
-	off_cpu_finish(&changes->off_cpu);
+	counts->open_waits = off_cpu_finish(&changes->off_cpu);
 	interner_release(&changes->jitdumps);
-	changes->setup->conversion->counts.deferred_without_chain = changes->deferred.unmatched;
+	counts->deferred_without_chain = changes->deferred.unmatched;
 }

@@ -11,6 +11,7 @@ enum change_kind {
 	CHANGE_COMM,
 	CHANGE_FORK,
 	CHANGE_LAST_OF_TIMELINE = CHANGE_FORK,
+	CHANGE_EXIT,
 	CHANGE_SWITCH,
 	CHANGE_DEFERRED_CHAIN,
 	CHANGE_SAMPLE,
@@ -26,7 +27,7 @@ struct change {
 		struct mmap_record mmap;
 		struct ksymbol_record ksymbol;
 		struct comm_record comm;
-		struct fork_record fork;
+		struct fork_record fork; // an exit too
 		struct {
 			uint64_t cookie;
 			struct span chain;

@@ -17,8 +17,9 @@ struct scan_counts {
 	uint64_t lost_summed;  // the same losses, as perf sums them up at the end
 	uint64_t lost_by_hardware;
 	uint64_t deferred_without_chain;
+	uint64_t open_waits;
 	bool has_incomplete_maps;
-	struct record_count unknown, damaged, without_event;
+	struct record_count unknown, damaged, oversized, impossible, without_event;
 };
 
 struct conversion {

@@ -91,13 +91,12 @@ static struct error *run(struct conversion *conversion, struct shortage_mark mar
 	naming_consult_sources(&census);
 	TRY(shortage_check(mark));
 
-	AUTO(profile_free) struct profile *profile = assemble_profile(&census, report);
-	if (!profile)
-		return error_no_memory();
+	AUTO(profile_free) struct profile *profile = NULL;
+	TRY(assemble_profile(&census, report, &profile));
 	conversion->is_abandoned = true; // what has not been prepared by now is not needed
 	task_group_wait(&conversion->preparations, 0);
 	findings_of_samples(&census, report);
-	findings_of_binaries(&census, report);
+	findings_of_binaries(&census, profile->duration_nanos, report);
 	report->warnings =
 		warnings_summarize(&conversion->warnings, &report->arena, &report->warning_count);
 	TRY(binary_finder_check(conversion->finder));

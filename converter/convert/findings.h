@@ -5,7 +5,9 @@
 
 // Damage and losses in the records, and stacks that were left unfinished.
 void findings_of_samples(const struct census *census, struct conversion_report *report);
-// Each binary that was sampled, and those that were missing or unverified.
-void findings_of_binaries(const struct census *census, struct conversion_report *report);
+// Each binary that was sampled, and those that were missing or in doubt. `duration` is the
+// profile's.
+void findings_of_binaries(const struct census *census, int64_t duration,
+			  struct conversion_report *report);
 // Why a recording gave nothing to convert.
 RETURNS_ERROR struct error *findings_explain_emptiness(const struct census *census);

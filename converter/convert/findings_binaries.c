@@ -1,9 +1,8 @@
 #include <inttypes.h>
-#include <sys/stat.h>
 
-#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "convert/doubt.h"
 #include "convert/findings.h"
 #include "convert/locations.h"
 
@@ -41,6 +40,11 @@ static const struct warning_kind replaced_binary = {
 	.remedy = "record with --buildid-mmap",
 	.is_advice = true,
 };
+static const struct warning_kind changed_binary = {
+	.name = "changed_binary",
+	.cause = "binaries that may be misnamed, as the file has changed since it was mapped",
+	.remedy = "record with --buildid-mmap, and keep a copy of the build for --debug-dir",
+};
 static const struct warning_kind no_symbols = {
 	.name = "no_symbols",
 	.cause = "binaries with no names for most of their sampled code",
@@ -59,11 +63,17 @@ static const struct {
 	const struct warning_kind *warning;
 } statuses[] = {
 	[BINARY_VERIFIED] = { "verified", NULL },
-	[BINARY_UNVERIFIED] = { "unverified", &unverified_binary },
+	[BINARY_UNVERIFIED] = { "unverified", NULL },
 	[BINARY_MISSING] = { "missing", &missing_binary },
 	[BINARY_MISMATCH] = { "mismatch", &mismatched_binary },
 	[BINARY_DAMAGED] = { "damaged", &unreadable_binary },
 	[BINARY_AMBIGUOUS] = { "ambiguous", &ambiguous_binary },
+};
+
+static const struct warning_kind *const doubts[] = {
+	[DOUBT_UNVERIFIED] = &unverified_binary,
+	[DOUBT_SEVERAL_FILES] = &replaced_binary,
+	[DOUBT_CHANGED] = &changed_binary,
 };
 
 // Sources with one path and build ID are reported as one.
@@ -71,7 +81,7 @@ struct entry {
 	struct binary_report report;
 	const struct mapped_object *object;
 	size_t addresses, named_addresses;
-	bool may_be_another_file;
+	enum doubt doubt; // the gravest
 };
 
 static const char *attempt_at(const struct conversion *conversion,
@@ -102,16 +112,8 @@ static void copy_attempts(const struct conversion *conversion, struct entry *ent
 	entry->report.attempt_count = attempts ? count : 0;
 }
 
-static bool may_be_another_file(const struct mapped_object *object)
-{
-	const struct binary_match *match = object->match;
-	const struct listed_id *listed = object->request.listed;
-
-	return match && match->binary && !match->is_singled_out &&
-	       (object->place->is_several_files || (listed && listed->count > 1));
-}
-
-static void merge_source(struct interner *entries, const struct symbol_source *source,
+static void merge_source(const struct conversion *conversion, int64_t duration,
+			 struct interner *entries, const struct symbol_source *source,
 			 struct arena *arena)
 {
 	const struct mapped_object *object = source->example->object;
@@ -144,7 +146,8 @@ static void merge_source(struct interner *entries, const struct symbol_source *s
 		entry->report.symbol_source = source->origin;
 	entry->report.leaf_samples += source->leaf_samples;
 	entry->report.stack_samples += source->stack_samples;
-	entry->may_be_another_file |= may_be_another_file(object);
+	enum doubt doubt = doubt_about(conversion, object, duration);
+	entry->doubt = MAX(entry->doubt, doubt);
 	entry->addresses += source->query_count;
 	for (size_t i = 0; i < source->query_count; i++)
 		entry->named_addresses += source->queries[i].frame_count > 0;
@@ -160,32 +163,15 @@ static void warn(struct warnings *warnings, const struct warning_kind *kind,
 	warnings_add_weighted(warnings, kind, binary->stack_samples, text);
 }
 
-// perf lists IDs only for the binaries that samples fell in, so an ordinary recording lacks those
-// of mere callers. They are in no doubt while the very file that was mapped is here, unchanged.
-static bool is_untouched_caller(const struct conversion *conversion,
-				const struct mapped_object *object)
-{
-	const struct recording *recording = conversion_recording(conversion);
-	const struct binary_match *match = object->match;
-	struct stat status;
-
-	return match->status == BINARY_UNVERIFIED && recording->build_ids.count &&
-	       binary_finder_is_host(conversion->finder) &&
-	       !stat(binary_info(match->binary)->path, &status) &&
-	       status.st_ino == object->request.inode &&
-	       nanoseconds_of(status.st_mtim) < recording->modification_time;
-}
-
 static void warn_of_entry(struct conversion *conversion, const struct entry *entry)
 {
 	struct warnings *warnings = &conversion->warnings;
 	const struct binary_match *match = entry->object->match;
 
-	if (match && statuses[match->status].warning &&
-	    !is_untouched_caller(conversion, entry->object))
+	if (match && statuses[match->status].warning)
 		warn(warnings, statuses[match->status].warning, &entry->report);
-	if (entry->may_be_another_file)
-		warn(warnings, &replaced_binary, &entry->report);
+	if (entry->doubt)
+		warn(warnings, doubts[entry->doubt], &entry->report);
 	// The vDSO is always stripped, and nobody can be asked to do anything about that.
 	if (match && match->binary && 2 * entry->named_addresses < entry->addresses &&
 	    entry->report.path[0] != '[')
@@ -205,14 +191,16 @@ static int compare_binaries(const void *left, const void *right)
 	return strcmp(a->status, b->status);
 }
 
-void findings_of_binaries(const struct census *census, struct conversion_report *report)
+void findings_of_binaries(const struct census *census, int64_t duration,
+			  struct conversion_report *report)
 {
 	SCOPED(interner_release) struct interner entries = { .value_size = sizeof(struct entry) };
 
 	for (size_t i = 0; i < census->sources.count; i++) {
 		const struct symbol_source *source = census_source(census, i);
 		if (source->example && source->frames.count)
-			merge_source(&entries, source, &report->arena);
+			merge_source(census->conversion, duration, &entries, source,
+				     &report->arena);
 	}
 	report->binaries = arena_new(&report->arena, entries.count, sizeof(*report->binaries));
 	for (size_t i = 0; report->binaries && i < entries.count; i++) {

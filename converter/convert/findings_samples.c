@@ -43,6 +43,11 @@ static const struct warning_kind no_switch_samples = {
 		"record with -e sched:sched_switch (or -e context-switches -c 1) and a call graph",
 	.is_advice = true,
 };
+static const struct warning_kind unfinished_waits = {
+	.name = "unfinished_waits",
+	.remedy = "each counts only as a switch, in the other columns",
+	.is_advice = true,
+};
 static const struct warning_kind unmapped_samples = { .name = "unmapped_samples",
 						      .is_advice = true };
 static const struct warning_kind small_dump = { .name = "small_stack_dump", .is_advice = true };
@@ -97,15 +102,13 @@ static void warn_of_records(struct warnings *warnings, const struct warning_kind
 			     records->offset, records->part ? " of " : "", records->part ?: "");
 }
 
-static struct record_count count_damage(const struct census *census, struct record_count *partly)
+// Adds the samples in some state to what the scanner counted.
+static struct record_count with_samples(const struct census *census, enum sample_state state,
+					struct record_count records)
 {
-	struct record_count damaged = census->conversion->counts.damaged;
-
-	for (size_t i = 0; i < census->tallies->count; i++) {
-		record_count_merge(&damaged, &census->tallies->items[i]->damaged);
-		record_count_merge(partly, &census->tallies->items[i]->partly_damaged);
-	}
-	return damaged;
+	for (size_t i = 0; i < census->tallies->count; i++)
+		record_count_merge(&records, &census->tallies->items[i]->damaged[state]);
+	return records;
 }
 
 static void warn_of_input(const struct census *census, uint64_t lost)
@@ -113,7 +116,11 @@ static void warn_of_input(const struct census *census, uint64_t lost)
 	struct conversion *conversion = census->conversion;
 	const struct scan_counts *counts = &conversion->counts;
 	struct warnings *warnings = &conversion->warnings;
-	struct record_count partly = { 0 }, damaged = count_damage(census, &partly);
+	const struct record_count damaged = with_samples(census, SAMPLE_USELESS, counts->damaged);
+	const struct record_count oversized =
+		with_samples(census, SAMPLE_OVERSIZED, counts->oversized);
+	const struct record_count partly =
+		with_samples(census, SAMPLE_CUT, (struct record_count){ 0 });
 
 	if (lost)
 		warnings_add(warnings, &lost_samples,
@@ -123,6 +130,10 @@ static void warn_of_input(const struct census *census, uint64_t lost)
 			     100.0 * (double)lost / ((double)lost + (double)census->samples));
 	warn_of_records(warnings, &damaged_records, &damaged, "damaged record",
 			"skipped, too short for the contents");
+	warn_of_records(warnings, &damaged_records, &oversized, "damaged record",
+			"so large as to hide later samples, which are lost");
+	warn_of_records(warnings, &damaged_records, &counts->impossible, "damaged record",
+			"of an impossible type skipped");
 	warn_of_records(warnings, &damaged_samples, &partly, "damaged sample",
 			"counted without all of the stack");
 	warn_of_records(warnings, &unknown_events, &counts->without_event, "sample",
@@ -147,6 +158,10 @@ static void warn_of_input(const struct census *census, uint64_t lost)
 		warnings_add(
 			warnings, &no_switch_records,
 			"the recording shows when tasks left the CPU, but not when they returned");
+	if (counts->open_waits && conversion->catalog.switches != SWITCHES_NONE)
+		warnings_add(warnings, &unfinished_waits,
+			     "off_cpu leaves out %" PRIu64 " wait%s that outlasted the recording",
+			     counts->open_waits, text_plural(counts->open_waits));
 	if (census->time_without_stack)
 		warnings_add(warnings, &no_switch_samples,
 			     "%.3f s of off-CPU time began at switches without a sample, and is "
@@ -319,11 +334,14 @@ struct error *findings_explain_emptiness(const struct census *census)
 	const struct conversion *conversion = census->conversion;
 	const struct reader *reader = &conversion->reader;
 	SCOPED(rejects_release) struct rejects rejects = { 0 };
-	struct record_count partly = { 0 }, damaged = count_damage(census, &partly);
+	struct record_count damaged =
+		with_samples(census, SAMPLE_USELESS, conversion->counts.damaged);
 
 	for (size_t i = 0; i < census->tallies->count; i++)
 		rejects_merge(&rejects, &census->tallies->items[i]->rejects);
 	record_count_merge(&damaged, &conversion->counts.without_event);
+	record_count_merge(&damaged, &conversion->counts.oversized);
+	record_count_merge(&damaged, &conversion->counts.impossible);
 	if (rejects.count)
 		return filter_error(&conversion->filter, &rejects);
 	if (reader->recording.is_statistics)

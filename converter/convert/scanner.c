@@ -275,13 +275,32 @@ static struct error *finish_round(struct scanner *scanner)
 	return NULL;
 }
 
+static void skip_unknown(struct conversion *conversion, const struct record *record)
+{
+	if (!record_type_is_impossible(record->type))
+		record_count_add(&conversion->counts.unknown, record);
+	else if (record->body.size % sizeof(uint64_t)) // its size is no better
+		reader_end_at(&conversion->reader, record, "a record's header makes no sense");
+	else
+		record_count_add(&conversion->counts.impossible, record);
+}
+
+// The rest of perf's own records may hold any bytes.
+static void check_size(struct conversion *conversion, const struct record *record)
+{
+	if ((record->type < RECORD_FIRST_FROM_PERF || record->type == RECORD_FINISHED_ROUND) &&
+	    record_hides_samples(record->body, conversion_recording(conversion)->big_endian))
+		record_count_add(&conversion->counts.oversized, record);
+}
+
 static struct error *take_other(struct scanner *scanner, const struct record *record)
 {
 	if (record->type != RECORD_TRACING_DATA)
 		extend_chunk(scanner, record);
 	reader_evict_behind(&scanner->conversion->reader);
+	check_size(scanner->conversion, record);
 	if (!record_type_is_known(record->type))
-		record_count_add(&scanner->conversion->counts.unknown, record);
+		skip_unknown(scanner->conversion, record);
 	else if (record->type < RECORD_FIRST_FROM_PERF)
 		return take_from_kernel(scanner, record);
 	else if (record->type == RECORD_FINISHED_ROUND)

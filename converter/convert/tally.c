@@ -181,8 +181,7 @@ static void add_sample(struct tally *tally, const struct chunk *chunk, const str
 
 	enum sample_state state = sample_parse(event, record, recording->big_endian, &sample);
 	if (UNLIKELY(state != SAMPLE_WHOLE))
-		record_count_add(state == SAMPLE_CUT ? &tally->partly_damaged : &tally->damaged,
-				 record);
+		record_count_add(&tally->damaged[state], record);
 	if (state == SAMPLE_USELESS)
 		return;
 	if (info->measure == MEASURE_BLOCKED_TIME)

@@ -57,7 +57,7 @@ struct tally {
 	size_t frames_announced;
 	struct interval times; // of the samples; `last` is 0 if they have none
 	struct rejects rejects;
-	struct record_count damaged, partly_damaged;
+	struct record_count damaged[SAMPLE_STATE_COUNT];
 	struct cached_task tasks[TASK_CACHE_SIZE];
 };
 

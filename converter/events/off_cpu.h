@@ -24,5 +24,8 @@ uint64_t off_cpu_switch_in(struct off_cpu_tracker *tracker, uint32_t tid, uint64
 			   struct departure *unsampled);
 // For an id that a new task takes: the last switch of the old one was for good.
 void off_cpu_forget(struct off_cpu_tracker *tracker, uint32_t tid);
-// Ends every wait, charging nothing, and releases the tracker's memory.
-void off_cpu_finish(struct off_cpu_tracker *tracker);
+// A task that has exited is switched out once more, and that is no wait.
+void off_cpu_exit(struct off_cpu_tracker *tracker, uint32_t tid);
+// Ends every wait, charging nothing, and releases the tracker's memory. Returns how many were of
+// living tasks.
+uint64_t off_cpu_finish(struct off_cpu_tracker *tracker);

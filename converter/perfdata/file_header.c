@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "perfdata/features.h"
+#include "perfdata/record.h"
 
 enum {
 	MAGIC_SIZE = 8,
@@ -115,6 +116,17 @@ static void read_features(struct span file, uint64_t table_offset,
 	}
 }
 
+// Where the table of features should be. As an offset, a record's header would be hundreds of
+// terabytes.
+static bool has_record_at(struct span file, uint64_t offset, bool big_endian)
+{
+	struct cursor in = cursor_at(file, offset, big_endian);
+	struct record record;
+
+	return record_parse((struct span){ in.at, in.left }, big_endian, &record) &&
+	       record_type_is_known(record.type);
+}
+
 struct error *file_header_read(struct span file, struct recording *recording,
 			       struct warnings *warnings, struct data_section *ret)
 {
@@ -140,10 +152,14 @@ struct error *file_header_read(struct span file, struct recording *recording,
 		.offset = data.offset,
 		.is_unfinished = !data.size,
 		.is_cut = data.size > available,
+		.has_size = data.size,
+		.is_understated =
+			data.size && data.size < available &&
+			has_record_at(file, data.offset + data.size, recording->big_endian),
 	};
 	recording->is_statistics = bitmap[0] >> FEATURE_STAT & 1;
 	// The bitmap is written first and the features last, so in these cases there are none.
-	if (!ret->is_unfinished && !ret->is_cut)
+	if (!ret->is_unfinished && !ret->is_cut && !ret->is_understated)
 		read_features(file, data.offset + data.size, bitmap, recording, warnings);
 	return NULL;
 }

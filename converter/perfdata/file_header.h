@@ -13,8 +13,10 @@ MUST_USE struct error *header_identify(struct span start, bool *big_endian, bool
 struct data_section {
 	struct span bytes; // as much of it as the file holds
 	uint64_t offset;
-	bool is_unfinished; // the recorder never wrote its size
-	bool is_cut;	    // the file ends before it does
+	bool is_unfinished;  // the recorder never wrote its size
+	bool is_cut;	     // the file ends before it does
+	bool has_size;	     // which the header of a file gives
+	bool is_understated; // more records follow it
 };
 
 // Reads the events and features of a recording in file layout.

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
@@ -10,6 +11,12 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "base/text.h"
+
+static const struct warning_kind missing_part = {
+	.name = "missing_data_file",
+	.cause = "samples and mappings are lost, as the directory lacks",
+	.remedy = "copy the whole directory",
+};
 
 struct opening {
 	struct input *input;
@@ -173,6 +180,23 @@ static int is_record_file(const struct dirent *entry)
 	return *number && !number[strspn(number, "0123456789")];
 }
 
+// perf numbers them from 0, and keeps even the empty ones.
+static void warn_of_gaps(struct opening *opening)
+{
+	const struct input *input = opening->input;
+	uint64_t expected = 0;
+
+	for (size_t i = 1; i < input->parts.count; i++) {
+		uint64_t number = strtoull(input->parts.items[i]->name + strlen("data."), NULL, 10);
+		if (number == expected + 1)
+			warnings_add(opening->warnings, &missing_part, "data.%" PRIu64, expected);
+		else if (number > expected)
+			warnings_add(opening->warnings, &missing_part,
+				     "data.%" PRIu64 " to data.%" PRIu64, expected, number - 1);
+		expected = MAX(expected, number + 1);
+	}
+}
+
 static struct error *map_record_files(struct opening *opening, const char *folder)
 {
 	struct dirent **entries;
@@ -207,7 +231,9 @@ static struct error *open_directory(struct opening *opening, const char *folder)
 	const char *kcore_folder = arena_format(&recording->arena, "%s/kcore_dir", folder);
 	if (kcore_folder && !access(kcore_folder, F_OK))
 		recording->kcore_folder = kcore_folder;
-	return map_record_files(opening, folder);
+	TRY(map_record_files(opening, folder));
+	warn_of_gaps(opening);
+	return NULL;
 }
 
 struct error *input_open(struct input *input, const char *path, struct recording *recording,

@@ -106,6 +106,11 @@ static void end_at_damage(struct reader *reader, uint64_t offset, const char *ca
 	end_part_early(reader, &damaged_recording, "damaged", offset, cause);
 }
 
+void reader_end_at(struct reader *reader, const struct record *record, const char *cause)
+{
+	end_at_damage(reader, record->offset, cause);
+}
+
 static void end_at_cut(struct reader *reader, const char *cause)
 {
 	end_part_early(reader, &unfinished_recording, "cut short", reader->stored.offset, cause);
@@ -123,6 +128,12 @@ static void end_at_last_byte(struct reader *reader)
 		end_at_cut(reader, "it is unfinished: perf record was killed, or still runs");
 	else if (data->is_cut)
 		end_at_cut(reader, "the file is truncated");
+	else if (data->is_understated)
+		end_at_damage(reader, reader->stored.offset,
+			      "the records go on past the size that the header gives them");
+	else if (data->has_size && reader->stored.unread.size)
+		end_at_damage(reader, reader->stored.offset,
+			      "a record runs past the end of the records");
 	else if (reader->stored.unread.size || reader->unpacked.unread.size)
 		end_at_cut(reader, "its last record is truncated");
 	else

@@ -50,6 +50,9 @@ void reader_close(struct reader *reader);
 // The record lasts until the next call, or for as long as its block is held.
 MUST_USE struct error *reader_next(struct reader *reader, struct record *ret);
 
+// Ends the current part with a warning, at the record that was just read.
+void reader_end_at(struct reader *reader, const struct record *record, const char *cause);
+
 // FINISHED_ROUND says nothing about the other files of a directory.
 static inline bool reader_has_usable_rounds(const struct reader *reader)
 {

@@ -11,6 +11,28 @@ bool record_type_is_known(uint32_t type)
 	       (type >= RECORD_FIRST_FROM_PERF && type <= RECORD_LAST_FROM_PERF);
 }
 
+bool record_hides_samples(struct span tail, bool big_endian)
+{
+	enum {
+		STEP = sizeof(uint64_t)
+	};
+	// By distance from the end, in steps: whether records lead from there to the end.
+	bool leads_to_end[RECORD_MAX_SIZE / STEP + 1];
+
+	leads_to_end[0] = true;
+	for (size_t steps = 1; steps <= MIN(tail.size, RECORD_MAX_SIZE) / STEP; steps++) {
+		const uint8_t *header = tail.data + tail.size - steps * STEP;
+		uint32_t type = load_u32(header, big_endian);
+		size_t size = load_u16(header + 6, big_endian);
+
+		leads_to_end[steps] = record_type_is_known(type) && size && size % STEP == 0 &&
+				      size / STEP <= steps && leads_to_end[steps - size / STEP];
+		if (leads_to_end[steps] && type == RECORD_SAMPLE && size > STEP)
+			return true;
+	}
+	return false;
+}
+
 void record_count_merge(struct record_count *into, const struct record_count *other)
 {
 	int order = strverscmp(other->part ?: "", into->part ?: "");

@@ -40,6 +40,16 @@ static inline struct span record_bytes(const struct record *record)
 
 bool record_type_is_known(uint32_t type);
 
+// No future kernel or perf will use such a type.
+static inline bool record_type_is_impossible(uint32_t type)
+{
+	return !type || type > UINT16_MAX;
+}
+
+// Whether `tail`, the end of a record's body, ends in whole records with a sample among them. Then
+// damage has enlarged the record's size, to one that happens to lead to a later record.
+bool record_hides_samples(struct span tail, bool big_endian);
+
 // How many records had some fault, and which was the first.
 struct record_count {
 	uint64_t count;

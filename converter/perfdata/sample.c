@@ -154,6 +154,8 @@ enum sample_state sample_parse(const struct event *event, const struct record *r
 	if (in.overrun)
 		return SAMPLE_USELESS;
 	parse_details(attr, &in, ret);
+	if (UNLIKELY(in.left) && record_hides_samples((struct span){ in.at, in.left }, big_endian))
+		return SAMPLE_OVERSIZED;
 	return in.overrun ? SAMPLE_CUT : SAMPLE_WHOLE;
 }
 

@@ -48,8 +48,10 @@ static inline uint64_t sample_time(const struct event *event, struct span body, 
 
 enum sample_state {
 	SAMPLE_WHOLE,
-	SAMPLE_CUT, // its task, address and period are good; what came later may be missing
+	SAMPLE_OVERSIZED, // it is good, but its size takes in later samples
+	SAMPLE_CUT,	  // its task, address and period are good; what came later may be missing
 	SAMPLE_USELESS,
+	SAMPLE_STATE_COUNT,
 };
 
 enum sample_state sample_parse(const struct event *event, const struct record *record,

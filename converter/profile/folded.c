@@ -1,12 +1,14 @@
+// A stack is held as the numbers of its names, since its text can be thousands of times larger.
 #include "profile/folded.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
 #include "base/io.h"
 #include "base/text.h"
+
+#define MAX_FOLDED_SIZE (UINT64_C(16) << 30)
 
 enum {
 	WRITE_SIZE = 1 << 16
@@ -14,113 +16,184 @@ enum {
 
 struct folder {
 	const struct profile *profile;
-	struct interner stacks; // their text, with a total beside it
+	struct interner names; // as they are shown
+	uint32_t *shown; // for each string, as a function and as a file: its id in `names` plus 1
+	struct interner stacks; // ids in `names`, root first -> their total
+	struct {
+		uint32_t *items;
+		size_t count, capacity;
+	} stack;
+	uint64_t size; // of the text, without the totals
 	struct buffer text;
 };
 
 static void folder_release(struct folder *folder)
 {
+	interner_release(&folder->names);
+	free(folder->shown);
 	interner_release(&folder->stacks);
+	free(folder->stack.items);
 	buffer_release(&folder->text);
 }
 
 // The format has no escapes, so a semicolon becomes a colon. Profiles hold no newlines.
-static bool append_frame(struct buffer *text, const char *name, bool in_brackets)
+static const struct interned *add_name(struct folder *folder, const char *name, bool in_brackets)
 {
-	if (text->count && !buffer_append_text(text, ";"))
-		return false;
+	AUTO(free) char *text = in_brackets ? memory_format("[%s]", name) : memory_strdup(name);
+	if (!text)
+		return NULL;
 
-	size_t start = text->count;
-	if (!buffer_append_text(text, in_brackets ? "[" : "") || !buffer_append_text(text, name) ||
-	    !buffer_append_text(text, in_brackets ? "]" : ""))
-		return false;
-	for (size_t i = start; i < text->count; i++) {
-		if (text->items[i] == ';')
-			text->items[i] = ':';
-	}
-	return true;
+	for (char *at = text; (at = strchr(at, ';'));)
+		*at = ':';
+	return interner_add(&folder->names, text, strlen(text), NULL);
 }
 
 // Code without a name goes by its file's, as it does in pprof.
-static bool append_nameless(struct folder *folder, uint32_t mapping)
+static bool push_frame(struct folder *folder, uint32_t function_name, uint32_t mapping)
 {
 	const struct profile *profile = folder->profile;
 	uint32_t file = mapping ? profile_mapping(profile, mapping)->file : 0;
-	const char *name = text_basename(profile_string(profile, file));
+	uint32_t *shown =
+		&folder->shown[function_name ? 2 * (size_t)function_name : 2 * (size_t)file + 1];
 
-	return append_frame(&folder->text, *name ? name : "unknown", *name != '[');
+	if (!*shown) {
+		const char *base = text_basename(profile_string(profile, file));
+		const struct interned *entry =
+			function_name
+				? add_name(folder, profile_string(profile, function_name), false)
+				: add_name(folder, *base ? base : "unknown", *base != '[');
+		if (!entry)
+			return false;
+		*shown = entry->id + 1;
+	}
+	return ARRAY_PUSH(&folder->stack, *shown - 1);
 }
 
-static bool append_location(struct folder *folder, uint32_t id)
+static bool push_location(struct folder *folder, uint32_t id)
 {
 	const struct profile *profile = folder->profile;
 	const struct profile_location *location = profile_location(profile, id);
-	bool ok = location->line_count || append_nameless(folder, location->mapping);
+	bool ok = location->line_count || push_frame(folder, 0, location->mapping);
 
-	for (uint32_t i = location->line_count; ok && i--;) {
-		uint32_t name = profile_function(profile, location->lines[i].function)->name;
-		ok = name ? append_frame(&folder->text, profile_string(profile, name), false)
-			  : append_nameless(folder, location->mapping);
-	}
+	for (uint32_t i = location->line_count; ok && i--;)
+		ok = push_frame(folder,
+				profile_function(profile, location->lines[i].function)->name,
+				location->mapping);
 	return ok;
 }
 
 static bool add_sample(struct folder *folder, struct profile_sample sample)
 {
 	int64_t value = sample.values[folder->profile->default_column];
-	struct buffer *text = &folder->text;
 
 	if (!value)
 		return true;
-	text->count = 0;
+	folder->stack.count = 0;
 	for (uint32_t i = sample.depth; i--;)
-		if (!append_location(folder, sample.locations[i]))
+		if (!push_location(folder, sample.locations[i]))
 			return false;
-	if (!sample.depth && !buffer_append_text(text, "[no stack]"))
-		return false;
+	if (!sample.depth) {
+		const struct interned *entry = add_name(folder, "no stack", true);
+		if (!entry || !ARRAY_PUSH(&folder->stack, entry->id))
+			return false;
+	}
 
+	bool added = false;
 	int64_t *total =
-		interned_value(interner_add(&folder->stacks, text->items, text->count, NULL));
+		interned_value(interner_add(&folder->stacks, folder->stack.items,
+					    folder->stack.count * sizeof(uint32_t), &added));
 	if (total)
 		*total = saturating_add_signed(*total, value);
+	for (size_t i = 0; added && i < folder->stack.count; i++)
+		folder->size += folder->names.items[folder->stack.items[i]]->key_size + 1;
 	return total;
 }
 
-static int compare_stacks(const void *left, const void *right)
+static size_t depth_of(const struct interned *stack)
 {
-	const struct interned *const *a = left, *const *b = right;
+	return stack->key_size / sizeof(uint32_t);
+}
 
-	return strcmp((*a)->key, (*b)->key);
+static const struct interned *name_at(const struct folder *folder, const struct interned *stack,
+				      size_t index)
+{
+	return folder->names.items[((const uint32_t *)interned_key(stack))[index]];
+}
+
+// The byte of a stack's text at `offset` from the start of one of its names; 0 past the last.
+static uint8_t byte_at(const struct folder *folder, const struct interned *stack, size_t index,
+		       size_t offset)
+{
+	const struct interned *name = name_at(folder, stack, index);
+
+	if (offset < name->key_size)
+		return (uint8_t)name->key[offset];
+	return index + 1 < depth_of(stack) ? ';' : 0;
+}
+
+// As their texts compare.
+static int compare_stacks(const void *left, const void *right, void *context)
+{
+	const struct folder *folder = context;
+	const struct interned *a = *(struct interned *const *)left,
+			      *b = *(struct interned *const *)right;
+
+	for (size_t i = 0; i < MIN(depth_of(a), depth_of(b)); i++) {
+		const struct interned *a_name = name_at(folder, a, i),
+				      *b_name = name_at(folder, b, i);
+		size_t shared = MIN(a_name->key_size, b_name->key_size);
+		if (a_name == b_name)
+			continue;
+		RETURN_IF_ORDERED(memcmp(a_name->key, b_name->key, shared));
+		return byte_at(folder, a, i, shared) - byte_at(folder, b, i, shared);
+	}
+	return COMPARE(depth_of(a), depth_of(b));
+}
+
+static struct error *flush(struct buffer *text, int fd)
+{
+	int problem = io_write(fd, text->items, text->count);
+
+	text->count = 0;
+	return problem ? error_system(problem, "cannot write") : NULL;
+}
+
+static struct error *write_stack(struct folder *folder, struct interned *stack, int fd)
+{
+	const int64_t *total = interned_value(stack);
+	char ending[sizeof(" -9223372036854775808\n")];
+
+	snprintf(ending, sizeof(ending), " %" PRId64 "\n", *total);
+	for (size_t i = 0; i < depth_of(stack); i++) {
+		if (!buffer_append_text(&folder->text, name_at(folder, stack, i)->key) ||
+		    !buffer_append_text(&folder->text, i + 1 < depth_of(stack) ? ";" : ending))
+			return error_no_memory();
+		if (folder->text.count >= WRITE_SIZE)
+			TRY(flush(&folder->text, fd));
+	}
+	return NULL;
 }
 
 struct error *folded_write(const struct profile *profile, int fd)
 {
 	SCOPED(folder_release)
-	struct folder folder = { .profile = profile, .stacks.value_size = sizeof(int64_t) };
+	struct folder folder = { .profile = profile,
+				 .shown = memory_new(profile->strings.count, 2 * sizeof(uint32_t)),
+				 .stacks.value_size = sizeof(int64_t) };
 	struct interner *stacks = &folder.stacks;
-	struct buffer *text = &folder.text;
 
-	for (size_t i = 0; i < profile->samples.count; i++)
-		if (!add_sample(&folder, profile_sample(profile, i)))
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		if (!folder.shown || !add_sample(&folder, profile_sample(profile, i)))
 			return error_no_memory();
-	array_sort(stacks->items, stacks->count, sizeof(struct interned *), compare_stacks);
-
-	text->count = 0;
-	for (size_t i = 0; i < stacks->count; i++) {
-		const int64_t *total = interned_value(stacks->items[i]);
-		char ending[sizeof(" -9223372036854775808\n")];
-
-		snprintf(ending, sizeof(ending), " %" PRId64 "\n", *total);
-		if (!buffer_append_text(text, stacks->items[i]->key) ||
-		    !buffer_append_text(text, ending))
-			return error_no_memory();
-		if (text->count < WRITE_SIZE && i + 1 < stacks->count)
-			continue;
-
-		int problem = io_write(fd, text->items, text->count);
-		if (problem)
-			return error_system(problem, "cannot write");
-		text->count = 0;
+		if (folder.size > MAX_FOLDED_SIZE)
+			return error_new(
+				"the folded stacks would pass the limit of 16 GiB: shrink them "
+				"with --max-stack, --no-inline or a filter such as --time");
 	}
-	return NULL;
+	if (!stacks->count)
+		return NULL;
+	qsort_r(stacks->items, stacks->count, sizeof(struct interned *), compare_stacks, &folder);
+	for (size_t i = 0; i < stacks->count; i++)
+		TRY(write_stack(&folder, stacks->items[i], fd));
+	return flush(&folder.text, fd);
 }

@@ -291,8 +291,11 @@ struct error *pprof_write(const struct profile *profile, struct pool *pool, int 
 	    !sample_encoder_init(&writer.samples, profile, &writer.numbering) ||
 	    !plan_pieces(&writer))
 		return error_no_memory();
-	pool_for_each(pool, writer.pieces.count, encode_piece, &writer);
-	if (writer.size > MAX_PROFILE_SIZE)
+
+	bool is_too_large = sample_encoder_exceeds(&writer.samples, MAX_PROFILE_SIZE);
+	if (!is_too_large)
+		pool_for_each(pool, writer.pieces.count, encode_piece, &writer);
+	if (is_too_large || writer.size > MAX_PROFILE_SIZE)
 		return error_new("the profile would pass protobuf's limit of 2 GiB: shrink it with "
 				 "--fold-aslr, --labels, --max-stack or a filter such as --time");
 	numbering_release(&writer.numbering);

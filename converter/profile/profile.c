@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -22,6 +23,7 @@ struct profile *profile_new(uint32_t column_count)
 		return NULL;
 
 	profile->column_count = column_count;
+	profile->max_samples = MAX_PROFILE_VALUES / MAX(column_count, 1);
 	profile->columns = arena_new(&profile->arena, column_count, sizeof(*profile->columns));
 	profile->mappings.value_size = sizeof(struct profile_mapping_facts);
 	profile->locations.value_size = sizeof(struct profile_location);
@@ -48,6 +50,22 @@ void profile_free(struct profile *profile)
 	free(profile->sample_key.items);
 	arena_release(&profile->arena);
 	free(profile);
+}
+
+static bool is_past_limit(const struct profile *profile)
+{
+	return profile->samples.count > profile->max_samples;
+}
+
+struct error *profile_check(const struct profile *profile)
+{
+	if (is_past_limit(profile))
+		return error_new(
+			"the profile would pass the limit of %zu distinct stacks for its %" PRIu32
+			" columns: shrink it with --event, --labels, --max-stack or a filter such "
+			"as --time",
+			profile->max_samples, profile->column_count);
+	return profile->failed ? error_no_memory() : NULL;
 }
 
 static struct interned *add(struct profile *profile, struct interner *table, const void *key,
@@ -149,7 +167,8 @@ void profile_queue_sample(struct profile *profile, const struct profile_sample *
 {
 	const size_t words = (size_t)sample->depth + 1;
 
-	if (profile->failed || !ARRAY_RESERVE(&profile->sample_key, words)) {
+	if (profile->failed || is_past_limit(profile) ||
+	    !ARRAY_RESERVE(&profile->sample_key, words)) {
 		profile->failed = true;
 		return;
 	}
@@ -167,7 +186,7 @@ void profile_queue_sample(struct profile *profile, const struct profile_sample *
 void profile_flush_samples(struct profile *profile)
 {
 	interner_feed_flush(&profile->queued_samples);
-	profile->failed |= profile->queued_samples.failed;
+	profile->failed |= profile->queued_samples.failed || is_past_limit(profile);
 }
 
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample)

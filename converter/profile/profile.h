@@ -1,8 +1,8 @@
 // A profile being built. Equal things are stored once, and the ids given out mean nothing outside:
 // writers number everything afresh by content, so the order of additions does not show.
 //
-// Running out of memory sticks, like a cursor's overrun: additions then return 0 and do nothing,
-// and `failed` is set. Not thread-safe.
+// Running out of memory, or past the limit, sticks, like a cursor's overrun: additions then return
+// 0 and do nothing, and `failed` is set. Not thread-safe.
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,11 @@
 
 #include "base/error.h"
 #include "base/interner_feed.h"
+
+// Every sample has a value in every column, here and in pprof: this many take 2 GiB.
+enum {
+	MAX_PROFILE_VALUES = 1 << 28
+};
 
 // Members called "string" below are results of profile_add_string(); 0 is the empty string.
 // Mappings, functions and locations are numbered from 1, and 0 is none.
@@ -69,6 +74,7 @@ struct profile {
 	int64_t period;
 	int64_t time_nanos, duration_nanos;
 	uint32_t number_unit; // string; without a unit, pprof drops a numeric label that is 0
+	size_t max_samples;
 	bool failed;
 
 	struct interner strings, mappings, functions, locations, label_sets, samples;
@@ -84,6 +90,8 @@ struct profile {
 struct profile *profile_new(uint32_t column_count);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile_free, struct profile)
+// Why it has failed, or NULL.
+MUST_USE struct error *profile_check(const struct profile *profile);
 
 // Bad UTF-8 and control characters are spelled \xNN.
 uint32_t profile_add_string(struct profile *profile, const char *text);

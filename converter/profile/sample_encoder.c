@@ -64,6 +64,23 @@ void sample_encoder_release(struct sample_encoder *encoder)
 	arena_release(&encoder->arena);
 }
 
+bool sample_encoder_exceeds(const struct sample_encoder *encoder, size_t size)
+{
+	const struct profile *profile = encoder->profile;
+	uint64_t longest_labels = 0, least = 0;
+
+	for (size_t set = 0; set < profile->label_sets.count; set++)
+		longest_labels = MAX(longest_labels, encoder->label_fields[set].size);
+	if (profile->samples.arena.size + profile->samples.count * longest_labels <= size)
+		return false; // as nearly always, without a look at each sample
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+		least += sample.depth + profile->column_count +
+			 encoder->label_fields[sample.labels].size;
+	}
+	return least > size;
+}
+
 static uint8_t *put_varint(uint8_t *at, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)

@@ -19,6 +19,9 @@ MUST_USE bool sample_encoder_init(struct sample_encoder *encoder, const struct p
 				  const struct numbering *numbering);
 void sample_encoder_release(struct sample_encoder *encoder);
 
+// Whether the samples are sure to take more than `size` bytes. It is quicker than encoding them.
+bool sample_encoder_exceeds(const struct sample_encoder *encoder, size_t size);
+
 // Encodes `count` samples from position `first` in the order of writing. Thread-safe. Release the
 // result with free(); it is NULL when memory ran out.
 uint8_t *sample_encoder_run(const struct sample_encoder *encoder, size_t first, size_t count,

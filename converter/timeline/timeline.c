@@ -1,10 +1,9 @@
 #include "timeline/timeline.h"
 
-#include <sys/random.h>
-
 #include "base/bisect.h"
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "base/text.h"
 
 struct version {
@@ -32,16 +31,12 @@ void timeline_init(struct timeline *timeline)
 	*timeline = (struct timeline){
 		.spaces.value_size = sizeof(struct history),
 		.names.value_size = sizeof(struct history),
+		.editor.random_state = random_secret[0],
 		.paths.value_size = sizeof(struct mapped_path),
 		.objects.value_size = sizeof(struct mapped_object),
 		.mappings.value_size = sizeof(struct mapping),
 	};
 	pthread_mutex_init(&timeline->mutex, NULL);
-
-	// No recording should be able to unbalance a tree. Its shape never shows in the output.
-	uint64_t *seed = &timeline->editor.random_state;
-	if (getrandom(seed, sizeof(*seed), GRND_NONBLOCK) < 0)
-		*seed = (uintptr_t)timeline;
 }
 
 static void release_histories(struct interner *table)

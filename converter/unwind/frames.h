@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "base/random.h"
 #include "timeline/address_space.h"
 #include "unwind/site.h"
 
@@ -70,7 +71,8 @@ static inline uint64_t frame_key(const struct mapping *mapping, unsigned flags)
 static inline struct frame_slot *frame_table_probe(const struct frame_table *table,
 						   uint64_t raw_address, uint64_t key)
 {
-	for (size_t i = (size_t)(scatter(raw_address + (key << 13)) >> 32);; i++) {
+	for (size_t i = (size_t)(scatter((raw_address ^ random_secret[0]) + (key << 13)) >> 32);;
+	     i++) {
 		struct frame_slot *slot = &table->slots[i & table->slot_mask];
 		if (LIKELY(slot->raw_address == raw_address && slot->key == key) || !slot->key)
 			return slot;

@@ -19,7 +19,7 @@ from support.perfdata import (
 )
 from support.perfdata.event import BRANCH_CALL_STACK, IP, SP
 from support.tracepoints import Switches
-from test_tracepoints import Traced
+from support.tracepoints import Traced
 
 CODE = 0x400000
 MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 40: "armv7l", 62: "x86_64", 183: "aarch64"}

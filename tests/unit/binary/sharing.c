@@ -136,6 +136,18 @@ static void binaries_in_use_are_kept_whatever_the_budget(void **state)
 	binary_finder_free(finder);
 }
 
+static void a_file_is_read_once_however_its_path_is_spelled(void **state)
+{
+	struct fixture *fixture = *state;
+	struct binary_finder *finder = begin_recording(fixture);
+	AUTO(free) char *roundabout = memory_format("/.%s", fixture->paths[0]);
+
+	assert_non_null(find(finder, roundabout));
+	assert_ptr_equal(find(finder, roundabout), find(finder, fixture->paths[0]));
+	assert_ptr_not_equal(find(finder, roundabout), find(finder, fixture->paths[1]));
+	binary_finder_free(finder);
+}
+
 static void a_replaced_file_is_read_afresh_and_harms_no_one(void **state)
 {
 	struct fixture *fixture = *state;
@@ -204,6 +216,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_least_recently_used_binary_is_dropped),
 		TEST(binaries_in_use_are_kept_whatever_the_budget),
+		TEST(a_file_is_read_once_however_its_path_is_spelled),
 		TEST(a_replaced_file_is_read_afresh_and_harms_no_one),
 		TEST(a_file_that_shrinks_is_an_error),
 		TEST(running_out_of_descriptors_is_an_error),
