@@ -18,8 +18,7 @@ from support.perfdata import (
     features,
 )
 from support.perfdata.event import BRANCH_CALL_STACK, IP, SP
-from support.tracepoints import Switches
-from support.tracepoints import Traced
+from support.tracepoints import Switches, Traced
 
 CODE = 0x400000
 MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 40: "armv7l", 62: "x86_64", 183: "aarch64"}
@@ -111,4 +110,13 @@ def running(program):
         registers = dict.fromkeys(range(34), place)
         made.sample(place, registers=registers, abi=1 + program.is_64, stack=stack)
     made.sample(places[5], places[6:9], event=made.events[1])
+    return made
+
+
+def rivals(programs):
+    """Processes that had different programs at one path."""
+    made = Recording()
+    for pid, program in enumerate(programs, PID):
+        loaded = made.load(program, path="/program", pid=pid, inode=pid)
+        made.sample(loaded.address(program.entry), pid=pid)
     return made

@@ -3,6 +3,8 @@
 Each function in TARGETS yields inputs, which begin with the choices that its target reads.
 """
 
+import gzip
+import lzma
 import shutil
 import struct
 import sys
@@ -50,6 +52,7 @@ def recording():
     for program in PROGRAMS:
         if program.path.name == "program":
             yield b"\0" + seed_recordings.running(program).encode()
+    yield b"\0" + seed_recordings.rivals(PROGRAMS[:3]).encode()
 
 
 def compressed():
@@ -167,7 +170,10 @@ def elf():
         ):
             compiler, *flags = command.split()
             link = () if "-r" in flags else SMALL_ELF
-            yield compile_source(output, source, *flags, *link, compiler=compiler).read_bytes()
+            built = compile_source(output, source, *flags, *link, compiler=compiler).read_bytes()
+            yield built
+            if not link:
+                yield from (gzip.compress(built, mtime=0), lzma.compress(built, preset=0))
         run_tool("objcopy", "--compress-debug-sections=zstd", output)
         yield output.read_bytes()
         program = compile_source(output, go_program_source(), "-s", "-Wl,-Bsymbolic", *SMALL_ELF)

@@ -4,7 +4,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/memory.h"
+#include "base/buffer.h"
 #include "conversion.h"
 #include "perfdata/format.h"
 
@@ -17,18 +17,9 @@ enum packing {
 	PACKING_COUNT
 };
 
-struct buffer {
-	uint8_t *items;
-	size_t count, capacity;
-};
-
 static void append(struct buffer *out, const void *data, size_t size)
 {
-	if (!size)
-		return;
-	REQUIRE(data && ARRAY_RESERVE(out, out->count + size) && out->items);
-	memcpy(out->items + out->count, data, size);
-	out->count += size;
+	REQUIRE(buffer_append(out, data, size));
 }
 
 static void append_number(struct buffer *out, uint64_t value, size_t size)
@@ -60,7 +51,7 @@ static void append_zstd(struct buffer *out, struct span plain)
 
 static void append_records(struct buffer *out, struct span plain, size_t piece_size, bool is_padded)
 {
-	struct buffer stream = { 0 };
+	SCOPED(buffer_release) struct buffer stream = { 0 };
 
 	append_zstd(&stream, plain);
 	for (size_t at = 0; at < stream.count; at += piece_size) {
@@ -73,7 +64,6 @@ static void append_records(struct buffer *out, struct span plain, size_t piece_s
 		append(out, stream.items + at, size);
 		append_number(out, 0, padding);
 	}
-	free(stream.items);
 }
 
 void fuzz_one(struct cursor *in)
@@ -84,7 +74,7 @@ void fuzz_one(struct cursor *in)
 	uint8_t flip = cursor_u8(in);
 	struct span plain = { in->at, in->left }, head = cursor_span(in, MIN(head_size, in->left));
 	struct span rest = cursor_span(in, in->left);
-	struct buffer out = { 0 };
+	SCOPED(buffer_release) struct buffer out = { 0 };
 
 	if (packing == WHOLE_GZIP || packing == WHOLE_ZSTD) {
 		(packing == WHOLE_GZIP ? append_gzip : append_zstd)(&out, head);
@@ -99,9 +89,8 @@ void fuzz_one(struct cursor *in)
 	if (out.items && flip_at < out.count)
 		out.items[flip_at] ^= flip;
 
-	uint64_t samples = fuzz_convert((struct span){ out.items, out.count }, 0);
+	uint64_t samples = fuzz_convert(buffer_span(&out), 0);
 	bool is_recording = plain.size > 8 && !memcmp(plain.data, "PERFILE2", 8);
 	if ((packing == WHOLE_GZIP || packing == WHOLE_ZSTD) && is_recording && !cut && !flip)
 		REQUIRE(samples == fuzz_convert(plain, 0));
-	free(out.items);
 }

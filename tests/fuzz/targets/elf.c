@@ -1,5 +1,5 @@
 // An ELF file, as a program and as a kernel module: headers, symbols, stubs, DWARF and CFI.
-#include "binary/elf_file.h"
+#include "binary/packed_elf.h"
 #include "harness.h"
 #include "symbolize/binary_symbols.h"
 #include "symbolize/kernel_module_file.h"
@@ -66,9 +66,10 @@ void fuzz_one(struct cursor *in)
 	struct symbol_query queries[QUERY_COUNT];
 
 	scratch_file_fill(&input, cursor_span(in, in->left));
-	if (elf_file_open(input.path, &file))
+	if (packed_elf_open(input.path, &file))
 		return;
-	read_as_program(file, &arena);
+	if (!file->owned_bytes) // only a module may be compressed
+		read_as_program(file, &arena);
 	if (file->type == ET_REL) {
 		queries_spread(queries, 0, 4);
 		kernel_module_file_answer(file, 0, &arena, queries, QUERY_COUNT);
