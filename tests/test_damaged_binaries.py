@@ -5,6 +5,7 @@ import struct
 
 import pytest
 from support import Elf, compile_source, convert, need_x86_64
+from support.perfdata import Recording
 from support.symbols import Symbolized, by_build_id, code_addresses, objcopy, placed, sample_each
 
 
@@ -45,6 +46,60 @@ def test_damaged_dwarf_leaves_the_functions_named(
     result = convert_with(calls_program, data, tmp_path, addresses)
     assert outermost(result) == {"leaf", "middle", "top"}
     assert str(tmp_path / "damaged") in result.run.warning(fault)
+
+
+def filled(binary, section, filler, start=0.0):
+    """With the section overwritten from the fraction `start` of its size to its end."""
+    size = Elf(binary).sections[section].size
+    offset = int(size * start)
+    noise = bytes(random.Random(1).choices(range(1, 256), k=size - offset))
+    patch = noise if filler is None else bytes([filler]) * (size - offset)
+    return overwritten(binary, section, offset, patch)
+
+
+@pytest.mark.parametrize(("filler", "start"), [(0, 0), (0xFF, 0), (None, 0), (0, 0.5)])
+@pytest.mark.parametrize(
+    "section",
+    [".eh_frame", ".symtab", ".strtab", ".shstrtab", ".debug_info", ".debug_line", ".debug_str"],
+)
+def test_overwritten_section_is_reported_and_another_names_the_functions(
+    calls_program, addresses, tmp_path, section, filler, start
+):
+    data = filled(calls_program, section, filler, start)
+    result = convert_with(calls_program, data, tmp_path, addresses)
+    assert outermost(result) == {"leaf", "middle", "top"}
+    assert all(each.name for each in result.run.profile.functions)
+    assert str(tmp_path / "damaged") in result.run.warning("is damaged")
+
+
+@pytest.mark.parametrize("section", [".debug_rnglists", ".debug_line_str"])
+def test_zeros_do_not_pass_for_empty_lists_or_paths(calls_program, addresses, tmp_path, section):
+    result = convert_with(calls_program, filled(calls_program, section, 0), tmp_path, addresses)
+    result.run.warning("overwritten with zeros")
+
+
+@pytest.mark.parametrize("filler", [0, 0xFF, None])
+def test_overwritten_debug_frame_is_blamed_on_the_debug_file(build_calls, tmp_path, filler):
+    program = build_calls("-pie", "-fno-asynchronous-unwind-tables")
+    debug = placed(by_build_id(tmp_path, Elf(program).build_id, ".debug"))
+    objcopy("--only-keep-debug", program, debug)
+    debug.write_bytes(filled(debug, ".debug_frame", filler))
+    objcopy("--strip-debug", program, tmp_path / "stripped")
+    run = Symbolized(tmp_path / "stripped", ["leaf"], "--debug-dir", tmp_path).run
+    assert str(debug) in run.warning("unwind table is unreadable")
+
+
+def test_half_zeroed_table_of_ranges_costs_nothing(calls_program, addresses, tmp_path):
+    data = overwritten(calls_program, ".debug_aranges", 16, bytes(16))
+    result = convert_with(calls_program, data, tmp_path, addresses)
+    assert result.all_frames() == Symbolized(calls_program, addresses).all_frames()
+
+
+def test_kernel_symbol_without_a_name_gives_no_function():
+    recording = Recording()
+    recording.ksymbol(0xFFFFFFFFC0900000, 16, "")
+    recording.sample(kernel=[0xFFFFFFFFC0900000])
+    assert convert(recording).profile.leaves() == {"?": 1}
 
 
 @pytest.mark.parametrize(
@@ -122,6 +177,71 @@ def test_units_that_share_a_huge_table_do_not_each_parse_it(
     result = convert_with(calls_program, (tmp_path / "shared").read_bytes(), tmp_path, addresses)
     assert outermost(result) == {"leaf", "middle", "top"}
     assert ("unit is unreadable" in result.run.stderr) == overlap
+
+
+def assembled(folder, source):
+    need_x86_64()
+    flags = "-g0", "-nostdlib", "-static", "-Wl,-e,0"
+    return compile_source(folder / "crafted", source, *flags, suffix=".s")
+
+
+@pytest.mark.parametrize("size", [(1 << 20) - 64, 1 << 20])
+def test_unwind_entry_has_a_limit(tmp_path, size):
+    padding = f".cfi_escape {','.join('0' * 64)}"
+    rules = f".cfi_startproc\n.rept {size // 64}\n{padding}\n.endr\nret\n.cfi_endproc"
+    source = f".cfi_sections .debug_frame\n.type f, @function\nf: {rules}\n"
+    run = Symbolized(assembled(tmp_path, source), ["f"]).run
+    assert ("too long" in run.stderr) == (size == 1 << 20)
+
+
+def test_long_symbol_is_cut(tmp_path):
+    name = "n" * 70000
+    program = assembled(tmp_path, f".type {name}, @function\n{name}: ret\n")
+    assert Symbolized(program, [name]).names(name) == [name[:65536]]
+
+
+# A unit for each byte of `code`. All share one line table, which is long and has no rows.
+SHARED_LINES = """
+.type code, @function
+code: .fill {units}, 1, 0x90
+.size code, . - code
+.section .debug_abbrev
+.byte 1, 0x11, 0, 0x11, 0x01, 0x12, 0x0b, 0x10, 0x17, 0, 0, 0
+.section .debug_info
+.set at, 0
+.rept {units}
+.long 21; .short 4; .long 0; .byte 8
+.byte 1; .quad code + at; .byte 1; .long 0
+.set at, at + 1
+.endr
+.section .debug_line
+.long 2f - 1f
+1: .short 4; .long 17; .byte 1, 1, 1, 0, 1, 10, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0
+.fill 1 << 20, 1, 6
+2:
+"""
+
+
+@pytest.mark.parametrize("units", [16, 64])
+def test_units_that_share_a_long_line_table_have_a_limit(tmp_path, units):
+    program = assembled(tmp_path, SHARED_LINES.format(units=units))
+    start = Elf(program).address("code")
+    result = Symbolized(program, range(start, start + units), "--jobs", "1")
+    assert outermost(result) == {"code"}
+    assert ("limit on steps" in result.run.stderr) == (units == 64)
+    assert "unreadable" not in result.run.stderr
+
+
+def test_segments_have_a_limit(calls_program, addresses, tmp_path):
+    data = bytearray(calls_program.read_bytes())
+    (table,), (count,) = struct.unpack_from("<Q", data, 32), struct.unpack_from("<H", data, 56)
+    data += bytes(-len(data) % 8)
+    struct.pack_into("<Q", data, 32, len(data))
+    struct.pack_into("<H", data, 56, 1025)
+    data += data[table : table + 56 * count].ljust(56 * 1025, b"\0")
+    result = convert_with(calls_program, bytes(data), tmp_path, addresses)
+    assert outermost(result) == {"leaf", "middle", "top"}
+    result.run.warning("limit of 1,024")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -36,8 +36,12 @@ static int read_segments(struct elf_file *file, Elf *elf)
 {
 	size_t count;
 
-	if (elf_getphdrnum(elf, &count) || count > UINT16_MAX)
+	if (elf_getphdrnum(elf, &count))
 		return libelf_failure();
+	if (count > MAX_ELF_SEGMENTS) {
+		file->damage = "it has segments past the limit of 1,024";
+		count = MAX_ELF_SEGMENTS;
+	}
 	file->segments = memory_new(count, sizeof(*file->segments));
 	if (!file->segments)
 		return ENOMEM;
@@ -58,6 +62,13 @@ static int read_segments(struct elf_file *file, Elf *elf)
 	return 0;
 }
 
+// Tools that garble the names of sections point amid other names, never amid zeros.
+static bool is_blank_name(struct span names, uint32_t offset)
+{
+	return offset && span_holds(names, offset, 2) && !names.data[offset] &&
+	       !names.data[offset + 1];
+}
+
 static int read_sections(struct elf_file *file, Elf *elf)
 {
 	size_t count, names_index;
@@ -67,7 +78,12 @@ static int read_sections(struct elf_file *file, Elf *elf)
 	    !gelf_getshdr(elf_getscn(elf, names_index), &header))
 		return libelf_failure();
 
-	struct span names = part_of(file->bytes, header.sh_offset, header.sh_size);
+	struct span names =
+		elf_checked_strings(file, part_of(file->bytes, header.sh_offset, header.sh_size));
+	if (count > MAX_ELF_SECTIONS) {
+		file->damage = "it has sections past the limit of 65,536";
+		count = MAX_ELF_SECTIONS;
+	}
 	file->sections = memory_new(count, sizeof(*file->sections));
 	if (!file->sections)
 		return ENOMEM;
@@ -75,13 +91,14 @@ static int read_sections(struct elf_file *file, Elf *elf)
 		if (!gelf_getshdr(elf_getscn(elf, i), &header))
 			return libelf_failure();
 
-		struct cursor name = cursor_at(names, header.sh_name, false);
+		bool has_name = header.sh_name < names.size;
 		bool is_stored = header.sh_type != SHT_NOBITS && header.sh_type != SHT_NULL;
 		struct elf_section *section = &file->sections[file->section_count++];
 		*section = (struct elf_section){
-			.name = cursor_string(&name),
+			.name = has_name ? (const char *)names.data + header.sh_name : "",
 			.type = header.sh_type,
 			.link = header.sh_link,
+			.info = header.sh_info,
 			.flags = header.sh_flags,
 			.size = header.sh_size,
 			.alignment = header.sh_addralign,
@@ -90,7 +107,9 @@ static int read_sections(struct elf_file *file, Elf *elf)
 					  is_stored ? header.sh_size : 0),
 			.mutex = PTHREAD_MUTEX_INITIALIZER,
 		};
-		if (name.overrun || (is_stored && section->stored.size != header.sh_size))
+		if (!has_name || is_blank_name(names, header.sh_name))
+			file->damage = "the names of its sections are unreadable";
+		if (is_stored && section->stored.size != header.sh_size)
 			file->damage = "a section lies outside the file";
 	}
 	return 0;
@@ -351,9 +370,11 @@ void elf_file_evict(const struct elf_file *file, struct span part)
 		mapped_file_evict(&file->mapping, part);
 }
 
-struct span elf_whole_strings(struct span table)
+struct span elf_checked_strings(struct elf_file *file, struct span table)
 {
-	while (table.size && table.data[table.size - 1])
-		table.size--;
+	if (table.size && table.data[table.size - 1]) {
+		file->damage = "a table of names is unreadable";
+		return (struct span){ 0 };
+	}
 	return table;
 }

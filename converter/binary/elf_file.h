@@ -8,6 +8,12 @@
 #include "base/build_id.h"
 #include "base/mapped_file.h"
 
+// Both tables are searched at each address.
+enum {
+	MAX_ELF_SEGMENTS = 1024,
+	MAX_ELF_SECTIONS = 1 << 16,
+};
+
 struct elf_segment {
 	uint32_t type, flags;
 	struct file_off offset;
@@ -17,7 +23,7 @@ struct elf_segment {
 
 struct elf_section {
 	const char *name;
-	uint32_t type, link;
+	uint32_t type, link, info;
 	uint64_t flags, size, alignment;
 	struct elf_addr address;
 	struct span stored; // as it is in the file; empty if it is not there
@@ -89,5 +95,6 @@ struct supplement_link elf_file_supplement_link(struct elf_file *file);
 // Takes a part out of resident memory, if it is of the mapped file; it stays readable.
 void elf_file_evict(const struct elf_file *file, struct span part);
 
-// A string table up to its last NUL, so that every string in it has an end.
-struct span elf_whole_strings(struct span table);
+// Returns a string table of the file if it ends with a NUL, as then every string in it does. One
+// that does not has been overwritten: that is noted as damage, and gives an empty table.
+struct span elf_checked_strings(struct elf_file *file, struct span table);

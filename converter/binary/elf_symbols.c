@@ -1,15 +1,25 @@
 #include "binary/elf_symbols.h"
 
+const char unreadable_symbols[] = "a symbol table is unreadable";
+
 static size_t entry_size(const struct elf_file *file)
 {
 	return file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-static struct elf_symbols symbols_over(const struct elf_file *file, struct span entries,
+static struct elf_symbols symbols_over(struct elf_file *file, struct span entries,
 				       struct span names)
 {
-	return (struct elf_symbols){ file, entries, elf_whole_strings(names),
+	return (struct elf_symbols){ file, entries, elf_checked_strings(file, names),
 				     entries.size / entry_size(file) };
+}
+
+static bool is_null_entry(const struct elf_symbols *symbols, size_t index)
+{
+	static const uint8_t zeros[sizeof(Elf64_Sym)];
+	size_t size = entry_size(symbols->file);
+
+	return !memcmp(symbols->entries.data + index * size, zeros, size);
 }
 
 static struct elf_symbols symbols_of_type(struct elf_file *file, uint32_t type)
@@ -23,8 +33,18 @@ static struct elf_symbols symbols_of_type(struct elf_file *file, uint32_t type)
 		file->damage = "a symbol table has no names";
 		return (struct elf_symbols){ 0 };
 	}
-	return symbols_over(file, elf_section_bytes(file, section),
-			    elf_section_bytes(file, &file->sections[section->link]));
+
+	struct elf_symbols symbols =
+		symbols_over(file, elf_section_bytes(file, section),
+			     elf_section_bytes(file, &file->sections[section->link]));
+	if (symbols.count && !is_null_entry(&symbols, 0)) {
+		file->damage = unreadable_symbols;
+		return (struct elf_symbols){ 0 };
+	}
+	// A null entry is local, and `info` counts those, which come first.
+	if (symbols.count > MAX(section->info, 1) && is_null_entry(&symbols, symbols.count - 1))
+		file->damage = unreadable_symbols;
+	return symbols;
 }
 
 struct elf_symbols elf_symbols_static(struct elf_file *file)
@@ -109,5 +129,6 @@ struct elf_symbol elf_symbols_get(const struct elf_symbols *symbols, uint64_t in
 	}
 	if (name < symbols->names.size)
 		symbol.name = (const char *)symbols->names.data + name;
+	symbol.has_lost_name = name && !*symbol.name;
 	return symbol;
 }

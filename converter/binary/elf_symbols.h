@@ -6,7 +6,7 @@
 #include "binary/files.h"
 
 struct elf_symbols {
-	const struct elf_file *file;
+	struct elf_file *file;
 	struct span entries, names;
 	size_t count;
 };
@@ -16,7 +16,10 @@ struct elf_symbol {
 	uint64_t value, size;
 	uint16_t section;
 	uint8_t type, binding, other;
+	bool has_lost_name; // it refers to a name that is not there
 };
+
+extern const char unreadable_symbols[]; // for warnings
 
 // The .symtab of a file, which may be NULL. Without one, the count is 0.
 struct elf_symbols elf_symbols_static(struct elf_file *file);

@@ -10,7 +10,9 @@
 #include "binary/packed_elf.h"
 
 enum {
-	MAX_SYMBOL_NESTING = 64
+	MAX_SYMBOL_NESTING = 64,
+	MAX_SECTIONS_SEARCHED = 256,
+	ALIAS_PREFIX_SIZE = 4096, // as much of two names as is compared
 };
 
 // Where a binary's symbols are.
@@ -99,16 +101,22 @@ static const struct elf_section *section_of(const struct elf_file *file,
 	return &file->sections[symbol->section];
 }
 
-// How far a function of unknown size may reach.
-static uint64_t room_in_section(const struct elf_file *file, uint64_t address)
+static uint64_t room_in(const struct elf_section *section, uint64_t address)
 {
-	for (size_t i = 0; i < file->section_count; i++) {
-		const struct elf_section *section = &file->sections[i];
-		uint64_t offset = address - section->address.value;
-		if ((section->flags & SHF_EXECINSTR) && offset < section->size)
-			return section->size - offset;
-	}
-	return 0;
+	if (!section || !(section->flags & SHF_EXECINSTR))
+		return 0;
+	return section->size - MIN(address - section->address.value, section->size);
+}
+
+// How far a function of unknown size may reach. A descriptor's own section is not that of its code.
+static uint64_t room_in_section(const struct elf_file *file, const struct elf_section *own,
+				uint64_t address)
+{
+	uint64_t room = room_in(own, address);
+
+	for (size_t i = 0; !room && i < MIN(file->section_count, MAX_SECTIONS_SEARCHED); i++)
+		room = room_in(&file->sections[i], address);
+	return room;
 }
 
 // Assemblers' own labels, and the marks that tell code from data, name nothing.
@@ -141,15 +149,15 @@ static bool as_function(const struct binary *bin, const struct elf_file *file,
 	if (arch && arch->adjust_symbol &&
 	    !arch->adjust_symbol(binary_image_without_symbols(bin), &symbol))
 		return false;
-	if (symbol.name != entry->name &&
-	    (uintptr_t)symbol.name - (uintptr_t)entry->name >= strlen(entry->name))
+	if (symbol.name != entry->name && (uintptr_t)symbol.name - (uintptr_t)entry->name >=
+						  strnlen(entry->name, ALIAS_PREFIX_SIZE))
 		return false;
 	if (entry->type == STT_NOTYPE && *symbol.name == '$')
 		return false;
 	ret->name = symbol.name;
 	ret->address.value = symbol.address;
 	ret->has_size = symbol.size;
-	ret->size = symbol.size ? symbol.size : room_in_section(file, symbol.address);
+	ret->size = symbol.size ? symbol.size : room_in_section(file, section, symbol.address);
 	ret->mode = symbol.mode;
 	return ret->size;
 }
@@ -170,6 +178,23 @@ static int binding_rank(const struct symbol *symbol)
 	return symbol->binding == STB_LOCAL ? 0 : 1;
 }
 
+static size_t leading_underscores(const char *name)
+{
+	size_t count = 0;
+
+	while (count < UINT8_MAX && name[count] == '_')
+		count++;
+	return count;
+}
+
+static size_t length_without_version(const char *name)
+{
+	size_t length = strnlen(name, ALIAS_PREFIX_SIZE);
+	const char *version = memchr(name, '@', length);
+
+	return version ? (size_t)(version - name) : length;
+}
+
 // "malloc" before "__libc_malloc", and "free" before "cfree".
 static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 {
@@ -186,14 +211,14 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 		order = COMPARE(text_starts_with(b->name, "__vdso_"),
 				text_starts_with(a->name, "__vdso_"));
 	if (!order)
-		order = COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
+		order = COMPARE(leading_underscores(a->name), leading_underscores(b->name));
 	if (!order)
 		order = COMPARE(a->binding == STB_WEAK, b->binding == STB_WEAK);
 	if (!order)
-		order = COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@"));
+		order = COMPARE(length_without_version(a->name), length_without_version(b->name));
 	if (!order)
 		order = COMPARE(b->table, a->table);
-	return (order ? order : strcmp(a->name, b->name)) < 0;
+	return (order ? order : strncmp(a->name, b->name, ALIAS_PREFIX_SIZE)) < 0;
 }
 
 // Not with qsort, which took longer than all else that a stripped binary needs.
@@ -278,6 +303,8 @@ static void *index_create(struct binary *bin,
 						 .binding = entry.binding,
 						 .other = entry.other,
 						 .table = (uint8_t)kind };
+			if (entry.type == STT_FUNC && entry.has_lost_name)
+				table->file->damage = unreadable_symbols;
 			if (entry.section == SHN_UNDEF || entry.section == SHN_ABS ||
 			    !accept(bin, table->file, &entry, &symbol) || !*symbol.name)
 				continue;

@@ -30,14 +30,15 @@ static void translate_to_elf(const struct census *census, const struct binary *b
 static bool make_queries(struct symbol_source *source)
 {
 	const struct keyed *frames = source->frames.items;
+	const size_t frame_count = source->frames.count;
 	size_t count = 0;
 
-	if (!radix_sort(source->frames.items, source->frames.count))
+	if (!radix_sort(source->frames.items, frame_count))
 		return false;
-	for (size_t i = 0; i < source->frames.count; i++)
+	for (size_t i = 0; i < frame_count; i++)
 		count += !i || frames[i].key != frames[i - 1].key;
 	source->queries = arena_new(&source->arena, count, sizeof(*source->queries));
-	for (size_t i = 0; source->queries && i < source->frames.count; i++) {
+	for (size_t i = 0; source->queries && i < frame_count; i++) {
 		if (!i || frames[i].key != frames[i - 1].key)
 			source->queries[source->query_count++].address = frames[i].key;
 	}

@@ -11,7 +11,8 @@ enum {
 	INDEX_ENTRY_SIZE = 8, // a function's offset in the text, and its record's in the table
 	PCDATA_INLINE_INDEX = 2,
 	FUNCDATA_INLINE_TREE = 3,
-	MAX_NAME_SIZE = 1 << 20,
+	// Functions may share their tables of runs, so more may be read than the file holds.
+	RUN_BYTES_PER_ADDRESS = 1 << 16,
 };
 
 // A value holds from the end of the run before, as offsets in the function.
@@ -32,6 +33,7 @@ struct function {
 	uint32_t name, unit, start_line;
 	struct span inline_tree;
 	struct runs files, lines, inline_indexes;
+	uint64_t allowance; // the bytes of runs that may still be read, for any function
 	bool is_damaged;
 
 	struct arena *arena;
@@ -102,7 +104,9 @@ static bool find_function(const struct go_table *table, uint64_t offset, size_t 
 // Pairs of varints: a zigzag change of the value, which starts at -1, and a number of pc units.
 static void decode_runs(struct function *function, uint32_t table_offset, struct runs *runs)
 {
-	struct cursor in = cursor_at(function->table->values, table_offset, false);
+	struct cursor rest = cursor_at(function->table->values, table_offset, false);
+	const uint64_t allowed = MIN(rest.left, function->allowance);
+	struct cursor in = cursor_split(&rest, allowed);
 	uint32_t value = UINT32_MAX;
 	uint64_t end = 0;
 
@@ -118,6 +122,7 @@ static void decode_runs(struct function *function, uint32_t table_offset, struct
 		if (in.overrun || !ARRAY_PUSH(runs, run))
 			break;
 	}
+	function->allowance -= allowed - in.left;
 	function->is_damaged |= in.overrun;
 }
 
@@ -269,6 +274,8 @@ void go_table_answer(const struct go_table *table, uint64_t text, struct arena *
 		     struct symbol_query *queries, size_t count, struct go_outcome *outcome)
 {
 	struct function function = { .table = table,
+				     .allowance = table->values.size +
+						  (uint64_t)count * RUN_BYTES_PER_ADDRESS,
 				     .arena = arena,
 				     .strings.value_size = sizeof(const char *) };
 	size_t decoded = SIZE_MAX, index;

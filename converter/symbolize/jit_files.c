@@ -8,8 +8,7 @@
 #include "symbolize/names.h"
 
 enum {
-	PROC_PATH_SIZE = 48,
-	MAX_JIT_NAME_SIZE = 1 << 16,
+	PROC_PATH_SIZE = 48
 };
 
 static int open_under(const char *root, const char *path, struct mapped_file *ret)
@@ -58,6 +57,5 @@ struct source_frame *jit_frame_new(struct arena *arena, struct span name)
 
 	if (!name.size)
 		name = (struct span){ (const uint8_t *)unnamed, strlen(unnamed) };
-	return frame_new_verbatim(arena,
-				  (struct span){ name.data, MIN(name.size, MAX_JIT_NAME_SIZE) });
+	return frame_new_verbatim(arena, (struct span){ name.data, MIN(name.size, MAX_NAME_SIZE) });
 }

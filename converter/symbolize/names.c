@@ -14,7 +14,7 @@ static bool pprof_would_rewrite(const char *name)
 
 void frame_set_names(struct source_frame *frame, const char *name, const char *system_name)
 {
-	frame->name = name ? name : "";
+	frame->name = name && *name ? name : "[unknown]";
 	frame->system_name = system_name ? system_name : "";
 	if (!strcmp(frame->name, frame->system_name) && pprof_would_rewrite(frame->name))
 		frame->system_name = "";
@@ -37,9 +37,11 @@ static const char *shortened(const char *text, size_t length, struct arena *aren
 
 const char *symbol_without_version(const char *symbol, struct arena *arena)
 {
-	size_t length = strcspn(symbol, "@");
+	size_t length = strnlen(symbol, MAX_NAME_SIZE);
+	const char *version = memchr(symbol, '@', length);
 
-	return length ? shortened(symbol, length, arena) : symbol;
+	return shortened(symbol, version && version != symbol ? (size_t)(version - symbol) : length,
+			 arena);
 }
 
 // The length without a final `suffix` and the number that may follow it.

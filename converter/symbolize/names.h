@@ -1,9 +1,14 @@
-// The two names of a function in a profile. Each function leaves them empty when memory runs out.
+// The two names of a function in a profile. Each function leaves it unknown when memory runs out.
 #pragma once
 
 #include "symbolize/query.h"
 
-// Sets both, except that it drops a `system_name` that would make pprof rewrite `name`.
+enum {
+	MAX_NAME_SIZE = 1 << 16
+};
+
+// Sets both, except that it drops a `system_name` that would make pprof rewrite `name`, and never
+// leaves `name` empty.
 void frame_set_names(struct source_frame *frame, const char *name, const char *system_name);
 
 // From a linker's symbol. A function's clones and cold parts get its name.
@@ -13,5 +18,5 @@ void frame_name_from_symbol(struct source_frame *frame, const char *symbol, stru
 // the kernel's own traces. NULL when memory ran out.
 struct source_frame *frame_new_verbatim(struct arena *arena, struct span name);
 
-// What precedes the "@" of a versioned symbol; NULL when memory ran out.
+// What precedes the "@" of a versioned symbol, cut to MAX_NAME_SIZE; NULL when memory ran out.
 const char *symbol_without_version(const char *symbol, struct arena *arena);

@@ -1,5 +1,8 @@
 #include "symbolize/stubs.h"
 
+#include "base/bisect.h"
+#include "base/memory.h"
+#include "base/radix_sort.h"
 #include "binary/elf_symbols.h"
 #include "binary/symbols.h"
 #include "symbolize/names.h"
@@ -11,6 +14,22 @@ struct relocations {
 
 struct relocation {
 	uint64_t slot, symbol, addend;
+};
+
+enum {
+	TABLE_COUNT = 3
+};
+
+// Kept with the binary.
+struct linkage {
+	struct relocations tables[TABLE_COUNT]; // the stubs' own first
+	struct elf_symbols symbols;
+};
+
+// Likewise, once a slot has had to be searched for.
+struct slot_index {
+	struct keyed *items; // slot -> index * TABLE_COUNT + table
+	size_t count, capacity;
 };
 
 static struct relocations dynamic_relocations(struct binary *bin, uint64_t address_tag,
@@ -62,14 +81,75 @@ static bool relocation_at(struct relocations table, unsigned word_size, uint64_t
 	return next_relocation(&table, word_size, ret);
 }
 
-static bool find_relocation(struct binary *bin, const struct p2p_stub *stub, struct relocation *ret)
+static void *linkage_create(struct binary *bin)
+{
+	struct linkage *linkage = memory_new(1, sizeof(*linkage));
+
+	if (linkage)
+		*linkage = (struct linkage){
+			.tables = { stub_relocations(bin),
+				    dynamic_relocations(bin, DT_RELA, DT_RELASZ, true),
+				    dynamic_relocations(bin, DT_REL, DT_RELSZ, false) },
+			.symbols = elf_symbols_dynamic(bin),
+		};
+	return linkage;
+}
+
+static const struct binary_attachment linkage_kind = { linkage_create, free };
+
+static void slot_index_destroy(void *attached)
+{
+	struct slot_index *index = attached;
+
+	free(index->items);
+	free(index);
+}
+DEFINE_AUTO(slot_index_destroy, struct slot_index)
+
+static void *slot_index_create(struct binary *bin)
+{
+	const struct linkage *linkage = binary_attach(bin, &linkage_kind);
+	AUTO(slot_index_destroy) struct slot_index *index = memory_new(1, sizeof(*index));
+	unsigned word_size = binary_info(bin)->word_size;
+	if (!linkage || !index)
+		return NULL;
+
+	for (size_t table = 0; table < TABLE_COUNT; table++) {
+		struct relocations unread = linkage->tables[table];
+		struct relocation relocation;
+
+		for (uint64_t i = 0; next_relocation(&unread, word_size, &relocation); i++)
+			if (!ARRAY_PUSH(index,
+					(struct keyed){ relocation.slot, i * TABLE_COUNT + table }))
+				return NULL;
+	}
+	if (!radix_sort(index->items, index->count))
+		return NULL;
+	binary_add_memory(bin, index->capacity * sizeof(*index->items));
+	return TAKE(index);
+}
+
+static bool search_for_slot(struct binary *bin, const struct relocations *tables, uint64_t slot,
+			    struct relocation *ret)
+{
+	static const struct binary_attachment kind = { slot_index_create, slot_index_destroy };
+	const struct slot_index *index = binary_attach(bin, &kind);
+	if (!index)
+		return false;
+
+	size_t below = BISECT(i, index->count, index->items[i].key < slot);
+	if (below == index->count || index->items[below].key != slot)
+		return false;
+
+	uint64_t place = index->items[below].value;
+	return relocation_at(tables[place % TABLE_COUNT], binary_info(bin)->word_size,
+			     place / TABLE_COUNT, ret);
+}
+
+static bool find_relocation(struct binary *bin, const struct relocations *tables,
+			    const struct p2p_stub *stub, struct relocation *ret)
 {
 	unsigned word_size = binary_info(bin)->word_size;
-	struct relocations tables[] = {
-		stub_relocations(bin),
-		dynamic_relocations(bin, DT_RELA, DT_RELASZ, true),
-		dynamic_relocations(bin, DT_REL, DT_RELSZ, false),
-	};
 
 	if (stub->kind != P2P_STUB_SLOT)
 		return stub->kind == P2P_STUB_INDEX &&
@@ -79,11 +159,7 @@ static bool find_relocation(struct binary *bin, const struct p2p_stub *stub, str
 	    relocation_at(tables[0], word_size, (stub->target - ret->slot) / word_size, ret) &&
 	    ret->slot == stub->target)
 		return true;
-	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		while (next_relocation(&tables[i], word_size, ret))
-			if (ret->slot == stub->target)
-				return true;
-	return false;
+	return search_for_slot(bin, tables, stub->target, ret);
 }
 
 // A relocation without a symbol points at the resolver of an indirect function.
@@ -105,15 +181,14 @@ static const char *resolver_name(struct binary *bin, const struct relocation *re
 
 static const char *target_name(struct binary *bin, const struct p2p_stub *stub)
 {
+	const struct linkage *linkage = binary_attach(bin, &linkage_kind);
 	struct relocation relocation;
 
-	if (!find_relocation(bin, stub, &relocation))
+	if (!linkage || !find_relocation(bin, linkage->tables, stub, &relocation))
 		return "";
 	if (!relocation.symbol)
 		return resolver_name(bin, &relocation);
-
-	struct elf_symbols symbols = elf_symbols_dynamic(bin);
-	return elf_symbols_get(&symbols, relocation.symbol).name;
+	return elf_symbols_get(&linkage->symbols, relocation.symbol).name;
 }
 
 bool stub_name(struct binary *bin, struct elf_addr address, struct arena *arena,

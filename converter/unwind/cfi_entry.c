@@ -8,6 +8,12 @@ enum {
 	LONGEST_AUGMENTATION = 16
 };
 
+void cfi_note_damage(const struct cfi_section *section)
+{
+	if (section->damage)
+		*section->damage = "an entry of an unwind table is unreadable or too long";
+}
+
 static uint64_t read_pointer_value(struct cursor *in, uint8_t format, uint8_t word_size)
 {
 	switch (format) {
@@ -58,7 +64,7 @@ uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, 
 
 struct entry_header {
 	struct cursor body;
-	bool is_cie;
+	bool is_cie, is_empty;
 	uint64_t cie_offset, next_offset;
 };
 
@@ -75,7 +81,8 @@ static bool read_header(const struct cfi_section *section, uint64_t offset,
 	uint64_t id_offset = section->bytes.size - in.left;
 	ret->body = cursor_split(&in, length);
 	ret->next_offset = id_offset + length;
-	if (in.overrun || (!length && section->is_eh_frame))
+	ret->is_empty = !length;
+	if (in.overrun)
 		return false;
 
 	bool has_wide_id = is_64_bit && !section->is_eh_frame;
@@ -113,7 +120,8 @@ static void read_augmentation(struct span letters, struct cursor *in, struct fde
 static bool read_cie(const struct cfi_section *section, uint64_t offset, struct fde *ret)
 {
 	struct entry_header header;
-	if (!read_header(section, offset, &header) || !header.is_cie)
+	if (!read_header(section, offset, &header) || !header.is_cie ||
+	    header.body.left > MAX_CIE_SIZE)
 		return false;
 
 	struct cursor *in = &header.body;
@@ -143,16 +151,24 @@ enum cfi_entry_kind cfi_read_entry(const struct cfi_section *section, uint64_t *
 	struct entry_header header;
 	struct cursor *in = &header.body;
 
-	if (!read_header(section, *offset, &header))
+	if (*offset == section->bytes.size)
+		return CFI_END;
+	if (!read_header(section, *offset, &header)) {
+		*offset = section->bytes.size;
+		return CFI_UNREADABLE;
+	}
+	if (header.is_empty && section->is_eh_frame)
 		return CFI_END;
 	*offset = header.next_offset;
-	if (header.is_cie || in->overrun || !read_cie(section, header.cie_offset, ret))
+	if (header.is_cie || header.is_empty)
 		return CFI_OTHER;
+	if (in->overrun || in->left > MAX_FDE_SIZE || !read_cie(section, header.cie_offset, ret))
+		return CFI_UNREADABLE;
 
 	ret->start = cfi_read_pointer(section, in, ret->pointer_encoding);
 	ret->size = cfi_read_pointer(section, in, ret->pointer_encoding & POINTER_FORMAT);
 	if (ret->has_augmentation_data)
 		cursor_skip(in, cursor_uleb128(in));
 	ret->instructions = cursor_span(in, in->left);
-	return in->overrun ? CFI_OTHER : CFI_FDE;
+	return in->overrun ? CFI_UNREADABLE : CFI_FDE;
 }

@@ -4,13 +4,22 @@
 #include "base/address.h"
 #include "base/cursor.h"
 
+// An entry is read and run anew for each address.
+enum {
+	MAX_CIE_SIZE = 1 << 10,
+	MAX_FDE_SIZE = 1 << 20,
+};
+
 struct cfi_section {
 	struct span bytes;
 	struct elf_addr address;
 	bool is_eh_frame;
 	bool big_endian;
 	uint8_t word_size;
+	const char *_Atomic *damage; // where its file keeps a fault that has been met, or NULL
 };
+
+void cfi_note_damage(const struct cfi_section *section);
 
 // A frame description entry, with what it takes from its common information entry.
 struct fde {
@@ -27,11 +36,13 @@ struct fde {
 
 enum cfi_entry_kind {
 	CFI_FDE,
-	CFI_OTHER, // a common information entry, or one that cannot be read
+	CFI_OTHER,	// a common information entry, or padding
+	CFI_UNREADABLE, // the next one may still be read
 	CFI_END,
 };
 
-// Reads the entry at `*offset`, and moves that to the next one.
+// Reads the entry at `*offset`, and moves that to the next one, or to the end if there is no
+// telling.
 enum cfi_entry_kind cfi_read_entry(const struct cfi_section *section, uint64_t *offset,
 				   struct fde *ret);
 

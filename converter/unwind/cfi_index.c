@@ -4,10 +4,12 @@
 
 #include "base/bisect.h"
 #include "base/memory.h"
+#include "binary/files.h"
 
 enum {
 	TABLE_ENTRY_SIZE = 8,
-	HEADER_VERSION = 1
+	HEADER_VERSION = 1,
+	MAX_FINAL_ZEROS = 32, // a terminator, and padding
 };
 
 struct cfi_index_entry {
@@ -34,34 +36,6 @@ static int compare_entries(const void *left, const void *right)
 	return COMPARE(a->offset, b->offset);
 }
 
-bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, uint64_t address),
-		     void *context)
-{
-	index->table = read_header_table(&index->header);
-	if (index->table.size)
-		return true;
-
-	for (uint64_t next = 0;;) {
-		struct fde fde;
-		uint64_t offset = next;
-		enum cfi_entry_kind kind = cfi_read_entry(&index->section, &next, &fde);
-
-		if (kind == CFI_END)
-			break;
-		if (kind == CFI_FDE && fde.start && fde.size && is_code(context, fde.start) &&
-		    !ARRAY_PUSH(&index->entries, (struct cfi_index_entry){ fde.start, offset }))
-			return false;
-	}
-	array_sort(index->entries.items, index->entries.count, sizeof(struct cfi_index_entry),
-		   compare_entries);
-	return true;
-}
-
-void cfi_index_release(struct cfi_index *index)
-{
-	free(index->entries.items);
-}
-
 static uint64_t table_address(const struct cfi_index *index, size_t offset)
 {
 	int32_t distance = (int32_t)load_u32(index->table.data + offset, index->header.big_endian);
@@ -80,29 +54,82 @@ static struct cfi_index_entry entry_at(const struct cfi_index *index, size_t i)
 	};
 }
 
+static bool read_listed(const struct cfi_index *index, size_t i, struct fde *ret)
+{
+	uint64_t offset = entry_at(index, i).offset;
+	bool is_sound = cfi_read_entry(&index->section, &offset, ret) == CFI_FDE;
+
+	if (!is_sound)
+		cfi_note_damage(&index->section);
+	return is_sound;
+}
+
+// Zeros read as a terminator, or as padding.
+static bool is_zeroed_from(const struct cfi_section *section, uint64_t offset)
+{
+	struct cursor in = cursor_at(section->bytes, offset, false);
+
+	return in.left > MAX_FINAL_ZEROS && !in.at[0] && !memcmp(in.at, in.at + 1, MAX_FINAL_ZEROS);
+}
+
+bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, uint64_t address),
+		     void *context)
+{
+	struct fde fde;
+
+	// The table only saves time. If its end is overwritten, a search would miss without a sign.
+	index->table = read_header_table(&index->header);
+	if (index->table.size && read_listed(index, index->table.size / TABLE_ENTRY_SIZE - 1, &fde))
+		return true;
+	index->table = (struct span){ 0 };
+
+	for (uint64_t next = 0;;) {
+		uint64_t offset = next;
+		enum cfi_entry_kind kind = cfi_read_entry(&index->section, &next, &fde);
+
+		if (kind == CFI_UNREADABLE || is_zeroed_from(&index->section, offset))
+			cfi_note_damage(&index->section);
+		if (kind == CFI_END)
+			break;
+		if (kind == CFI_FDE && fde.start && fde.size && is_code(context, fde.start) &&
+		    !ARRAY_PUSH(&index->entries, (struct cfi_index_entry){ fde.start, offset }))
+			return false;
+	}
+	array_sort(index->entries.items, index->entries.count, sizeof(struct cfi_index_entry),
+		   compare_entries);
+	return true;
+}
+
+void cfi_index_release(struct cfi_index *index)
+{
+	free(index->entries.items);
+}
+
 bool cfi_index_find(const struct cfi_index *index, uint64_t address, struct fde *ret)
 {
 	const size_t count =
 		index->table.size ? index->table.size / TABLE_ENTRY_SIZE : index->entries.count;
 	const size_t below = BISECT(i, count, entry_at(index, i).start <= address);
 
-	if (!below)
-		return false;
-
-	uint64_t offset = entry_at(index, below - 1).offset;
-	return cfi_read_entry(&index->section, &offset, ret) == CFI_FDE &&
-	       address - ret->start < ret->size;
+	return below && read_listed(index, below - 1, ret) && address - ret->start < ret->size;
 }
 
 static struct cfi_section section_of(struct binary *bin, const char *name, bool is_eh_frame)
 {
 	const struct binary_info *info = binary_info(bin);
+	struct elf_file *const *files = binary_files(bin)->in_role;
+	bool is_detached = !is_eh_frame && !elf_file_section(files[ROLE_CODE], name);
 	struct binary_section found;
 
 	if (!binary_section(bin, name, &found))
-		found = (struct binary_section){ 0 };
-	return (struct cfi_section){ found.bytes, found.address, is_eh_frame, info->big_endian,
-				     (uint8_t)info->word_size };
+		return (struct cfi_section){ .is_eh_frame = is_eh_frame,
+					     .word_size = (uint8_t)info->word_size };
+	return (struct cfi_section){ found.bytes,
+				     found.address,
+				     is_eh_frame,
+				     info->big_endian,
+				     (uint8_t)info->word_size,
+				     &files[is_detached ? ROLE_DEBUG : ROLE_CODE]->damage };
 }
 
 static bool binary_has_code_at(void *bin, uint64_t address)

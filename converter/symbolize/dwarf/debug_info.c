@@ -10,6 +10,13 @@
 
 #define NO_UNIT UINT64_MAX
 
+// The allowance for one binary. An ordinary one takes a step for each byte of the units that were
+// hit.
+enum {
+	STEPS_PER_BYTE = 16,
+	STEPS_PER_ADDRESS = 1 << 18,
+};
+
 // Kept with the binary.
 struct debug_info {
 	struct debug_source source;
@@ -76,13 +83,15 @@ void debug_info_prepare(struct binary *bin, struct pool *pool)
 }
 
 // Of several units that had a copy of a function, the linker kept the first one's.
-static void assign_units(const struct unit_index *index, struct probes probes)
+static void assign_units(const struct unit_index *index, struct probes probes, uint64_t *allowance)
 {
-	for (size_t i = 0; i < index->count; i++) {
+	for (size_t i = 0; *allowance && i < index->count; i++) {
 		const struct unit_range *item = &index->items[i];
 		for (struct probe *probe = probes_from(probes, item->range.start);
-		     probe < probes.end && probe->address < item->range.end; probe++)
+		     probe < probes.end && probe->address < item->range.end; probe++) {
 			probe->unit_offset = MIN(probe->unit_offset, item->unit_offset);
+			allowance_spend(allowance, 1);
+		}
 	}
 }
 
@@ -101,6 +110,7 @@ struct job {
 	struct probes *items;
 	size_t count, capacity;
 	_Atomic size_t next;
+	uint64_t allowance;   // for each worker
 	struct arena *arenas; // one for each worker
 };
 
@@ -125,17 +135,24 @@ static void work(void *context, size_t worker)
 		return;
 
 	SCOPED(unit_reader_close) struct unit_reader reader;
-	unit_reader_open(&reader, job->source, job->finder, &job->arenas[worker]);
+	unit_reader_open(&reader, job->source, job->finder, &job->arenas[worker], job->allowance);
 	for (size_t i; (i = atomic_fetch_add(&job->next, 1)) < job->count;)
 		unit_reader_answer(&reader, job->items[i]);
+	if (!reader.allowance)
+		binary_finder_warn_damaged(job->finder, job->source->file->path,
+					   "its DWARF overlaps past the limit on steps");
 }
 
 static void answer_probes(const struct symbol_context *context, const struct debug_info *info,
 			  struct probes probes)
 {
-	struct job job = { .source = &info->source, .finder = context->finder };
+	struct job job = { .source = &info->source,
+			   .finder = context->finder,
+			   .allowance = STEPS_PER_ADDRESS * (uint64_t)(probes.end - probes.first) };
 
-	assign_units(&info->index, probes);
+	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+		job.allowance += STEPS_PER_BYTE * (uint64_t)info->source.sections.bytes[i].size;
+	assign_units(&info->index, probes, &job.allowance);
 	size_t workers =
 		group_by_unit(&job, probes) ? MIN(job.count, pool_threads(context->pool)) : 0;
 	job.arenas = memory_new(workers, sizeof(*job.arenas));

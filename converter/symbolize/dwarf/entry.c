@@ -6,9 +6,17 @@ static struct cursor cursor_from(const struct unit *unit, const uint8_t *at)
 			 unit->sections->big_endian);
 }
 
+// Any number of others may refer to an entry, and each has it read again.
+static struct cursor cursor_for_entry(const struct unit *unit, const uint8_t *at)
+{
+	struct cursor in = cursor_from(unit, at);
+
+	return cursor_split(&in, MIN(in.left, MAX_ENTRY_SIZE));
+}
+
 bool entry_at(struct unit *unit, const uint8_t *start, struct entry *ret)
 {
-	struct cursor in = cursor_from(unit, start);
+	struct cursor in = cursor_for_entry(unit, start);
 	uint64_t code = cursor_uleb128(&in);
 
 	*ret = (struct entry){ unit, abbreviations_find(unit->abbreviations, code), start, in.at };
@@ -47,7 +55,7 @@ static enum attribute_slot slot_of(uint32_t name)
 
 bool entry_read(const struct entry *entry, struct attribute values[ATTRIBUTE_COUNT])
 {
-	struct cursor in = cursor_from(entry->unit, entry->attributes);
+	struct cursor in = cursor_for_entry(entry->unit, entry->attributes);
 
 	memset(values, 0, ATTRIBUTE_COUNT * sizeof(*values));
 	for (size_t i = 0; i < entry->abbreviation->count; i++) {
@@ -144,5 +152,6 @@ bool entry_walk_next(struct entry_walk *walk, bool enter)
 		}
 	}
 	walk->failed = in.overrun;
+	walk->unread = in.left;
 	return false;
 }

@@ -6,6 +6,10 @@
 
 #include "symbolize/dwarf/unit.h"
 
+enum {
+	MAX_ENTRY_SIZE = 256 << 10 // of those that are read, and not merely stepped over
+};
+
 struct entry {
 	struct unit *unit;
 	const struct abbreviation *abbreviation;
@@ -49,6 +53,7 @@ struct entry_walk {
 	struct entry entry;
 	size_t depth;
 	bool failed;
+	size_t unread; // of the unit, once the walk is over
 };
 
 // Moves to the next entry, skipping the children of this one unless `enter`.

@@ -17,6 +17,7 @@ enum {
 // What an entry and those that it refers to say, the nearest first.
 struct declaration {
 	const char *name, *linkage_name;
+	bool has_blank_name; // which no compiler writes
 	uint32_t line;
 	struct entry entry; // the last, which stands in its namespace or class
 };
@@ -37,16 +38,30 @@ void function_namer_init(struct function_namer *namer, struct binary *bin, struc
 	};
 }
 
+void function_namer_trim(struct function_namer *namer)
+{
+	interner_release(&namer->functions);
+	namer->functions = (struct interner){ .value_size = sizeof(struct source_frame *) };
+	arena_release(&namer->scratch);
+}
+
 void function_namer_forget(struct function_namer *namer)
 {
 	for (size_t i = 0; i < namer->children.count; i++) {
 		struct child_list *list = interned_value(namer->children.items[i]);
 		free(list->items);
 	}
-	interner_release(&namer->functions);
 	interner_release(&namer->children);
-	arena_release(&namer->scratch);
+	function_namer_trim(namer);
 	function_namer_init(namer, namer->bin, namer->arena);
+}
+
+static const char *read_name(struct declaration *found, struct attribute attribute)
+{
+	const char *name = attribute_string(found->entry.unit, attribute);
+
+	found->has_blank_name |= name && !*name && attribute.form != DW_FORM_string;
+	return name && *name ? name : NULL;
 }
 
 static struct declaration read_declaration(struct entry entry)
@@ -57,9 +72,9 @@ static struct declaration read_declaration(struct entry entry)
 	for (unsigned hops = 0; hops < MAX_ORIGIN_HOPS && entry_read(&entry, values); hops++) {
 		found.entry = entry;
 		if (!found.name)
-			found.name = attribute_string(entry.unit, values[AT_NAME]);
+			found.name = read_name(&found, values[AT_NAME]);
 		if (!found.linkage_name)
-			found.linkage_name = attribute_string(entry.unit, values[AT_LINKAGE_NAME]);
+			found.linkage_name = read_name(&found, values[AT_LINKAGE_NAME]);
 		if (!found.line)
 			found.line = attribute_number(values[AT_DECL_LINE]);
 		if (!entry_follow(found.entry.unit, values[AT_ABSTRACT_ORIGIN], &entry) &&
@@ -225,6 +240,7 @@ static const struct source_frame *name_function(struct function_namer *namer,
 	struct declaration declared = read_declaration(entry);
 	struct source_frame frame = { .file = "", .start_line = declared.line };
 
+	namer->has_met_blank_name |= declared.has_blank_name;
 	if (symbol && symbol_is_better(unit, &declared, symbol)) {
 		frame_name_from_symbol(&frame, symbol->name, namer->arena);
 	} else {

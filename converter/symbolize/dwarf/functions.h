@@ -10,9 +10,12 @@ struct function_namer {
 	struct arena *arena; // for the answers
 	struct interner functions, children;
 	struct arena scratch;
+	bool has_met_blank_name;
 };
 
 void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena);
+// Frees most of its memory, but keeps what took a pass over a unit to learn.
+void function_namer_trim(struct function_namer *namer);
 void function_namer_forget(struct function_namer *namer);
 
 // A frame with the names and start line of the scope's function; NULL when memory ran out.

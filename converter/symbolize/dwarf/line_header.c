@@ -1,6 +1,7 @@
 // The header of a line table, with its files.
 #include "base/memory.h"
 #include "symbolize/dwarf/line_table.h"
+#include "symbolize/names.h"
 
 struct header_reader {
 	const struct unit *unit;
@@ -61,6 +62,7 @@ static bool read_header(struct line_table *table, const struct unit *unit)
 		      *in = &reader.in;
 
 	table->program = debug_contribution(&section, &reader.encoding.offset_size);
+	table->size = table->program.left;
 	uint16_t version = cursor_u16(&table->program);
 	if (version >= 5)
 		cursor_skip(&table->program, 2); // the sizes of addresses and segment selectors
@@ -85,7 +87,7 @@ bool line_table_read(struct line_table *table, const struct unit *unit)
 {
 	table->sections = unit->sections;
 	table->unit_folder = unit->folder;
-	table->folders.count = table->files.count = 0;
+	table->size = table->folders.count = table->files.count = 0;
 	if (unit->has_lines && read_header(table, unit))
 		return true;
 	table->files.count = 0;
@@ -106,8 +108,11 @@ static const char *join_path(const char *const *parts, size_t count, struct aren
 
 	for (size_t i = 0; i < count; i++) {
 		first = *parts[i] == '/' ? i : first;
-		size += strlen(parts[i]) + 1;
+		size += strnlen(parts[i], MAX_NAME_SIZE) + 1;
 	}
+	if (size > MAX_NAME_SIZE)
+		return "";
+
 	char *path = arena_new(arena, size, 1), *end = path;
 	if (!path)
 		return "";

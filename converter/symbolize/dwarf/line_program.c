@@ -13,6 +13,7 @@ struct machine {
 	struct line_table *table;
 	struct probes probes;
 	size_t unanswered;
+	uint64_t allowance;
 	struct row row;
 
 	bool in_sequence;
@@ -36,8 +37,12 @@ static inline void emit_row(struct machine *machine)
 	for (; machine->next < machine->probes.end && machine->next->address < address;
 	     machine->next++) {
 		struct probe *probe = machine->next;
-		if (probe->has_line)
-			continue;
+		if (probe->has_line) {
+			if (allowance_spend(&machine->allowance, 1))
+				continue;
+			machine->unanswered = 0; // which stops the program
+			break;
+		}
 		probe->has_line = true;
 		probe->file = machine->previous.file;
 		probe->line = machine->previous.line;
@@ -62,7 +67,7 @@ static inline bool run_extended(struct machine *machine, struct cursor operation
 		file.folder = cursor_uleb128(&operation);
 		return !operation.overrun && ARRAY_PUSH(&machine->table->files, file);
 	}
-	return true;
+	return opcode; // none is 0, but a zeroed program reads so
 }
 
 // Takes the cursor by value, so that the caller's can stay in registers.
@@ -92,11 +97,12 @@ static void fill_steps(const struct line_table *table, struct step steps[UINT8_M
 	}
 }
 
-bool line_table_answer(struct line_table *table, struct probes probes)
+bool line_table_answer(struct line_table *table, struct probes probes, uint64_t *allowance)
 {
 	struct machine machine = { .table = table,
 				   .probes = probes,
 				   .unanswered = (size_t)(probes.end - probes.first),
+				   .allowance = *allowance,
 				   .row = first_row };
 	struct cursor in = table->program;
 	struct row *row = &machine.row;
@@ -114,7 +120,7 @@ bool line_table_answer(struct line_table *table, struct probes probes)
 		switch (opcode) {
 		case 0:
 			if (!run_extended(&machine, cursor_split(&in, cursor_uleb128(&in))))
-				return false;
+				cursor_fail(&in);
 			break;
 		case DW_LNS_copy:
 			emit_row(&machine);
@@ -139,5 +145,6 @@ bool line_table_answer(struct line_table *table, struct probes probes)
 				cursor_uleb128(&in);
 		}
 	}
+	*allowance = machine.allowance;
 	return !in.overrun;
 }

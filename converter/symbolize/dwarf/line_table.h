@@ -24,6 +24,7 @@ struct line_table {
 	const char *unit_folder;
 	struct line_files folders, files;
 
+	size_t size; // in the section, even if it is damaged
 	struct cursor program;
 	struct span operand_counts;
 	uint8_t instruction_size, line_range, opcode_base;
@@ -38,4 +39,4 @@ void line_table_release(struct line_table *table);
 const char *line_table_path(struct line_table *table, uint64_t file, struct arena *arena);
 
 // Sets the line and file of each probe that a row covers. False if the program is damaged.
-bool line_table_answer(struct line_table *table, struct probes probes);
+bool line_table_answer(struct line_table *table, struct probes probes, uint64_t *allowance);

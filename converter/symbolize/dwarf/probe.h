@@ -19,6 +19,15 @@ struct probes {
 	struct probe *first, *end;
 };
 
+// Units may overlap and share their tables, and ranges may cover the same probes again and again.
+// So all that is counted against an allowance, of a step for each byte, range or probe that is
+// passed. Returns whether any is left.
+static inline bool allowance_spend(uint64_t *allowance, uint64_t steps)
+{
+	*allowance -= MIN(*allowance, steps);
+	return *allowance;
+}
+
 // The first at or after `address`.
 static inline struct probe *probes_from(struct probes probes, uint64_t address)
 {

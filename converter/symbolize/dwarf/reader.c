@@ -12,9 +12,11 @@ enum {
 };
 
 void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
-		      struct binary_finder *finder, struct arena *arena)
+		      struct binary_finder *finder, struct arena *arena, uint64_t allowance)
 {
-	*reader = (struct unit_reader){ .source = source, .finder = finder, .arena = arena };
+	*reader = (struct unit_reader){
+		.source = source, .finder = finder, .arena = arena, .allowance = allowance
+	};
 	function_namer_init(&reader->namer, source->bin, arena);
 	reader->units.sections = &source->sections;
 	reader->units.supplement = &reader->supplement_units;
@@ -94,10 +96,11 @@ static void find_lines(struct unit_reader *reader, const struct unit *unit, stru
 {
 	const struct debug_source *source = reader->source;
 	struct line_table *lines = &reader->lines;
+	bool is_sound = line_table_read(lines, unit) &&
+			line_table_answer(lines, probes, &reader->allowance);
 
-	if (line_table_read(lines, unit) && line_table_answer(lines, probes))
-		return;
-	if (unit->has_lines)
+	allowance_spend(&reader->allowance, lines->size);
+	if (!is_sound && unit->has_lines)
 		binary_finder_warn_damaged(reader->finder, source->file->path,
 					   "a DWARF line table is unreadable");
 }
@@ -106,11 +109,14 @@ static void answer_from_entries(struct unit_reader *reader, struct unit *unit, c
 				struct probes probes)
 {
 	SCOPED(arena_release) struct arena scopes = { 0 };
-	const char *fault = scopes_find(unit, probes, &scopes);
+	const char *fault = scopes_find(unit, probes, &scopes, &reader->allowance);
 
 	if (fault)
 		binary_finder_warn_damaged(reader->finder, path, fault);
 	make_frames(reader, unit, probes);
+	if (reader->namer.has_met_blank_name)
+		binary_finder_warn_damaged(reader->finder, path, "names in its DWARF are blank");
+	reader->namer.has_met_blank_name = false;
 }
 
 static bool answer_from_split_unit(struct unit_reader *reader, const struct unit *skeleton,
@@ -132,11 +138,26 @@ static bool answer_from_split_unit(struct unit_reader *reader, const struct unit
 	return true;
 }
 
+static void trim_caches(struct unit_reader *reader)
+{
+	size_t size = reader->units.units.arena.size + reader->units.abbreviations.arena.size;
+	if (size <= UNIT_CACHE_SIZE)
+		return;
+
+	// The next unit may need it all again.
+	allowance_spend(&reader->allowance,
+			size / sizeof(struct attribute_layout) + reader->units.starts.count);
+	function_namer_trim(&reader->namer);
+	unit_cache_clear(&reader->units);
+}
+
 void unit_reader_answer(struct unit_reader *reader, struct probes probes)
 {
 	const struct elf_file *file = reader->source->file;
-	struct unit *unit = unit_at(&reader->units, probes.first->unit_offset);
+	if (!reader->allowance)
+		return;
 
+	struct unit *unit = unit_at(&reader->units, probes.first->unit_offset);
 	if (!unit) {
 		binary_finder_warn_damaged(reader->finder, file->path, unreadable_unit);
 		return;
@@ -146,9 +167,6 @@ void unit_reader_answer(struct unit_reader *reader, struct probes probes)
 		answer_from_entries(reader, unit, file->path, probes);
 	if (unit->bytes.size >= LARGE_UNIT_SIZE)
 		elf_file_evict(file, unit->bytes);
-	if (reader->units.units.arena.size + reader->units.abbreviations.arena.size >
-	    UNIT_CACHE_SIZE) {
-		function_namer_forget(&reader->namer);
-		unit_cache_clear(&reader->units);
-	}
+	allowance_spend(&reader->allowance, unit->bytes.size);
+	trim_caches(reader);
 }

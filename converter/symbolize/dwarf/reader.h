@@ -16,6 +16,7 @@ struct unit_reader {
 	const struct debug_source *source;
 	struct binary_finder *finder;
 	struct arena *arena; // for the answers
+	uint64_t allowance;
 
 	struct unit_cache units, supplement_units;
 	struct line_table lines;
@@ -23,7 +24,7 @@ struct unit_reader {
 };
 
 void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
-		      struct binary_finder *finder, struct arena *arena);
-// The probes are all in one unit.
+		      struct binary_finder *finder, struct arena *arena, uint64_t allowance);
+// The probes are all in one unit. It does nothing once the allowance is spent.
 void unit_reader_answer(struct unit_reader *reader, struct probes probes);
 void unit_reader_close(struct unit_reader *reader);

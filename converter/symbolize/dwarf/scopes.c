@@ -2,12 +2,16 @@
 
 #include "symbolize/dwarf/ranges.h"
 
+enum {
+	MAX_UNIT_PADDING = 32
+};
+
 struct search {
 	struct entry root;
 	struct probes probes;
 	struct arena *arena;
 	size_t unclaimed;
-	uint64_t allowance;
+	uint64_t range_allowance, *allowance;
 	struct scope *scope; // the innermost one around the entry that is being visited
 	const char *fault;
 };
@@ -27,13 +31,16 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 		return false;
 	}
 
-	struct range_reader ranges = ranges_begin(scope.entry.unit, values, &search->allowance);
-	for (struct address_range range; ranges_next(&ranges, &range);) {
+	struct range_reader ranges =
+		ranges_begin(scope.entry.unit, values, &search->range_allowance);
+	for (struct address_range range; *search->allowance && ranges_next(&ranges, &range);) {
 		scope.start = scope.start ? scope.start : range.start;
 		for (struct probe *probe = probes_from(search->probes, range.start);
 		     probe < search->probes.end && probe->address < range.end; probe++) {
-			if (probe->scope != caller)
+			if (probe->scope != caller) {
+				allowance_spend(search->allowance, 1);
 				continue;
+			}
 			if (search->scope == around) {
 				scope.call_file = attribute_number(values[AT_CALL_FILE]);
 				scope.call_line = attribute_number(values[AT_CALL_LINE]);
@@ -91,22 +98,27 @@ static void walk_unit(struct search *search, bool enters_everything)
 			break;
 		enter = visit(search, &walk);
 	}
-	if (walk.failed)
+	// Zeros end every list of children, and so the unit, before its time.
+	if (walk.failed || walk.unread > MAX_UNIT_PADDING)
 		search->fault = unreadable_unit;
 }
 
-const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena)
+const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena,
+			uint64_t *allowance)
 {
+	const uint64_t range_allowance = ranges_allowance(unit->sections, unit->bytes.size);
 	struct search search = { .probes = probes,
 				 .arena = arena,
-				 .allowance = ranges_allowance(unit->sections, unit->bytes.size),
+				 .range_allowance = range_allowance,
 				 .unclaimed = (size_t)(probes.end - probes.first) };
 
+	search.allowance = allowance;
 	if (!entry_at(unit, unit->root, &search.root))
 		return unreadable_unit;
 	walk_unit(&search, false);
 	// A few functions are defined inside classes or other functions, which are most of a unit.
 	if (search.unclaimed)
 		walk_unit(&search, true);
+	allowance_spend(allowance, range_allowance - search.range_allowance);
 	return search.fault;
 }

@@ -21,4 +21,5 @@ struct scope {
 };
 
 // Sets each probe's scope, which lives in `arena`. Returns what is wrong with the unit, or NULL.
-const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena);
+const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena,
+			uint64_t *allowance);

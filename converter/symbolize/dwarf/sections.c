@@ -32,6 +32,19 @@ static void find_code(const struct elf_file *file, struct debug_sections *ret)
 	}
 }
 
+// Zeros read as empty strings and empty lists, but no producer writes so many in a row.
+static bool ends_in_zeros(struct span bytes)
+{
+	enum {
+		FEWEST = 8, // if they are the whole section
+		ENOUGH = 64,
+	};
+	static const uint8_t zeros[ENOUGH];
+	size_t size = MIN(bytes.size, ENOUGH);
+
+	return size >= FEWEST && !memcmp(bytes.data + bytes.size - size, zeros, size);
+}
+
 struct debug_sections debug_sections_read(struct elf_file *file, const char *suffix)
 {
 	struct debug_sections sections = { 0 };
@@ -43,8 +56,12 @@ struct debug_sections debug_sections_read(struct elf_file *file, const char *suf
 		snprintf(name, sizeof(name), "%s%s", debug_section_name(i), suffix);
 		sections.bytes[i] = elf_file_bytes(file, name);
 	}
-	sections.bytes[DEBUG_STR] = elf_whole_strings(sections.bytes[DEBUG_STR]);
-	sections.bytes[DEBUG_LINE_STR] = elf_whole_strings(sections.bytes[DEBUG_LINE_STR]);
+	sections.bytes[DEBUG_STR] = elf_checked_strings(file, sections.bytes[DEBUG_STR]);
+	sections.bytes[DEBUG_LINE_STR] = elf_checked_strings(file, sections.bytes[DEBUG_LINE_STR]);
+	if (ends_in_zeros(sections.bytes[DEBUG_STR]) ||
+	    ends_in_zeros(sections.bytes[DEBUG_LINE_STR]) ||
+	    ends_in_zeros(sections.bytes[DEBUG_RNGLISTS]))
+		file->damage = "a DWARF section is overwritten with zeros";
 	sections.big_endian = file->big_endian;
 	find_code(file, &sections);
 	return sections;

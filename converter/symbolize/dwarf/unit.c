@@ -3,6 +3,7 @@
 #include "base/bisect.h"
 #include "base/memory.h"
 #include "symbolize/dwarf/entry.h"
+#include "symbolize/names.h"
 
 const char unreadable_unit[] = "a DWARF unit is unreadable";
 
@@ -24,7 +25,7 @@ static uint64_t table_entry(const struct unit *unit, enum debug_section section,
 	return in.overrun ? UINT64_MAX : value;
 }
 
-const char *attribute_string(const struct unit *unit, struct attribute attribute)
+static const char *string_of_any_size(const struct unit *unit, struct attribute attribute)
 {
 	const struct unit_cache *supplement = unit->cache->supplement;
 
@@ -48,6 +49,13 @@ const char *attribute_string(const struct unit *unit, struct attribute attribute
 	default:
 		return NULL;
 	}
+}
+
+const char *attribute_string(const struct unit *unit, struct attribute attribute)
+{
+	const char *text = string_of_any_size(unit, attribute);
+
+	return text && strnlen(text, MAX_NAME_SIZE + 1) <= MAX_NAME_SIZE ? text : NULL;
 }
 
 uint32_t attribute_number(struct attribute attribute)

@@ -51,7 +51,8 @@ bool unit_skip(const struct debug_sections *sections, uint64_t offset, uint64_t 
 // An entry of .debug_addr; all ones if there is none.
 uint64_t unit_address(const struct unit *unit, uint64_t index);
 
-// These give NULL, 0 or false for an attribute that is absent, unreadable or of another class.
+// These give NULL, 0 or false for an attribute that is absent, unreadable, of another class or
+// longer than MAX_NAME_SIZE.
 const char *attribute_string(const struct unit *unit, struct attribute attribute);
 uint32_t attribute_number(struct attribute attribute);
 bool attribute_address(const struct unit *unit, struct attribute attribute, uint64_t *ret);

@@ -26,13 +26,19 @@ static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 		return false;
 
 	cursor_skip(&in, (in.left - size) % (2 * (size_t)address_size));
+	size_t final_empty_ranges = 0;
 	while (in.left) {
 		item.range.start = cursor_unsigned(&in, address_size);
 		item.range.end = item.range.start + cursor_unsigned(&in, address_size);
+		final_empty_ranges =
+			item.range.start == item.range.end ? final_empty_ranges + 1 : 0;
 		if (debug_address_is_live(builder->sections, item.range.start) &&
 		    !ARRAY_PUSH(builder->index, item))
 			return false;
 	}
+	// One ends the set. More may be all that is left of its ranges, so the unit is asked too.
+	if (final_empty_ranges > 1)
+		return true;
 	return !in.overrun &&
 	       interner_add(&builder->listed, &item.unit_offset, sizeof(item.unit_offset), NULL);
 }

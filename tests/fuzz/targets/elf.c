@@ -21,6 +21,9 @@ static void ask_about(const struct symbol_context *context, struct binary *bin,
 	queries_spread(queries, code->address.value, code->memory_size / QUERY_COUNT + 1);
 	binary_symbols_answer(context, bin, queries, QUERY_COUNT);
 	queries_check(queries);
+	for (size_t i = 0; i < QUERY_COUNT; i++)
+		for (size_t depth = 0; depth < queries[i].frame_count; depth++)
+			REQUIRE(*queries[i].frames[depth].name);
 	for (size_t i = 0; binary_info(bin)->arch && i < QUERY_COUNT; i += QUERIES_PER_SITE)
 		site_cache_get(&sites, &(struct site_query){
 					       .binary = bin,
