@@ -158,8 +158,8 @@ def test_an_answer_does_not_depend_on_the_other_addresses(ledger, ledger_frames)
 
 @pytest.mark.threads
 def test_thread_count_does_not_change_the_answers(ledger, ledger_frames):
-    runs = [Symbolized(ledger, ledger_frames, "-j", count).run for count in (1, 16)]
-    assert runs[0].profile.locations == runs[1].profile.locations
+    for count in 1, 16:
+        assert Symbolized(ledger, ledger_frames, "-j", count).all_frames() == ledger_frames
 
 
 def test_c_functions_have_one_name_and_go_by_their_exported_alias(tmp_path):

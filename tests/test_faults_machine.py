@@ -13,7 +13,7 @@ from support.converter import clean_environment, is_sanitized
 from support.faults import limit, signal_and_wait, started, stopped
 from support.perfdata import KERNEL_START, PID, Type
 from support.symbols import objcopy, placed
-from test_jit import CODE, DUMP, jit_recording, reusing_dump, write_under
+from support.jit import CODE, DUMP, jit_recording, reusing_dump, write_under
 
 MAP = f"tmp/perf-{PID}.map"
 SYMFS = "--symfs", "."

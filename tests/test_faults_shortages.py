@@ -34,7 +34,7 @@ from support.perfdata import (
 )
 from support.perfdata.event import DEFAULT_FLAGS
 from support.symbols import objcopy, placed
-from test_jit import CODE, DUMP, jit_recording, reusing_dump, write_under
+from support.jit import CODE, DUMP, jit_recording, reusing_dump, write_under
 
 MEMORY, DESCRIPTORS = "memory", "descriptors"
 CAUSES = {MEMORY: "out of memory|Cannot allocate memory", DESCRIPTORS: "Too many open files"}

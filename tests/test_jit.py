@@ -2,7 +2,6 @@
 
 import json
 import os
-import struct
 import subprocess
 from pathlib import Path
 
@@ -18,25 +17,10 @@ from support import (
     standalone_pprof,
 )
 from support.perfdata import PID, Event, Flag, Recording, Type
+from support.jit import CODE, DUMP, Dump, jit_recording, reusing_dump, write_under
 from support.streams import paused_stream
 
-CODE = 0x7F0000100000
-DUMP = f"/run/app/jit-{PID}.dump"
 CLOCK_MONOTONIC = 1
-
-
-def write_under(root, path, data):
-    target = root / path.lstrip("/")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(data)
-    return target
-
-
-def jit_recording(*events, pid=PID, **options):
-    recording = Recording(*events, **options)
-    recording.comm("vm", exec=True, pid=pid)
-    recording.mmap(CODE, 0x100000, "//anon", CODE, prot=7, pid=pid)
-    return recording
 
 
 def convert_with_map(root, text, *offsets):
@@ -167,35 +151,6 @@ def test_map_of_a_running_container_is_found_by_its_own_pid(tmp_path):
         assert convert(path).profile.leaves() == {"?": 1}
 
 
-class Dump:
-    """Times are given in seconds, and offsets count from CODE."""
-
-    def __init__(self, order="<", flags=0, per_second=10**9):
-        self.order, self.per_second, self.loads = order, per_second, 0
-        self.data = struct.pack(order + "6I2Q", 0x4A695444, 1, 48, 62, 0, PID, 0, flags) + bytes(8)
-
-    def add(self, kind, time, layout, *values, tail=b""):
-        body = struct.pack(self.order + layout, *values) + tail
-        self.data += struct.pack(self.order + "IIQ", kind, 16 + len(body), time * self.per_second)
-        self.data += body
-
-    def load(self, time, offset, size, name):
-        self.loads += 1
-        where = CODE + offset, CODE + offset, size, self.loads
-        self.add(0, time, "2I4Q", PID, PID, *where, tail=name.encode() + bytes(1 + size))
-        return self.loads
-
-    def move(self, time, index, old, new, size):
-        self.add(1, time, "2I5Q", PID, PID, CODE + new, CODE + old, CODE + new, size, index)
-
-    def lines(self, time, offset, *rows):
-        tail = b"".join(
-            struct.pack(self.order + "QII", CODE + offset + at, line, 0) + file + b"\0"
-            for at, file, line in rows
-        )
-        self.add(2, time, "2Q", CODE + offset, len(rows), tail=tail)
-
-
 def convert_with_dump(root, data, *samples, monotonic=True, time_conv=None):
     """The Location of each (time, offset), and the Run."""
     if data is not None:
@@ -214,14 +169,6 @@ def convert_with_dump(root, data, *samples, monotonic=True, time_conv=None):
 
 def names_of(locations):
     return [each.names[0] for each in locations]
-
-
-def reusing_dump(**options):
-    dump = Dump(**options)
-    dump.load(10, 0, 0x40, "first")
-    dump.load(10, 0x100, 0x40, "lasting")
-    dump.load(20, 0x10, 0x10, "second")
-    return dump
 
 
 @pytest.mark.parametrize("order", "<>")

@@ -10,6 +10,7 @@ from support import (
     compile_source,
     convert,
     need_tool,
+    need_x86_64,
     perf,
     read_profile,
     record,
@@ -19,7 +20,7 @@ from support import (
     source_lines,
 )
 from support.perfdata import KERNEL_START, Mode, Recording
-from support.symbols import by_build_id
+from support.symbols import by_build_id, placed
 
 KERNEL_ID = bytes(range(20))
 RELEASE = "6.1.0-built"
@@ -38,9 +39,7 @@ def kallsyms(name="read", shift=0, module_at=MODULE_START):
 
 
 def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
+    return placed(path, text if isinstance(text, bytes) else text.encode())
 
 
 def write_cache(root, text, kernel_id=KERNEL_ID):
@@ -152,7 +151,7 @@ def test_named_file_that_cannot_be_read_is_an_error(tmp_path, flag):
     os.mkfifo(tmp_path / "fifo")
     for path in tmp_path / "absent", tmp_path / "fifo", tmp_path:
         run = convert(kernel_recording(KERNEL_START), flag, path, status=None)
-        assert run.status in (1, 2) and str(path) in run.stderr
+        assert run.status == (1 if path.is_fifo() else 2) and str(path) in run.stderr
 
 
 def test_sources_are_tried_in_order(tmp_path):
@@ -257,6 +256,7 @@ void work(int x) { touch(x); sink++; }
 
 @pytest.fixture(scope="module")
 def vmlinux(tmp_path_factory):
+    need_x86_64()
     flags = ["-nostdlib", "-static", "-fno-pie", "-mcmodel=kernel", "-fno-toplevel-reorder"]
     flags += [f"-Wl,-e_text,-Ttext={KERNEL_START:#x},-Ttext-segment={KERNEL_START - 0x1000:#x}"]
     return Elf(compile_source(tmp_path_factory.mktemp("kernel") / "vmlinux", KERNEL, *flags))
@@ -301,12 +301,12 @@ def test_recordings_of_a_batch_each_get_their_own_kernels_names(tmp_path):
 @pytest.fixture(scope="module")
 def running():
     """The running kernel's kallsyms, its build ID, and the addresses of two of its symbols."""
-    text = Path("/proc/kallsyms").read_text()
-    start, function = (
-        int(text[text.rfind("\n", 0, end) + 1 : end], 16)
-        for end in (text.index(" T _stext\n"), text.index(" T vfs_read\n"))
-    )
-    notes = Path("/sys/kernel/notes").read_bytes()
+    try:
+        text, notes = Path("/proc/kallsyms").read_text(), Path("/sys/kernel/notes").read_bytes()
+        ends = text.index(" T _stext\n"), text.index(" T vfs_read\n")
+    except (OSError, ValueError):
+        skip("this kernel does not list its symbols and notes")
+    start, function = (int(text[text.rfind("\n", 0, end) + 1 : end], 16) for end in ends)
     header = struct.pack("III4s", 4, 20, 3, b"GNU")
     if not function or header not in notes:
         skip("this user cannot see the kernel's addresses and build ID")
@@ -315,7 +315,7 @@ def running():
 
 def on_running_kernel(running, shift=0, **options):
     _, kernel_id, start, function = running
-    recording = Recording(**{"hostname": os.uname().nodename, "release": os.uname().release})
+    recording = Recording.on_this_machine()
     recording.map_kernel(start + shift, 0x4000000, "[kernel.kallsyms]_stext")
     if kernel_id := options.get("kernel_id", kernel_id):
         recording.build_id("[kernel.kallsyms]", kernel_id, Mode.KERNEL)
@@ -330,6 +330,7 @@ def test_running_kernel_is_used_only_if_it_is_the_recorded_one(tmp_path, running
     run = convert(on_running_kernel(running, kernel_id=KERNEL_ID))
     assert names(run) == ["?"]
     run.warning("another kernel is running")
+    convert(on_running_kernel(running).encode(killed=True)).warning("does not say whether")
 
 
 def test_cached_copy_replaces_the_running_list_only_if_it_is_whole_and_alike(tmp_path, running):
@@ -354,7 +355,8 @@ def test_live_kernel_frames_agree_with_perf(tmp_path, running):
 
     profile = convert(recording).profile
     lines = perf("script", "-F", "ip,sym", "-i", recording, home=tmp_path).splitlines()
-    assert lines
-    for address, name in {tuple(line.split()) for line in lines}:
+    named = {(address, name) for address, name in map(str.split, lines) if name in addresses}
+    assert named
+    for address, name in named:
         ours = profile.location(int(address, 16)).names[-1]
-        assert name not in addresses or addresses[name] & addresses[ours], (name, ours)
+        assert addresses[name] & addresses[ours], (name, ours)

@@ -8,7 +8,7 @@
 
 static const struct warning_kind damaged_file = {
 	.name = "damaged_binary",
-	.cause = "names or lines may be missing because a file is damaged",
+	.cause = "names, lines or callers may be missing because a file is damaged",
 	.remedy = "restore it, or pass --debug-dir with a sound copy",
 };
 

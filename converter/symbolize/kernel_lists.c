@@ -77,7 +77,13 @@ static struct error *add_from_proc(struct kernel_lists *lists,
 		return add_file(lists, LIST_SYMFS, TAKE(path));
 	if (recorded_machine_is_host(machine))
 		return add_file(lists, LIST_RUNNING, TAKE(path));
-	lists->unusable = kernel_lists_note(lists, path, "another kernel is running");
+
+	bool is_identified =
+		machine->kernel_id.size || (machine->host_name && machine->kernel_release);
+	lists->unusable = kernel_lists_note(
+		lists, path,
+		is_identified ? "another kernel is running"
+			      : "the recording does not say whether it is of this kernel");
 	return NULL;
 }
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from support import ROOT, TESTDATA, Elf, compile_source, run_tool
 from support.perfdata import Type, tracepoint_format
 from support.perfdata.zstd import Stream
-from test_jit import CODE, Dump
+from support.jit import CODE, Dump
 
 from . import seed_recordings
 

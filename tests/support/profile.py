@@ -139,9 +139,6 @@ class Profile:
         assert len(found) == 1, f"{len(found)} Locations at {address:#x}"
         return found[0]
 
-    def mappings_of(self, path):
-        return [each for each in self.mappings if each.filename == str(path)]
-
 
 def _varint(data, at):
     value = shift = 0
