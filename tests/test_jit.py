@@ -355,7 +355,7 @@ def test_node_jitdump_agrees_with_perf_inject(tmp_path):
 
 
 def test_files_from_perf_inject_give_lines(tmp_path):
-    dump = Dump()
+    dump = Dump(spare=0)  # perf 6.1.176 reads no records after a longer header
     dump.lines(2, 0, (0, b"/srv/a.js", 3), (0x10, b"/srv/a.js", 7), (0x30, b"/srv/a.js", 9))
     dump.load(2, 0, 0x40, "lined")
     path = write_under(tmp_path, f"jit-{PID}.dump", dump.data)

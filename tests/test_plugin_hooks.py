@@ -5,7 +5,7 @@ import re
 import pytest
 from arch.compare import Binary, parse_rule
 from arch.fixtures import FIXTURES
-from support import BUILD, ROOT, Elf, compile_source, need_tool
+from support import BUILD, ROOT, Elf, compile_source, need_tool, run_tool
 
 TARGETS = {
     "x86_64": ["--target=x86_64-linux-gnu"],
@@ -70,15 +70,20 @@ def sample_of_our_code():
 
 @pytest.fixture(scope="module", params=TARGETS)
 def compiled(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    # No C library is installed for the other machines, and only ELF's numbers are needed of it.
+    macros = run_tool("cc", "-E", "-dM", "-xc", "-", input="#include <elf.h>").splitlines(True)
+    (folder / "elf.h").write_text("".join(filter(re.compile("#define [A-Z]+_[A-Z]").match, macros)))
     flags = [
         "-ffreestanding",
+        "-nostdlibinc",
+        f"-I{folder}",
         "-funwind-tables",
         f"-I{ROOT}/arch",
         f"-I{ROOT}/plugins",
         "-Os",
         "-fomit-frame-pointer",
     ]
-    folder = tmp_path_factory.mktemp(request.param)
     return link(folder, request.param, sample_of_our_code(), *flags, suffix=".c")
 
 

@@ -23,9 +23,10 @@ def jit_recording(*events, pid=PID, **options):
 class Dump:
     """Times are given in seconds, and offsets count from CODE."""
 
-    def __init__(self, order="<", flags=0, per_second=10**9):
+    def __init__(self, order="<", flags=0, per_second=10**9, spare=8):
         self.order, self.per_second, self.loads = order, per_second, 0
-        self.data = struct.pack(order + "6I2Q", 0x4A695444, 1, 48, 62, 0, PID, 0, flags) + bytes(8)
+        header = 0x4A695444, 1, 40 + spare, 62, 0, PID, 0, flags
+        self.data = struct.pack(order + "6I2Q", *header) + bytes(spare)
 
     def add(self, kind, time, layout, *values, tail=b""):
         body = struct.pack(self.order + layout, *values) + tail
