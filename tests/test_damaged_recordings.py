@@ -153,6 +153,27 @@ def test_spare_bytes_after_a_sample_are_no_damage():
     assert convert_hostile(recording, "--strict").profile.total() == 11
 
 
+def test_ids_in_a_trailer_are_not_taken_for_a_hidden_sample():
+    recording, record = around(lambda r: r.comm("worker", pid=9, tid=0x181234))
+    assert record.encode()[-24:-16] == struct.pack("<IHH", Type.SAMPLE, 0x1234, 24)
+    assert convert_hostile(recording, "--strict").profile.total() == 10
+
+
+def test_a_big_endian_offset_past_4_gib_is_not_taken_for_a_record(tmp_path):
+    recording = Recording()
+    recording.sample(BASE)
+    data = bytearray(recording.encode(order=">"))
+    table, moved = sum(struct.unpack_from(">QQ", data, 40)), 2**32 + 64
+    offset, size = struct.unpack_from(">QQ", data, table)
+    struct.pack_into(">Q", data, table, moved)
+    with open(tmp_path / "perf.data", "wb") as file:
+        file.write(data)
+        file.seek(moved)  # over a hole
+        file.write(data[offset : offset + size])
+    assert convert(tmp_path / "perf.data", "--strict").profile.total() == 1
+    os.remove(file.name)
+
+
 def test_a_header_that_understates_the_records_is_damage():
     recording, record = around(lambda r: r.sample(BASE + 5))
     data = bytearray(recording.encode())

@@ -6,9 +6,9 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from support import Elf, compile_source, convert, need_tool, skip
+from support import Elf, compile_source, convert, need_tool, need_x86_64, run_tool, skip
 from support.perfdata import PID, Recording
-from support.symbols import by_build_id, placed
+from support.symbols import by_build_id, objcopy, placed
 
 SOURCE = """
 #include <unistd.h>
@@ -34,7 +34,7 @@ class Scene:
     def __init__(self, builds, folder):
         self.builds, self.cache, self.path = builds, folder / "cache", placed(folder / "bin/app")
         self.recording = Recording.on_this_machine()
-        self.cache.mkdir()
+        self.file = placed(self.cache / "perf.data", b"")
 
     def run(self, name, pid, inode, *, is_listed=True, is_cached=True, **load):
         elf = self.builds[name]
@@ -45,20 +45,26 @@ class Scene:
             placed(by_build_id(self.cache, elf.build_id) / "elf", elf.data)
 
     def install(self, name):
-        return placed(self.path, self.builds[name].data).stat().st_ino
+        """Later than the recording's file was made, however coarse the clock. Returns the inode."""
+        while (
+            placed(self.path, self.builds[name].data).stat().st_mtime <= self.file.stat().st_ctime
+        ):
+            pass
+        return self.path.stat().st_ino
 
-    def convert(self, ended=None):
+    def convert(self, *flags, ended=None):
         """Sets the name of each pid's sample, the kinds of warning and the binaries' statuses.
 
         The recording `ended` so many seconds after the file at the path was written.
         """
-        path = self.recording.write(self.cache / "perf.data")
+        path = self.recording.write(self.file)
         if ended is not None:
             os.utime(path, (0, self.path.stat().st_mtime + ended))
-        run = convert(path, "--buildid-dir", self.cache, "--report", "-")
+        run = convert(path, "--buildid-dir", self.cache, "--report", "-", *flags)
         (report,) = json.loads(run.stdout)["inputs"]
         self.names = {each.labels["pid"]: each.stack[0].names[0] for each in run.profile.samples}
         self.warnings = {each["kind"] for each in report["warnings"]}
+        self.binaries = report["binaries"]
         self.statuses = sorted(each["status"] for each in report["binaries"])
 
 
@@ -92,6 +98,50 @@ def test_the_hosts_own_build_is_known_by_its_inode(scene):
     assert scene.names == {PID: "small", PID + 1: "?"}
 
 
+def test_the_inode_decides_even_if_only_a_part_of_the_code_was_mapped(scene, builds):
+    inode, code = scene.install("large"), builds["large"].address("large") + 0x4000
+    scene.recording.build_id(scene.path, builds["large"].build_id)
+    scene.recording.mmap(0x7000000, 0x1000, scene.path, code & ~0xFFF, inode=inode)
+    scene.recording.sample(0x7000000)
+    scene.run("small", PID + 1, inode=7)
+    scene.convert()
+    assert scene.names == {PID: "large", PID + 1: "small"}
+
+
+def test_debug_files_alone_tell_builds_apart(scene, builds, tmp_path):
+    for number, name in enumerate(["small", "large"]):
+        scene.run(name, PID + number, inode=7 + number, is_cached=False)
+        debug = placed(by_build_id(tmp_path, builds[name].build_id, ".debug"))
+        objcopy("--only-keep-debug", builds[name].path, debug)
+    scene.convert("--debug-dir", tmp_path)
+    assert scene.names == {PID: "small", PID + 1: "large"}
+
+
+def test_one_id_listed_with_and_without_padding_is_one_build(build_calls):
+    program = Elf(build_calls("-pie", "-Wl,--build-id=md5"))
+    recording = Recording()
+    recording.build_id(program.path, program.build_id.ljust(20, b"\0"), has_size=False)
+    recording.sample(recording.load(program).address("leaf"))
+    assert convert(recording, "--strict").profile.leaves() == {"leaf": 1}
+
+
+def test_a_stack_through_two_copies_of_a_build_counts_once(scene, builds):
+    need_x86_64()
+    one, other = (scene.recording.load(builds["small"], inode=inode) for inode in (7, 8))
+    scene.recording.sample(one.address("small"), [other.after_call("main", "pause")])
+    scene.convert()
+    assert [(each["samples"], each["stack_samples"]) for each in scene.binaries] == [(1, 1)]
+
+
+def test_a_program_that_was_copied_here_before_its_recording_is_in_no_doubt(scene):
+    scene.run("small", PID, scene.install("small") + 1, is_cached=False)
+    scene.file = scene.file.with_name("copy.data")
+    scene.convert()
+    if not int(run_tool("stat", "-c", "%W", scene.file)):
+        skip("this file system does not say when a file was made")
+    assert (scene.names, scene.warnings) == ({PID: "small"}, set())
+
+
 def test_a_build_that_is_lost_does_not_take_anothers_names(scene):
     scene.run("small", PID, inode=7, is_cached=False)
     scene.run("large", PID + 1, inode=8)
@@ -101,11 +151,17 @@ def test_a_build_that_is_lost_does_not_take_anothers_names(scene):
 
 
 @pytest.mark.parametrize(
-    "inode, generation, is_other", [(7, 1, False), (8, 1, True), (7, 2, True), (8, 0, False)]
+    "second, is_other",
+    [
+        ({"inode": 7, "generation": 1}, False),
+        ({"inode": 8, "generation": 1}, True),
+        ({"inode": 7, "generation": 2}, True),
+        ({"inode": 8, "time": 0}, False),  # perf made it up from /proc
+    ],
 )
-def test_a_binary_with_several_inodes_is_pointed_out(calls_program, inode, generation, is_other):
+def test_a_binary_with_several_inodes_is_pointed_out(calls_program, second, is_other):
     recording = Recording()
-    for identity in ({"inode": 7, "generation": 1}, {"inode": inode, "generation": generation}):
+    for identity in ({"inode": 7, "generation": 1}, second):
         recording.sample(recording.load(calls_program, **identity).address("leaf"))
     assert ("several files" in convert(recording).stderr) == is_other
 
@@ -129,7 +185,7 @@ def test_a_file_that_changed_since_it_was_mapped_is_pointed_out(
     scene.recording.build_id("/sampled.so", b"\1" * 20)
     inode = scene.install("small") + (not is_same_inode)
     scene.run("small", PID, inode, is_listed=is_listed, is_cached=False)
-    scene.convert(ended)
+    scene.convert(ended=ended)
     assert scene.names == {PID: "small"}
     assert scene.warnings == ({warning} if warning else set())
 

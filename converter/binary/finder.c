@@ -125,6 +125,9 @@ static void search_for(struct binary_finder *finder, struct binary_request reque
 	if (search.files.in_role[ROLE_CODE] || !request.is_explicit)
 		search_for_debug_files(&search);
 	if (search.files.in_role[ROLE_CODE])
+		found->match.path =
+			SEARCH_PATH(&search, "%s", search.files.in_role[ROLE_CODE]->path);
+	if (found->match.path)
 		found->held = binary_store_hold(finder->store, &search.files, &found->match.binary);
 	if (found->held)
 		found->match.status = has_id ? BINARY_VERIFIED : BINARY_UNVERIFIED;

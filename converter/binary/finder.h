@@ -32,6 +32,7 @@ enum binary_status {
 
 struct binary_match {
 	struct binary *binary; // NULL unless verified or unverified
+	const char *path;      // by which this search found it
 	enum binary_status status;
 	bool is_singled_out; // from all other files that the path may have led to
 };

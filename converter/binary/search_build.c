@@ -37,7 +37,7 @@ enum evidence {
 	HAS_OTHER_SEGMENTS,
 	IS_NOT_FOUND,
 	HAS_SUCH_SEGMENTS,
-	HAS_THE_INODE_TOO,
+	HAS_THE_INODE,
 };
 
 static enum evidence weigh(const struct search *search, const struct binary_request *request,
@@ -48,15 +48,19 @@ static enum evidence weigh(const struct search *search, const struct binary_requ
 
 	trial.id = *id;
 	search_for_code(&trial, request);
+	if (!trial.files.in_role[ROLE_CODE])
+		search_for_debug_files(&trial);
 
 	const struct elf_file *file = trial.files.in_role[ROLE_CODE];
-	if (file && !load_segments_explain(file, request->mapped_offset, request->mapped_size)) {
+	if (file && search->is_host && request->inode &&
+	    file->mapping.status.st_ino == request->inode) {
+		evidence = HAS_THE_INODE;
+	} else if (file &&
+		   load_segments_explain(file, request->mapped_offset, request->mapped_size)) {
+		evidence = HAS_SUCH_SEGMENTS;
+	} else if (file) {
 		search_note(&trial, file->path, "has no segment of the size that was mapped");
 		evidence = HAS_OTHER_SEGMENTS;
-	} else if (file) {
-		evidence = search->is_host && file->mapping.status.st_ino == request->inode
-				   ? HAS_THE_INODE_TOO
-				   : HAS_SUCH_SEGMENTS;
 	}
 	binary_files_release(&trial.files);
 	return evidence;
@@ -65,7 +69,7 @@ static enum evidence weigh(const struct search *search, const struct binary_requ
 static enum build_choice choose_by_evidence(struct search *search,
 					    const struct binary_request *request)
 {
-	size_t counts[HAS_THE_INODE_TOO + 1] = { 0 };
+	size_t counts[HAS_THE_INODE + 1] = { 0 };
 	enum evidence best = HAS_OTHER_SEGMENTS;
 
 	for (const struct listed_id *listed = request->listed; listed; listed = listed->earlier) {

@@ -5,15 +5,25 @@
 
 static struct symbol_source *find_first(struct census *census, struct symbol_source *source)
 {
-	const struct mapping *mapping = source->example;
-	bool is_jit = mapping && mapping->object->kind == OBJECT_JIT;
-	uint64_t key[] = { is_jit, mapping ? (uintptr_t)mapping->object : 0 };
+	const struct mapped_object *object = source->example ? source->example->object : NULL;
+	const struct binary_match *match = object ? object->match : NULL;
+	struct {
+		uint64_t owner, binary, status;
+		struct build_id id;
+	} key = { 0 };
 
-	if (is_jit)
-		key[1] = mapping->pid;
+	if (object && object->kind == OBJECT_JIT) {
+		key.owner = source->example->pid;
+		key.status = UINT64_MAX;
+	} else if (object) {
+		key.owner = (uintptr_t)object->place;
+		key.binary = match ? (uintptr_t)match->binary : 0;
+		key.status = match ? 1 + match->status : 0;
+		key.id = object->request.build_id;
+	}
 
 	struct symbol_source **first =
-		interned_value(interner_add(&census->first_sources, key, sizeof(key), NULL));
+		interned_value(interner_add(&census->first_sources, &key, sizeof(key), NULL));
 	if (first && !*first)
 		*first = source;
 	return first ? *first : source;

@@ -13,7 +13,7 @@ static bool is_in_place(const struct conversion *conversion, const struct mapped
 	struct stat there;
 
 	if (!object->request.inode || !binary_finder_is_host(conversion->finder) ||
-	    stat(binary_info(match->binary)->path, status))
+	    stat(match->path, status))
 		return false;
 	return match->is_singled_out ||
 	       (!stat(object->request.path, &there) && there.st_dev == status->st_dev &&
@@ -30,17 +30,22 @@ static int64_t time_of_arrival(const char *path, const struct stat *status)
 	return nanoseconds_of(is_overlay ? status->st_mtim : status->st_ctim);
 }
 
-// perf reads the IDs that it lists when it ends, so they vouch for a file only from then on.
-static bool has_changed(const struct mapped_object *object, const struct stat *status, int64_t end,
-			int64_t duration)
+// perf reads the IDs that it lists when it ends, so they vouch for a file only from then on. A file
+// that arrived before the recording's own did is in no doubt, as when both were copied here.
+static bool has_changed(const struct recording *recording, const struct mapped_object *object,
+			const struct stat *status, int64_t duration)
 {
 	const bool has_id = object->match->status == BINARY_VERIFIED;
+	const int64_t end = recording->modification_time;
 
 	if (status->st_ino == object->request.inode)
 		return !has_id && nanoseconds_of(status->st_mtim) > end;
 
 	const int64_t arrival = time_of_arrival(object->request.path, status);
-	return end - arrival - NANOSECONDS_PER_SECOND <= duration && (arrival <= end || !has_id);
+	if (arrival > end)
+		return !has_id;
+	return arrival > recording->creation_time &&
+	       end - arrival - NANOSECONDS_PER_SECOND <= duration;
 }
 
 enum doubt doubt_about(const struct conversion *conversion, const struct mapped_object *object,
@@ -56,7 +61,7 @@ enum doubt doubt_about(const struct conversion *conversion, const struct mapped_
 		return DOUBT_NONE;
 
 	const bool is_known = end && is_in_place(conversion, object, &status);
-	if (!match->is_singled_out && is_known && has_changed(object, &status, end, duration))
+	if (!match->is_singled_out && is_known && has_changed(recording, object, &status, duration))
 		return DOUBT_CHANGED;
 	if (!match->is_singled_out &&
 	    (object->place->is_several_files || (listed && listed->count > 1)))

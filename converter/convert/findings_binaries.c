@@ -140,6 +140,8 @@ static void merge_source(const struct conversion *conversion, int64_t duration,
 	}
 	if (!entry)
 		return;
+	if (object->index < entry->object->index) // the order of sources depends on the threads
+		entry->object = object;
 	if (!strcmp(entry->report.symbol_source, "none") ||
 	    (strcmp(source->origin, "none") != 0 &&
 	     strcmp(source->origin, entry->report.symbol_source) < 0))
@@ -198,7 +200,7 @@ void findings_of_binaries(const struct census *census, int64_t duration,
 
 	for (size_t i = 0; i < census->sources.count; i++) {
 		const struct symbol_source *source = census_source(census, i);
-		if (source->example && source->frames.count)
+		if (source->example && (source->frames.count || source->stack_samples))
 			merge_source(census->conversion, duration, &entries, source,
 				     &report->arena);
 	}

@@ -143,19 +143,17 @@ static void identify_vdso(const struct conversion *conversion, const struct mmap
 
 // The kernel's records are not compared with those that perf made from /proc, which on a layered
 // file system may give another number for the same file.
-static void note_inode(struct mapped_path *place, const struct mmap_record *mmap)
+static void note_inode(struct mapped_path *place, const struct change *change)
 {
-	uint64_t *last = mmap->inode_generation ? &place->inode : &place->inode_without_generation;
+	const struct mmap_record *mmap = &change->mmap;
+	const bool is_from_kernel = change->when.time || mmap->inode_generation;
+	struct recorded_inode *last = is_from_kernel ? &place->from_kernel : &place->from_proc;
 
 	if (!mmap->inode)
 		return;
-	place->is_several_files |= *last && *last != mmap->inode;
-	*last = mmap->inode;
-	if (!mmap->inode_generation)
-		return;
-	place->is_several_files |=
-		place->inode_generation && place->inode_generation != mmap->inode_generation;
-	place->inode_generation = mmap->inode_generation;
+	place->is_several_files |= last->number && (last->number != mmap->inode ||
+						    last->generation != mmap->inode_generation);
+	*last = (struct recorded_inode){ mmap->inode, mmap->inode_generation };
 }
 
 static struct error *map_user(struct changes *changes, const struct change *change)
@@ -197,7 +195,7 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 				  range.limit, mapping);
 		return NULL;
 	}
-	note_inode(mapping->object->place, mmap);
+	note_inode(mapping->object->place, change);
 	timeline_map_code(timeline, change_moment(change), mmap->pid, mapping);
 	return setup_consult_binary(changes->setup, mapping->object);
 }

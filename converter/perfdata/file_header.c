@@ -116,15 +116,14 @@ static void read_features(struct span file, uint64_t table_offset,
 	}
 }
 
-// Where the table of features should be. As an offset, a record's header would be hundreds of
-// terabytes.
+// Where the table of features should be, which begins with an offset in the file.
 static bool has_record_at(struct span file, uint64_t offset, bool big_endian)
 {
 	struct cursor in = cursor_at(file, offset, big_endian);
 	struct record record;
 
 	return record_parse((struct span){ in.at, in.left }, big_endian, &record) &&
-	       record_type_is_known(record.type);
+	       record_type_is_known(record.type) && cursor_u64(&in) > file.size;
 }
 
 struct error *file_header_read(struct span file, struct recording *recording,

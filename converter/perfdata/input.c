@@ -120,10 +120,15 @@ static struct error *open_stream(struct opening *opening, struct input_part *par
 	return is_pipe ? NULL : spool(opening, part, start);
 }
 
-static void note_file(struct opening *opening, const struct stat *status)
+static void note_file(struct opening *opening, const char *path, const struct stat *status)
 {
+	struct statx extended;
+
 	opening->input->size += (uint64_t)status->st_size;
 	opening->recording->modification_time = nanoseconds_of(status->st_mtim);
+	if (!statx(AT_FDCWD, path, 0, STATX_BTIME, &extended) && (extended.stx_mask & STATX_BTIME))
+		opening->recording->creation_time = nanoseconds_of(
+			(struct timespec){ extended.stx_btime.tv_sec, extended.stx_btime.tv_nsec });
 }
 
 static struct error *open_descriptor(struct opening *opening, int fd, const char *path)
@@ -138,7 +143,7 @@ static struct error *open_descriptor(struct opening *opening, int fd, const char
 	if (!S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR) != 0)
 		return open_stream(opening, part, fd);
 
-	note_file(opening, &status);
+	note_file(opening, path, &status);
 
 	// Some file systems cannot map, and a limit on address space may forbid it.
 	int problem = mapped_file_from_descriptor(fd, &part->file);
@@ -225,7 +230,7 @@ static struct error *open_directory(struct opening *opening, const char *folder)
 	struct error *err = map_part(opening, folder, "data", &header);
 	if (!header)
 		return err;
-	note_file(opening, &header->file.status);
+	note_file(opening, header->file.path, &header->file.status);
 	TRY(read_mapped_header(opening, header));
 
 	const char *kcore_folder = arena_format(&recording->arena, "%s/kcore_dir", folder);

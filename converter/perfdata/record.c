@@ -11,6 +11,14 @@ bool record_type_is_known(uint32_t type)
 	       (type >= RECORD_FIRST_FROM_PERF && type <= RECORD_LAST_FROM_PERF);
 }
 
+// Tells a header from the pid and tid in a trailer, where the pid is 9.
+static bool is_misc_of_sample(uint16_t misc)
+{
+	const unsigned mode = misc & ~(unsigned)MISC_EXACT_IP;
+
+	return mode >= MODE_KERNEL && mode <= MODE_GUEST_USER;
+}
+
 bool record_hides_samples(struct span tail, bool big_endian)
 {
 	enum {
@@ -27,7 +35,8 @@ bool record_hides_samples(struct span tail, bool big_endian)
 
 		leads_to_end[steps] = record_type_is_known(type) && size && size % STEP == 0 &&
 				      size / STEP <= steps && leads_to_end[steps - size / STEP];
-		if (leads_to_end[steps] && type == RECORD_SAMPLE && size > STEP)
+		if (leads_to_end[steps] && type == RECORD_SAMPLE && size > STEP &&
+		    is_misc_of_sample(load_u16(header + 4, big_endian)))
 			return true;
 	}
 	return false;

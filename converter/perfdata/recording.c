@@ -61,9 +61,11 @@ const char *recording_add_build_id(struct recording *recording, struct span path
 	if (!latest || !id->size)
 		return NULL;
 
+	const struct build_id plain = build_id_without_padding(*id); // perf inject gives both forms
 	struct listed_id added = { *id, 1, *latest };
 	for (const struct listed_id *known = *latest; known; known = known->earlier) {
-		if (!memcmp(&known->id, id, sizeof(*id)) || ++added.count > MAX_BUILDS_PER_PATH)
+		const struct build_id other = build_id_without_padding(known->id);
+		if (!memcmp(&other, &plain, sizeof(plain)) || ++added.count > MAX_BUILDS_PER_PATH)
 			return NULL;
 	}
 

@@ -42,7 +42,7 @@ struct recording {
 	struct span tracing_data;
 	struct span early_event_names; // the feature, if a pipe sent it before its events
 	const char *kcore_folder;
-	int64_t modification_time; // in nanoseconds since the epoch
+	int64_t creation_time, modification_time; // of its file, in nanoseconds since the epoch
 
 	bool is_statistics; // made by perf stat
 	bool is_directory;  // its records are in data.N files

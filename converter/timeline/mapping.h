@@ -15,11 +15,14 @@ enum object_kind {
 	OBJECT_GUEST,	   // a virtual machine or hypervisor, of which we know nothing
 };
 
+struct recorded_inode {
+	uint64_t number, generation;
+};
+
 // What the objects at one path have in common.
 struct mapped_path {
-	struct mapped_object *objects; // linked by `next_at_path`
-	// As last recorded for code, or 0. The kernel gives a generation; /proc does not.
-	uint64_t inode, inode_generation, inode_without_generation;
+	struct mapped_object *objects;		      // linked by `next_at_path`
+	struct recorded_inode from_kernel, from_proc; // as last recorded for code, or 0
 	bool is_several_files;
 };
 

@@ -240,8 +240,6 @@ static bool run(struct interpreter *state, struct span instructions)
 			run_extended(state, opcode);
 		}
 	}
-	if (state->in.overrun)
-		cfi_note_damage(state->fde->section);
 	return !state->in.overrun;
 }
 
