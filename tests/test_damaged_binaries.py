@@ -194,6 +194,16 @@ def test_unwind_entry_has_a_limit(tmp_path, size):
     assert ("too long" in run.stderr) == (size == 1 << 20)
 
 
+@pytest.mark.parametrize("size", [1 << 9, 1 << 10])
+def test_common_unwind_entry_has_a_limit(tmp_path, size):
+    source = f""".type f, @function; f: ret; .section .debug_frame
+        .long {size + 12}, -1; .byte 1, 0, 1, 0x78, 16, 0x0c, 7, 8; .fill {size}
+        .long 20, 0; .quad f, 1
+    """
+    run = Symbolized(assembled(tmp_path, source), ["f"]).run
+    assert ("too long" in run.stderr) == (size == 1 << 10)
+
+
 def test_long_symbol_is_cut(tmp_path):
     name = "n" * 70000
     program = assembled(tmp_path, f".type {name}, @function\n{name}: ret\n")
@@ -242,6 +252,17 @@ def test_segments_have_a_limit(calls_program, addresses, tmp_path):
     result = convert_with(calls_program, bytes(data), tmp_path, addresses)
     assert outermost(result) == {"leaf", "middle", "top"}
     result.run.warning("limit of 1,024")
+
+
+def test_sections_have_a_limit(calls_program, addresses, tmp_path):
+    data = bytearray(calls_program.read_bytes())
+    (table,), (count,) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<H", data, 60)
+    assert table + 64 * count == len(data)
+    struct.pack_into("<H", data, 60, 0)  # the number is the first section's size instead
+    struct.pack_into("<Q", data, table + 32, 65537)
+    result = convert_with(calls_program, bytes(data + bytes(64 * 65537)), tmp_path, addresses)
+    assert outermost(result) == {"leaf", "middle", "top"}
+    result.run.warning("limit of 65,536")
 
 
 @pytest.mark.parametrize("seed", range(4))

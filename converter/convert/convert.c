@@ -95,7 +95,8 @@ static struct error *run(struct conversion *conversion, struct shortage_mark mar
 	TRY(assemble_profile(&census, report, &profile));
 	conversion->is_abandoned = true; // what has not been prepared by now is not needed
 	task_group_wait(&conversion->preparations, 0);
-	findings_of_samples(&census, report);
+	findings_of_records(&census, report);
+	findings_of_stacks(&census, report);
 	findings_of_binaries(&census, profile->duration_nanos, report);
 	report->warnings =
 		warnings_summarize(&conversion->warnings, &report->arena, &report->warning_count);

@@ -3,8 +3,10 @@
 
 #include "convert/census.h"
 
-// Damage and losses in the records, and stacks that were left unfinished.
-void findings_of_samples(const struct census *census, struct conversion_report *report);
+// Damage and losses in the records.
+void findings_of_records(const struct census *census, struct conversion_report *report);
+// Stacks that were left unfinished or unmapped. It follows the one above.
+void findings_of_stacks(const struct census *census, struct conversion_report *report);
 // Each binary that was sampled, and those that were missing or in doubt. `duration` is the
 // profile's.
 void findings_of_binaries(const struct census *census, int64_t duration,

@@ -19,7 +19,7 @@ enum packing {
 
 static void append(struct buffer *out, const void *data, size_t size)
 {
-	REQUIRE(buffer_append(out, data, size));
+	REQUIRE(!size || (data && buffer_append(out, data, size)));
 }
 
 static void append_number(struct buffer *out, uint64_t value, size_t size)

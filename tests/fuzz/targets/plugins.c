@@ -72,7 +72,7 @@ static void repair_chain(const struct p2p_arch *arch, const struct p2p_site *sit
 
 	addresses[0] = site->address;
 	for (uint32_t i = 1; i < count; i++) {
-		uint64_t step = seed >> (5 + 2 * i) & 3U;
+		uint64_t step = (uint64_t)seed >> (5 + 2 * i) & 3;
 		addresses[i] = step ? site->address + 4 * step : 0;
 	}
 	REQUIRE(arch->repair_chain(&chain) <= chain.capacity);
