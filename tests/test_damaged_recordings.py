@@ -301,6 +301,9 @@ def test_damaged_tracing_data_costs_only_the_fields(cut):
         ("offset:8;", "offset:-8;"),
         ("offset:8;", "offset:4294967304;"),
         ("format:", "formal:"),
+        ("name: b", "name: LOCAL_PR_FMT"),
+        ("int size;", "STA_PR_FMT size;"),
+        ("int size;", "int size[VIF_PR_FMT];"),
         ("signed:1;\n\nprint", "signed:\0;\n\nprint"),
     ],
 )

@@ -78,6 +78,9 @@ bool tracepoint_syntax_is_sound(const char *text)
 {
 	const char *at = text;
 
+	// The library expands three old macros with such names wherever it meets them.
+	if (strstr(text, "_PR_FMT"))
+		return false;
 	if (!take(&at, "name: ") || !take_run(&at, WORD_LETTERS) || !take(&at, "\nID: ") ||
 	    !take_number(&at) || !take(&at, "\nformat:\n"))
 		return false;
