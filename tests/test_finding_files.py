@@ -8,9 +8,10 @@ import urllib.request
 from contextlib import contextmanager
 
 import pytest
-from support import ROOT, Elf, compile_source, convert, need_tool, perf, record, run_tool, skip
+from support import ROOT, Elf, compile_source, convert, need_tool, perf, record, run_tool
 from support import source_lines
 from support.perfdata import Recording
+from support.processes import contained, running
 from support.symbols import Symbolized, by_build_id, code_addresses, objcopy, placed
 
 PATH = "/opt/demo/calls"
@@ -182,15 +183,6 @@ def test_host_vdso_is_used_only_for_this_machine():
     assert "[vdso]: no build ID was recorded" not in attempts(Recording())
 
 
-@contextmanager
-def running(*command, **options):
-    with subprocess.Popen([str(word) for word in command], **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 @pytest.fixture
 def waiter(tmp_path):
     """A program that says when it runs, and then waits."""
@@ -201,12 +193,8 @@ def waiter(tmp_path):
 @pytest.mark.parametrize("identify", ["feature", None])
 def test_a_live_containers_files_are_found_through_proc(waiter, shipped, tmp_path, identify):
     path = placed(tmp_path / "mounted" / "waiter", shipped.whole)  # the host has another file there
-    script = 'mount --bind "$1" "$2" && exec "$2/waiter"'
-    command = [need_tool("unshare"), "-rm", "sh", "-c", script, "sh", waiter.parent, path.parent]
-    with running(*command, stdout=subprocess.PIPE) as process:
-        if process.stdout.read(1) != b"!":
-            skip("this user may not make a mount namespace")
-        load = {"path": path, "pid": process.pid, "identify": identify}
+    with contained(waiter, path) as pid:
+        load = {"path": path, "pid": pid, "identify": identify}
         here = Symbolized(waiter, ["main"], recording=Recording.on_this_machine(), load=load)
         elsewhere = Symbolized(waiter, ["main"], load=load)
     assert here.names("main") == ["main"]

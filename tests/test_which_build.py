@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
-from contextlib import contextmanager
 
 import pytest
-from support import Elf, compile_source, convert, need_tool, need_x86_64, run_tool, skip
+from support import Elf, compile_source, convert, need_x86_64, run_tool, skip
 from support.perfdata import PID, Recording
+from support.processes import contained, running
 from support.symbols import by_build_id, objcopy, placed
 
 SOURCE = """
@@ -203,32 +203,15 @@ def test_an_untouched_file_is_unverified_unless_perf_vouches_for_its_neighbours(
 def test_a_deleted_program_never_takes_the_names_of_its_successor(scene):
     inode = scene.install("small")
     scene.path.chmod(0o755)
-    with subprocess.Popen([scene.path], stdout=subprocess.PIPE) as process:
-        try:
-            assert process.stdout.read(1) == b"!"
-            scene.path.unlink()
-            scene.install("twin")
-            scene.run("small", process.pid, inode, is_listed=False, path=f"{scene.path} (deleted)")
-            scene.convert()
-        finally:
-            process.kill()
+    with running(scene.path, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(1) == b"!"
+        scene.path.unlink()
+        scene.install("twin")
+        scene.run("small", process.pid, inode, is_listed=False, path=f"{scene.path} (deleted)")
+        scene.convert()
     assert scene.names == {process.pid: "small"}
     scene.convert()
     assert (scene.names, scene.warnings) == ({process.pid: "?"}, {"missing_binary"})
-
-
-@contextmanager
-def contained(program, path):
-    """Runs `program` in a mount namespace where it is at `path`, and yields its pid."""
-    script = 'mount --bind "$1" "$2" && exec "$2/app"'
-    command = [need_tool("unshare"), "-rm", "sh", "-c", script, "sh", program.parent, path.parent]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        try:
-            if process.stdout.read(1) != b"!":
-                skip("this user may not make a mount namespace")
-            yield process.pid
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("listed", [{"small", "twin"}, {"small"}, set()], ids=len)
