@@ -32,13 +32,19 @@ static bool has_room(size_t slot_count, size_t entry_count)
 	return entry_count <= slot_count / 3 * 2;
 }
 
-bool interner_reserve(struct interner *table, size_t entry_count)
+static size_t slots_for(size_t entry_count)
 {
-	size_t count = MAX(table->slot_count, 16);
+	size_t count = 16;
 
 	while (!has_room(count, entry_count) && count < SIZE_MAX / 2)
 		count *= 2;
-	if (count == table->slot_count)
+	return count;
+}
+
+bool interner_reserve(struct interner *table, size_t entry_count)
+{
+	const size_t count = slots_for(entry_count);
+	if (count <= table->slot_count)
 		return true;
 
 	struct interner_slot *slots = memory_new_table(count, sizeof(*slots));
@@ -66,7 +72,11 @@ static struct interned *append(struct interner *table, const void *key, size_t k
 		return NULL;
 	}
 	size_t size = sizeof(struct interned) + interned_value_offset(key_size) + table->value_size;
-	struct interned *entry = arena_new(&table->arena, 1, size);
+	if (!ARRAY_RESERVE(table, table->count + 1))
+		return NULL;
+
+	struct interned *entry =
+		table->can_drop ? memory_new(1, size) : arena_new(&table->arena, 1, size);
 	if (!entry)
 		return NULL;
 
@@ -74,7 +84,7 @@ static struct interned *append(struct interner *table, const void *key, size_t k
 	entry->key_size = (uint32_t)key_size;
 	if (key_size)
 		memcpy(entry->key, key, key_size);
-	return ARRAY_PUSH(table, entry) ? entry : NULL;
+	return table->items[table->count++] = entry;
 }
 
 uint64_t interner_hash(const void *key, size_t key_size)
@@ -136,10 +146,54 @@ const char *interner_string(struct interner *table, const char *text)
 	return entry ? entry->key : NULL;
 }
 
+void interner_drop(struct interner *table, size_t id)
+{
+	free(TAKE(table->items[id]));
+}
+
+void interner_compact(struct interner *table)
+{
+	size_t kept = 0;
+
+	for (size_t id = 0; id < table->count; id++) {
+		if (table->items[id])
+			table->items[kept++] = table->items[id];
+	}
+	if (kept == table->count)
+		return;
+
+	// Fewer of the slots are used from here on, so a past peak does not slow every later call.
+	table->count = kept;
+	table->slot_count = MIN(table->slot_count, slots_for(2 * kept));
+	memset(table->slots, 0, table->slot_count * sizeof(*table->slots));
+	for (size_t id = 0; id < kept; id++) {
+		struct interned *entry = table->items[id];
+		const uint64_t hash = interner_hash(entry->key, entry->key_size);
+
+		entry->id = (uint32_t)id;
+		*probe(table, hash, entry->key, entry->key_size) =
+			(struct interner_slot){ hash, entry };
+	}
+}
+
+void interner_freeze(struct interner *table)
+{
+	free(TAKE(table->slots));
+	table->slot_count = 0;
+}
+
+size_t interner_memory(const struct interner *table)
+{
+	return table->arena.size + table->capacity * sizeof(struct interned *) +
+	       table->slot_count * sizeof(*table->slots);
+}
+
 void interner_release(struct interner *table)
 {
+	for (size_t id = 0; table->can_drop && id < table->count; id++)
+		free(table->items[id]);
 	free(table->items);
 	free(table->slots);
 	arena_release(&table->arena);
-	*table = (struct interner){ .value_size = table->value_size };
+	*table = (struct interner){ .value_size = table->value_size, .can_drop = table->can_drop };
 }

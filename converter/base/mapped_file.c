@@ -20,6 +20,7 @@ struct mapping_guard {
 
 static struct mapping_guard guards[1 << 16]; // more than the kernel's default vm.max_map_count
 static _Atomic size_t guards_used;
+static size_t guard_limit;
 static struct mapping_guard *free_guards;
 static pthread_mutex_t guards_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction previous_action;
@@ -44,8 +45,33 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	raise(number);
 }
 
+// At vm.max_map_count the kernel says ENOMEM, to malloc too. Stopping short of it lets the error name
+// the true cause.
+static void find_guard_limit(void)
+{
+	char text[32] = "";
+	int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
+	size_t allowed = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtoul(text, NULL, 10)
+									 : COUNT_OF(guards);
+
+	if (fd >= 0)
+		close(fd);
+	guard_limit = MIN(allowed - allowed / 16, COUNT_OF(guards));
+}
+
+size_t mapped_file_limit(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, find_guard_limit);
+	return guard_limit;
+}
+
 static struct mapping_guard *guard_new(struct span bytes)
 {
+	enum {
+		SURELY_ALLOWED = 1024
+	};
 	LOCK_SCOPE(&guards_mutex);
 
 	if (!page_size) {
@@ -54,12 +80,14 @@ static struct mapping_guard *guard_new(struct span bytes)
 		sigaction(SIGBUS, &action, &previous_action);
 	}
 	struct mapping_guard *guard = free_guards;
-	if (guard)
+	if (guard) {
 		free_guards = guard->next_free;
-	else if (guards_used < COUNT_OF(guards))
+	} else if (guards_used < SURELY_ALLOWED || guards_used < mapped_file_limit()) {
 		guard = &guards[guards_used++];
-	else
+	} else {
+		shortage_count(SHORTAGE_MAPPED_FILES);
 		return NULL;
+	}
 	guard->faulted = false;
 	guard->end = (uintptr_t)bytes.data + bytes.size;
 	guard->start = (uintptr_t)bytes.data;

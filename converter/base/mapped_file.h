@@ -27,6 +27,9 @@ int file_open_regular(const char *path, int *fd);
 // Says what a result of these functions means.
 const char *file_problem(int result);
 
+// How many files can be mapped at once.
+size_t mapped_file_limit(void);
+
 int mapped_file_open(const char *path, struct mapped_file *ret);
 // Takes no note of a shortage, since its caller may have another way to read the file.
 int mapped_file_from_descriptor(int fd, struct mapped_file *ret);

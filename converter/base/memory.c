@@ -1,20 +1,14 @@
 #include "base/memory.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-static _Atomic uint64_t failure_count;
+#include "base/shortage.h"
 
 void memory_note_failure(void)
 {
-	atomic_fetch_add(&failure_count, 1);
-}
-
-uint64_t memory_failure_count(void)
-{
-	return atomic_load(&failure_count);
+	shortage_count(SHORTAGE_MEMORY);
 }
 
 static void *noted(void *block)

@@ -1,7 +1,6 @@
 // Allocation. Release everything from here with free().
 //
-// Every failure is counted. Code for which "nothing found" is a normal answer may give that answer
-// when memory runs out: a conversion during which the count rose fails, so no gap goes unnoticed.
+// Every failure is counted as a shortage (base/shortage.h), so no gap that it leaves goes unnoticed.
 #pragma once
 
 #include <stdarg.h>
@@ -30,7 +29,6 @@ MUST_USE char *memory_vformat(const char *format, va_list arguments) PRINTF_LIKE
 
 // For a failure that a library or the kernel reported.
 void memory_note_failure(void);
-uint64_t memory_failure_count(void);
 
 // Grows the array whose pointer is at `items_at`. New room is not zeroed.
 MUST_USE bool memory_grow(void *items_at, size_t *capacity, size_t needed, size_t item_size);

@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 
 struct pool {
 	pthread_mutex_t mutex;
@@ -24,12 +25,13 @@ static bool group_is_within(const struct task_group *group, const struct task_gr
 	return group;
 }
 
-// The oldest task that belongs within `outer`, or the oldest of all.
+// The oldest task that may run and belongs within `outer`, or the oldest of all.
 static struct task *dequeue(struct pool *pool, const struct task_group *outer)
 {
 	for (struct task **link = &pool->first; *link; link = &(*link)->next) {
 		struct task *task = *link;
-		if (outer && !group_is_within(task->group, outer))
+		if (task->group->running == task->group->width ||
+		    (outer && !group_is_within(task->group, outer)))
 			continue;
 		*link = task->next;
 		if (!*link)
@@ -43,13 +45,18 @@ static struct task *dequeue(struct pool *pool, const struct task_group *outer)
 static void execute(struct pool *pool, struct task *task)
 {
 	struct task_group *group = task->group, *interrupted = running_group;
+	struct shortage_scope *outer_scope = shortage_enter(group->shortages);
 
+	group->running++;
 	pthread_mutex_unlock(&pool->mutex);
 	running_group = group;
 	task->run(task);
 	running_group = interrupted;
+	shortage_enter(outer_scope);
 	pthread_mutex_lock(&pool->mutex);
 	group->unfinished--;
+	if (group->running-- == group->width) // this thread may be about to leave the pool
+		pthread_cond_signal(&pool->task_queued);
 	pthread_cond_broadcast(&pool->changed);
 }
 
@@ -108,7 +115,10 @@ unsigned pool_threads(const struct pool *pool)
 
 void task_group_begin(struct task_group *group, struct pool *pool)
 {
-	*group = (struct task_group){ .pool = pool, .parent = running_group };
+	*group = (struct task_group){ .pool = pool,
+				      .parent = running_group,
+				      .shortages = shortage_current_scope(),
+				      .width = SIZE_MAX };
 }
 
 void task_group_submit(struct task_group *group, struct task *task)

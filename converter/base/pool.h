@@ -14,7 +14,9 @@ struct pool;
 struct task_group {
 	struct pool *pool;
 	struct task_group *parent;
-	size_t unfinished;
+	struct shortage_scope *shortages; // of the thread that began it
+	size_t unfinished, running;
+	size_t width; // how many of its tasks may run at once; it may be lowered before the first
 };
 
 // Embed this in the work's own struct. The pool does not touch it once `run` has begun.

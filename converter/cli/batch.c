@@ -92,10 +92,13 @@ static void work(void *context, size_t index)
 	struct batch *batch = context;
 	struct job *job = &batch->jobs[index % batch->window];
 	struct outcome *outcome = &job->outcome;
+	struct shortage_scope own_shortages = { 0 };
+	struct shortage_scope *outer = shortage_enter(&own_shortages);
 
 	outcome->input = batch->options->inputs.items[index];
 	outcome->error = batch->merger ? convert_input(batch, index, outcome, &job->profile)
 				       : convert_to_file(batch, index, outcome);
+	shortage_enter(outer);
 	meter_finish(&batch->meter, index, outcome->is_skipped);
 }
 

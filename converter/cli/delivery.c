@@ -42,7 +42,7 @@ struct error *delivery_prepare(struct delivery *delivery)
 	const char *folder = options->out_dir ? options->out_dir : "";
 	struct outcome *outcome = delivery->outcome;
 
-	delivery->memory_failures = memory_failure_count();
+	delivery->mark = shortage_mark();
 	delivery->path = options->output;
 	if (!delivery->path)
 		delivery->path = arena_format(&outcome->report.arena, "%s%s%s%s", folder,
@@ -89,14 +89,13 @@ static struct error *write_file(const struct delivery *delivery,
 	if (!ARRAY_RESERVE(outputs, outputs->count + 1)) // nothing may fail once the file is there
 		return error_no_memory();
 	// Checked before as well as after, since a pipe cannot take back what it was given.
-	if (memory_failure_count() != delivery->memory_failures)
-		return error_no_memory();
+	TRY(shortage_check(delivery->mark));
 	TRY(output_open(&output, destination));
 	struct error *err = destination->kind == OUTPUT_FOLDED
 				    ? folded_write(profile, output.fd)
 				    : pprof_write(profile, delivery->converter->pool, output.fd);
-	if (!err && memory_failure_count() != delivery->memory_failures)
-		err = error_no_memory();
+	if (!err)
+		err = shortage_check(delivery->mark);
 	return err ? error_wrap(err, "%s", destination->name) : output_commit(&output);
 }
 

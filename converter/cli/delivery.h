@@ -1,6 +1,7 @@
 // Takes a finished profile to its file, or files, in the form that the options ask for.
 #pragma once
 
+#include "base/shortage.h"
 #include "cli/destination.h"
 #include "cli/outcome.h"
 
@@ -13,7 +14,7 @@ struct delivery {
 	// Set by delivery_prepare().
 	const char *path;
 	struct destination destination; // unless the profile is to be split
-	uint64_t memory_failures;
+	struct shortage_mark mark;
 };
 
 // Finds out, before any work is done, whether the output can be written or is to be skipped.

@@ -16,7 +16,7 @@ void outcome_release(struct outcome *outcome)
 
 enum exit_status status_of_error(const struct error *err)
 {
-	return error_is_usage(err) ? STATUS_USAGE : STATUS_FAILED;
+	return error_code(err) == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
 }
 
 enum exit_status status_worse(enum exit_status a, enum exit_status b)

@@ -73,10 +73,15 @@ static void add_findings(struct json *json, const struct conversion_report *repo
 
 static void add_result(struct json *json, const struct outcome *outcome)
 {
+	static const char *const codes[] = {
+		[ERROR_INPUT] = "input",       [ERROR_USAGE] = "usage",	  [ERROR_LIMIT] = "limit",
+		[ERROR_SHORTAGE] = "shortage", [ERROR_SYSTEM] = "system",
+	};
 	const char *success = outcome->is_skipped ? "skipped" : "ok";
 
 	json_string(json, "status", outcome->error ? "failed" : success);
 	json_string(json, "error", outcome->error ? error_message(outcome->error) : NULL);
+	json_string(json, "error_code", outcome->error ? codes[error_code(outcome->error)] : NULL);
 	add_strings(json, "outputs", outcome->outputs.items, outcome->outputs.count);
 }
 

@@ -20,7 +20,7 @@ static struct recorded_machine machine_of(const struct setup *setup)
 static struct error *count_late_change(struct setup *setup)
 {
 	if (++setup->late_changes > MAX_LATE_CHANGES)
-		return error_new(
+		return error_limit(
 			"its events or binaries are described anew more often than the limit "
 			"of %d times",
 			MAX_LATE_CHANGES);

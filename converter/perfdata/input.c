@@ -86,7 +86,7 @@ static struct error *spool(struct opening *opening, struct input_part *part, str
 {
 	struct input *input = opening->input;
 	if (opening->lacks_address_space) // a copy would be no easier to map
-		return error_new("out of memory: it cannot be mapped; is ulimit -v too low?");
+		return error_wrap(error_no_memory(), "it cannot be mapped");
 
 	int fd = -1, problem = io_open_temporary(&fd);
 	if (problem)

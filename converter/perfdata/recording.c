@@ -23,7 +23,7 @@ void recording_release(struct recording *recording)
 struct error *recording_add_event(struct recording *recording, struct span attr, struct span ids)
 {
 	if (recording->events.count >= MAX_EVENTS)
-		return error_new("it has more events than the limit of %d", MAX_EVENTS);
+		return error_limit("it has more events than the limit of %d", MAX_EVENTS);
 
 	struct event *event = arena_new(&recording->arena, 1, sizeof(*event));
 	if (!event)

@@ -1,6 +1,7 @@
 #include "plugin_check/trial.h"
 
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "symbolize/stubs.h"
 #include "unwind/cfi_index.h"
@@ -168,7 +169,8 @@ struct error *trial_run(struct trial *trial, struct binary *bin)
 {
 	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", ".text" };
 	struct visit visit = { .trial = trial, .binary = bin, .arch = binary_info(bin)->arch };
-	uint64_t failures = memory_failure_count(), align = visit.arch->insn_align;
+	const struct shortage_mark mark = shortage_mark();
+	const uint64_t align = visit.arch->insn_align;
 
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		struct binary_section section;
@@ -183,8 +185,7 @@ struct error *trial_run(struct trial *trial, struct binary *bin)
 			try_address(&visit, section.address.value + offset);
 		trial->code_size += size;
 	}
-	if (memory_failure_count() != failures)
-		return error_no_memory();
+	TRY(shortage_check(mark));
 	return trial->code_size ? NULL : error_new("it has no .text section to try");
 }
 

@@ -186,7 +186,7 @@ struct error *folded_write(const struct profile *profile, int fd)
 		if (!folder.shown || !add_sample(&folder, profile_sample(profile, i)))
 			return error_no_memory();
 		if (folder.size > MAX_FOLDED_SIZE)
-			return error_new(
+			return error_limit(
 				"the folded stacks would pass the limit of 16 GiB: shrink them "
 				"with --max-stack, --no-inline or a filter such as --time");
 	}

@@ -97,7 +97,7 @@ static struct error *add_samples(struct merger *merger, const struct profile *pr
 
 static struct error *repeat_failure(const struct merger *merger)
 {
-	return merger->failure ? error_new("%s", error_message(merger->failure)) : NULL;
+	return merger->failure ? error_copy(merger->failure) : NULL;
 }
 
 struct error *merger_add(struct merger *merger, const struct profile *profile,

@@ -60,7 +60,7 @@ static bool is_past_limit(const struct profile *profile)
 struct error *profile_check(const struct profile *profile)
 {
 	if (is_past_limit(profile))
-		return error_new(
+		return error_limit(
 			"the profile would pass the limit of %zu distinct stacks for its %" PRIu32
 			" columns: shrink it with --event, --labels, --max-stack or a filter such "
 			"as --time",

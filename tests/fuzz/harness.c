@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/poison.h"
 
 enum {
@@ -38,13 +39,13 @@ static void on_time_up(int number)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor in = cursor_over((struct span){ data, size }, false);
-	const uint64_t failures = memory_failure_count();
+	const struct shortage_mark mark = shortage_mark();
 
 	signal(SIGPROF, on_time_up);
 	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = MAX_CPU_SECONDS }, NULL);
 	fuzz_one(&in);
 	setitimer(ITIMER_PROF, &(struct itimerval){ 0 }, NULL);
-	REQUIRE(memory_failure_count() == failures);
+	REQUIRE(!shortage_since(mark));
 	return 0;
 }
 

@@ -77,7 +77,7 @@ static void read_flags(struct span text, struct arena *arena)
 	}
 
 	AUTO(error_free) struct error *err = selection_parse(&flags, &selection);
-	REQUIRE(!err || error_is_usage(err));
+	REQUIRE(!err || error_code(err) == ERROR_USAGE);
 }
 
 static void read_tracepoint(struct span text, struct arena *arena)
