@@ -27,7 +27,8 @@ static void name_memory_limit(void)
 	if (limit != RLIM_INFINITY)
 		snprintf(no_memory_message, sizeof(no_memory_message),
 			 "out of memory under the limit of %ju KiB on %s", (uintmax_t)limit >> 10,
-			 limit == space.rlim_cur ? "address space (ulimit -v)" : "data (ulimit -d)");
+			 limit == space.rlim_cur ? "address space (ulimit -v)"
+						 : "data (ulimit -d)");
 }
 
 struct error *error_no_memory(void)
@@ -53,12 +54,12 @@ static struct error *compose(enum error_code code, const char *cause, const char
 }
 
 #define COMPOSE(code, cause, format)                                              \
-	({                                                                            \
-		va_list arguments;                                                    \
-		va_start(arguments, format);                                          \
+	({                                                                        \
+		va_list arguments;                                                \
+		va_start(arguments, format);                                      \
 		struct error *composed = compose(code, cause, format, arguments); \
-		va_end(arguments);                                                    \
-		composed;                                                             \
+		va_end(arguments);                                                \
+		composed;                                                         \
 	})
 
 struct error *error_new(const char *format, ...)

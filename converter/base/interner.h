@@ -1,5 +1,5 @@
-// The program's one hash table: it numbers distinct byte strings 0, 1, 2... and keeps a value beside
-// each. Entries never move. Not thread-safe. A struct used as a key must have no padding.
+// The program's one hash table: it numbers distinct byte strings 0, 1, 2... and keeps a value
+// beside each. Entries never move. Not thread-safe. A struct used as a key must have no padding.
 //
 //     slots (by hash) ---+
 //                        +--> entry: | id | key_size | key ... | NUL, padding | value |
@@ -119,6 +119,7 @@ static inline struct interner *interner_with_values(struct interner *table, size
 #define INTERNER_ADD(typed, key, added) INTERNER_ADD_BYTES(typed, &(key), sizeof(key), added)
 
 // The entry itself, for a caller that needs its id or its copy of the key.
-#define INTERNER_ADD_ENTRY(typed, key, size, added)                                                \
-	interner_add(interner_with_values(&(typed)->table, sizeof(__typeof__(*(typed)->value_type))), \
-		     key, size, added)
+#define INTERNER_ADD_ENTRY(typed, key, size, added)                                              \
+	interner_add(                                                                            \
+		interner_with_values(&(typed)->table, sizeof(__typeof__(*(typed)->value_type))), \
+		key, size, added)

@@ -45,8 +45,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	raise(number);
 }
 
-// At vm.max_map_count the kernel says ENOMEM, to malloc too. Stopping short of it lets the error name
-// the true cause.
+// At vm.max_map_count the kernel says ENOMEM, to malloc too. Stopping short of it lets the error
+// name the true cause.
 static void find_guard_limit(void)
 {
 	char text[32] = "";

@@ -1,6 +1,7 @@
 // Allocation. Release everything from here with free().
 //
-// Every failure is counted as a shortage (base/shortage.h), so no gap that it leaves goes unnoticed.
+// Every failure is counted as a shortage (base/shortage.h), so no gap that it leaves goes
+// unnoticed.
 #pragma once
 
 #include <stdarg.h>

@@ -59,10 +59,11 @@ bool shortage_since(struct shortage_mark mark)
 struct error *shortage_check(struct shortage_mark mark)
 {
 	if (has_risen(mark, SHORTAGE_MAPPED_FILES))
-		return error_limit("it needs more files at once than the limit of %zu that can be "
-				   "mapped (see vm.max_map_count): convert it in parts, with --every "
-				   "or --time",
-				   mapped_file_limit());
+		return error_limit(
+			"it needs more files at once than the limit of %zu that can be "
+			"mapped (see vm.max_map_count): convert it in parts, with --every "
+			"or --time",
+			mapped_file_limit());
 	if (has_risen(mark, SHORTAGE_DESCRIPTORS))
 		return error_system(EMFILE, "cannot open a file that it needs (see ulimit -n)");
 	return has_risen(mark, SHORTAGE_MEMORY) ? error_no_memory() : NULL;

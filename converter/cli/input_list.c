@@ -37,7 +37,8 @@ struct error *input_list_parse(struct span text, struct arena *arena, struct str
 			at += strlen(byte_order_mark);
 		length = strcspn(at, has_lines ? "\r\n" : "");
 		if (length >= PATH_MAX)
-			return error_limit("a path in the list is over %d bytes long", PATH_MAX - 1);
+			return error_limit("a path in the list is over %d bytes long",
+					   PATH_MAX - 1);
 		at[length] = '\0';
 		for (size_t i = length; has_lines && i && isblank((unsigned char)at[i - 1]); i--)
 			at[i - 1] = '\0';
@@ -64,7 +65,7 @@ static struct error *read_all(int fd, struct buffer *text)
 		TRY(check_kind(buffer_span(text)));
 		if (text->count > MAX_INPUT_LIST_SIZE)
 			return error_limit("the list is over the limit of %d MiB",
-					 MAX_INPUT_LIST_SIZE >> 20);
+					   MAX_INPUT_LIST_SIZE >> 20);
 	}
 	return NULL;
 }

@@ -201,7 +201,7 @@ struct error *assemble_profile(struct census *census, struct conversion_report *
 	size_t stacks = 0, frames = 0; // at least as many as any one worker has met
 	for (size_t i = 0; i < census->tallies->count; i++) {
 		stacks = MAX(stacks, census->tallies->items[i]->stacks.count);
-		frames = MAX(frames, census->tallies->items[i]->unwinder.frames.count);
+		frames = MAX(frames, census->tallies->items[i]->unwinder.frames.list.count);
 	}
 	if (!interner_reserve(&profile->samples, stacks + stacks / 2) ||
 	    !interner_reserve(&profile->locations, frames + frames / 2))

@@ -36,7 +36,7 @@ static struct symbol_source *find_source(struct census *census, const struct map
 	bool added;
 
 	if (kind == OBJECT_MODULE)
-		key[2] = mapping->start;
+		key[2] = mapping->start.value;
 	if (kind == OBJECT_JIT) {
 		key[1] = (uintptr_t)mapping->jit_code;
 		key[2] = (uint64_t)mapping->pid << 32 | mapping->mapped_by;
@@ -71,9 +71,9 @@ static struct used_mapping *use_frame(struct census *census, uint64_t reference)
 	if (!used)
 		return NULL;
 
-	used->lowest = MIN(used->lowest, frame->address);
-	used->highest = MAX(used->highest, frame->address);
-	return ARRAY_PUSH(&used->source->frames, (struct keyed){ frame->address, reference })
+	used->lowest = MIN(used->lowest, frame->address.value);
+	used->highest = MAX(used->highest, frame->address.value);
+	return ARRAY_PUSH(&used->source->frames, (struct keyed){ frame->address.value, reference })
 		       ? used
 		       : NULL;
 }
@@ -116,8 +116,8 @@ static bool count_tally(struct census *census, size_t index)
 	const struct interner *contexts = &tally->labeller.contexts;
 	AUTO(free) uint64_t *samples_by_context = memory_new(contexts->count, sizeof(uint64_t));
 
-	census->uses[index] =
-		arena_new(&census->arena, tally->unwinder.frames.count, sizeof(struct frame_use));
+	census->uses[index] = arena_new(&census->arena, tally->unwinder.frames.list.count,
+					sizeof(struct frame_use));
 	if (!census->uses[index] || !samples_by_context)
 		return false;
 	for (size_t i = 0; i < tally->stacks.count; i++) {

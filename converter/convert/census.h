@@ -76,7 +76,8 @@ static inline struct used_mapping *census_mapping(const struct census *census, s
 
 static inline const struct frame *census_frame(const struct census *census, uint64_t reference)
 {
-	return &census->tallies->items[reference >> 32]->unwinder.frames.items[(uint32_t)reference];
+	return &census->tallies->items[reference >> 32]
+			->unwinder.frames.list.items[(uint32_t)reference];
 }
 
 static inline struct frame_use *census_use(const struct census *census, uint64_t reference)

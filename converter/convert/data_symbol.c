@@ -40,7 +40,8 @@ static const char *unmapped_name(const struct task_view *view, struct vaddr addr
 	if (above && is_stack(above->mapping) && above->start - address.value <= STACK_REACH)
 		return "[stack]";
 	// The kernel's data lies on both sides of its image, in the upper half of the addresses.
-	if (kernel && (address.value >= kernel->start || (address.value & kernel->start) >> 63))
+	if (kernel &&
+	    (address.value >= kernel->start.value || (address.value & kernel->start.value) >> 63))
 		return "[kernel]";
 	return "[unknown]";
 }

@@ -8,20 +8,21 @@ static uint32_t add_frame(struct tally *tally, uint32_t original, const struct j
 			  const struct jit_code *code, uint32_t pid)
 {
 	struct frame_table *table = &tally->unwinder.frames;
-	struct frame frame = table->items[original];
+	struct frame frame = table->list.items[original];
 	struct mapping mapping = *frame.mapping;
 
 	mapping.pid = pid;
 	if (code) {
-		mapping.start = code->start;
-		mapping.limit = saturating_add(code->start, code->size);
-		mapping.offset = 0;
+		mapping.start.value = code->start;
+		mapping.limit.value = saturating_add(code->start, code->size);
+		mapping.offset.value = 0;
 		mapping.serial = code->time | UINT64_C(1) << 63; // apart from those of mmap records
 		mapping.jitdump = dump;
 		mapping.jit_code = code;
 	}
 	frame.mapping = timeline_mapping(&tally->conversion->timeline, &mapping);
-	return frame.mapping && ARRAY_PUSH(table, frame) ? (uint32_t)table->count - 1 : original;
+	return frame.mapping && ARRAY_PUSH(&table->list, frame) ? (uint32_t)table->list.count - 1
+								: original;
 }
 
 void jit_frames_rename(struct tally *tally, const struct task_view *view, uint32_t pid,
@@ -31,12 +32,12 @@ void jit_frames_rename(struct tally *tally, const struct task_view *view, uint32
 
 	tally->jit_frames.value_size = sizeof(uint32_t);
 	for (uint32_t i = 0; i < depth; i++) {
-		const struct frame *frame = &tally->unwinder.frames.items[frames[i]];
+		const struct frame *frame = &tally->unwinder.frames.list.items[frames[i]];
 		if (!frame->mapping || frame->mapping->object->kind != OBJECT_JIT)
 			continue;
 
 		const struct jit_code *code =
-			dump ? jitdump_find(dump, frame->address, time) : NULL;
+			dump ? jitdump_find(dump, frame->address.value, time) : NULL;
 		if (!code && frame->mapping->pid == pid)
 			continue;
 

@@ -53,8 +53,9 @@ static uint32_t name_run_time_code(struct builder *builder, const struct mapping
 				   struct interner *uses, struct profile_mapping *ret)
 {
 	const bool is_jit = mapping->object->kind == OBJECT_JIT;
-	const uint64_t key[] = { is_jit ? mapping->pid : (uintptr_t)mapping->object, mapping->start,
-				 mapping->limit, mapping->offset };
+	const uint64_t key[] = { is_jit ? mapping->pid : (uintptr_t)mapping->object,
+				 mapping->start.value, mapping->limit.value,
+				 mapping->offset.value };
 	uint32_t *earlier = interned_value(interner_add(uses, key, sizeof(key), NULL));
 	char suffix[16] = "";
 
@@ -75,13 +76,13 @@ static void add_mapping(struct builder *builder, struct used_mapping *used,
 	const struct build_id id = shown_build_id(mapping->object);
 	char id_text[BUILD_ID_TEXT_SIZE];
 	struct profile_mapping shown = {
-		.start = mapping->start,
-		.limit = mapping->limit,
-		.offset = mapping->offset,
+		.start = mapping->start.value,
+		.limit = mapping->limit.value,
+		.offset = mapping->offset.value,
 		.build_id = profile_add_string(builder->profile, build_id_format(&id, id_text)),
 	};
 
-	if (!mapping->start && mapping->limit == UINT64_MAX &&
+	if (!mapping->start.value && mapping->limit.value == UINT64_MAX &&
 	    mapping->object->kind != OBJECT_FILE) {
 		shown.start = used->lowest; // it stands for whatever no record covers
 		shown.limit = used->highest + 1;
@@ -216,7 +217,8 @@ static void add_locations(struct builder *builder, const struct symbol_source *s
 			}
 
 			struct profile_location location = {
-				.address = census_frame(builder->census, entry->value)->address,
+				.address =
+					census_frame(builder->census, entry->value)->address.value,
 				.mapping = use->mapping->profile_id,
 				.line_count = (uint32_t)builder->lines.count,
 				.lines = builder->lines.items,

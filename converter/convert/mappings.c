@@ -19,9 +19,9 @@ static struct error *intern_mapping(struct timeline *timeline, enum object_kind 
 
 static struct mapping range_of(const struct mmap_record *mmap)
 {
-	return (struct mapping){ .start = mmap->start,
-				 .limit = saturating_add(mmap->start, mmap->size),
-				 .offset = mmap->offset };
+	return (struct mapping){ .start = { mmap->start },
+				 .limit = { saturating_add(mmap->start, mmap->size) },
+				 .offset = { mmap->offset } };
 }
 
 // An ID in the mapping's own record wins over those that are listed for `listed_path`.
@@ -54,11 +54,12 @@ static struct error *map_kernel_image(struct setup *setup, const struct change *
 		setup->has_fresh_kernel = false;
 	}
 	if (!mmap->start && !mmap->size)
-		range.limit = UINT64_MAX;
-	if (mmap->offset > range.start && mmap->offset < range.limit)
-		range.start = mmap->offset;
-	range.offset = 0;
-	if (!range.start || range.start == range.limit) // its addresses were hidden from perf
+		range.limit.value = UINT64_MAX;
+	if (mmap->offset > range.start.value && mmap->offset < range.limit.value)
+		range.start.value = mmap->offset;
+	range.offset.value = 0;
+	if (!range.start.value ||
+	    range.start.value == range.limit.value) // its addresses were hidden from perf
 		return NULL;
 	TRY(intern_mapping(&conversion->timeline, OBJECT_KERNEL, &request, range, &mapping));
 	timeline_map_code(&conversion->timeline, change_moment(change), KERNEL_PID, mapping);
@@ -73,8 +74,9 @@ static struct error *map_module(struct conversion *conversion, const struct chan
 	const struct mapping *mapping;
 
 	identify(conversion_recording(conversion), &change->mmap, path, &request);
-	range.offset = 0;
-	if (!range.start || range.start == range.limit || (path[0] != '/' && path[0] != '['))
+	range.offset.value = 0;
+	if (!range.start.value || range.start.value == range.limit.value ||
+	    (path[0] != '/' && path[0] != '['))
 		return NULL;
 	TRY(intern_mapping(&conversion->timeline, OBJECT_MODULE, &request, range, &mapping));
 	timeline_map_code(&conversion->timeline, change_moment(change), KERNEL_PID, mapping);
@@ -171,7 +173,7 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 	struct mapping range = range_of(mmap);
 	const struct mapping *mapping = NULL;
 
-	if (range.start == range.limit)
+	if (range.start.value == range.limit.value)
 		return NULL;
 	identify(conversion_recording(conversion), mmap, path, &request);
 
@@ -181,7 +183,7 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 		request.inode = mmap->inode;
 	if (text_starts_with(path, "[vdso")) {
 		identify_vdso(conversion, mmap, &request);
-		range.offset = 0;
+		range.offset.value = 0;
 	}
 	if (kind == OBJECT_JIT) {
 		range.serial = ++changes->serial;
@@ -191,8 +193,8 @@ static struct error *map_user(struct changes *changes, const struct change *chan
 	if (mmap->is_executable || timeline->keeps_data_mappings)
 		TRY(intern_mapping(timeline, kind, &request, range, &mapping));
 	if (!mmap->is_executable || !mapping) {
-		timeline_map_data(timeline, change_moment(change), mmap->pid, range.start,
-				  range.limit, mapping);
+		timeline_map_data(timeline, change_moment(change), mmap->pid, range.start.value,
+				  range.limit.value, mapping);
 		return NULL;
 	}
 	note_inode(mapping->object->place, change);
@@ -221,16 +223,16 @@ struct error *mappings_apply_ksymbol(struct changes *changes, const struct chang
 	struct timeline *timeline = &changes->setup->conversion->timeline;
 	const struct ksymbol_record *symbol = &change->ksymbol;
 	struct binary_request request = { .path = (const char *)symbol->name.data };
-	struct mapping range = { .start = symbol->start,
-				 .limit = saturating_add(symbol->start, symbol->size),
+	struct mapping range = { .start = { symbol->start },
+				 .limit = { saturating_add(symbol->start, symbol->size) },
 				 .serial = ++changes->serial };
 	const struct mapping *mapping;
 
-	if (range.start == range.limit)
+	if (range.start.value == range.limit.value)
 		return NULL;
 	if (symbol->is_removal) {
-		timeline_map_data(timeline, change_moment(change), KERNEL_PID, range.start,
-				  range.limit, NULL);
+		timeline_map_data(timeline, change_moment(change), KERNEL_PID, range.start.value,
+				  range.limit.value, NULL);
 		return NULL;
 	}
 	TRY(intern_mapping(timeline, OBJECT_KERNEL_JIT, &request, range, &mapping));

@@ -20,7 +20,7 @@ static void translate_to_elf(const struct census *census, const struct binary *b
 		struct keyed *entry = &source->frames.items[i];
 		const struct frame *frame = census_frame(census, entry->value);
 		struct file_off offset =
-			mapping_file_offset(frame->mapping, (struct vaddr){ frame->address });
+			mapping_file_offset(frame->mapping, (struct vaddr){ frame->address.value });
 		struct elf_addr address;
 
 		entry->key = binary_locate(bin, offset, &address) ? address.value : NOWHERE;
@@ -119,8 +119,9 @@ static const char *answer(struct conversion *conversion, struct binary *bin,
 	const struct symbol_context context = conversion_symbol_context(conversion, &source->arena);
 	const struct mapping *mapping = source->example;
 	const struct binary_request *request = &mapping->object->request;
-	const struct kernel_module module = { request->path, request->build_id, mapping->start,
-					      mapping->limit - mapping->start };
+	const struct kernel_module module = { request->path, request->build_id,
+					      mapping->start.value,
+					      mapping->limit.value - mapping->start.value };
 
 	if (bin)
 		return binary_symbols_answer(&context, bin, source->queries, source->query_count);

@@ -158,7 +158,8 @@ static const struct mapping *catch_all_mapping(struct setup *setup, enum object_
 {
 	struct timeline *timeline = &setup->conversion->timeline;
 	struct binary_request request = { .path = name, .build_id = id };
-	struct mapping mapping = { timeline_object(timeline, kind, &request), .limit = UINT64_MAX };
+	struct mapping mapping = { timeline_object(timeline, kind, &request),
+				   .limit = { UINT64_MAX } };
 
 	return mapping.object ? timeline_mapping(timeline, &mapping) : NULL;
 }

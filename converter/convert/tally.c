@@ -43,7 +43,6 @@ struct tally *tally_new(struct conversion *conversion)
 
 void tally_finish(struct tally *tally)
 {
-	frame_table_finish(&tally->unwinder.frames);
 	interner_release(&tally->jit_frames);
 }
 
@@ -209,7 +208,7 @@ static void add_sample(struct tally *tally, const struct chunk *chunk, const str
 
 static void announce_new_frames(struct tally *tally)
 {
-	const struct frame_table *frames = &tally->unwinder.frames;
+	const struct frame_list *frames = &tally->unwinder.frames.list;
 
 	for (; tally->frames_announced < frames->count; tally->frames_announced++) {
 		const struct mapping *mapping = frames->items[tally->frames_announced].mapping;

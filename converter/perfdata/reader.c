@@ -181,8 +181,8 @@ static struct error *refill_unpacked(struct reader *reader)
 	reader->unpacked_size += out.pos;
 	if (reader->unpacked_size > MAX_UNPACKED_PER_RECORD)
 		return error_limit("the compressed record at offset %" PRIu64
-				 " unpacks to more than the limit of %d MiB",
-				 reader->packed_offset, MAX_UNPACKED_PER_RECORD >> 20);
+				   " unpacks to more than the limit of %d MiB",
+				   reader->packed_offset, MAX_UNPACKED_PER_RECORD >> 20);
 	return NULL;
 }
 

@@ -296,8 +296,9 @@ struct error *pprof_write(const struct profile *profile, struct pool *pool, int 
 	if (!is_too_large)
 		pool_for_each(pool, writer.pieces.count, encode_piece, &writer);
 	if (is_too_large || writer.size > MAX_PROFILE_SIZE)
-		return error_limit("the profile would pass protobuf's limit of 2 GiB: shrink it with "
-				 "--fold-aslr, --labels, --max-stack or a filter such as --time");
+		return error_limit(
+			"the profile would pass protobuf's limit of 2 GiB: shrink it with "
+			"--fold-aslr, --labels, --max-stack or a filter such as --time");
 	numbering_release(&writer.numbering);
 
 	AUTO(free) uint8_t *encoded = join_pieces(&writer);

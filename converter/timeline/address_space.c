@@ -7,12 +7,11 @@ static bool image_holds(const struct range *code, struct binary_finder *finder,
 	struct binary *bin = mapping ? mapped_object_binary(mapping->object, finder) : NULL;
 	struct elf_addr at_start;
 
-	if (!bin || !binary_locate_code(bin, (struct file_off){ mapping->offset },
-					mapping->limit - mapping->start, &at_start))
+	if (!bin || !binary_locate_code(bin, mapping->offset, mapping_size(mapping), &at_start))
 		return false;
-	*ret = (struct image_address){ mapping,
-				       bin,
-				       { at_start.value + (address.value - mapping->start) } };
+	*ret = (struct image_address){
+		mapping, bin, { at_start.value + (address.value - mapping->start.value) }
+	};
 	return binary_segment_kind(bin, ret->address) != SEGMENT_NONE;
 }
 

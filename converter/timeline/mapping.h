@@ -40,13 +40,15 @@ struct mapped_object {
 // Equal mappings of different processes are one struct, except for code made at run time.
 struct mapping {
 	struct mapped_object *object;
-	uint64_t start, limit, offset;
+	struct vaddr start, limit;
+	struct file_off offset;
 	// For code made at run time, else 0:
 	uint64_t serial; // tells the uses of an address apart
 	uint32_t pid;
 	uint32_t mapped_by;	       // the pid, unless the process inherited the mapping
 	const struct jitdump *jitdump; // with the function that it is, if a dump said so
 	const struct jit_code *jit_code;
+	atomic_bool is_pinned; // see mapping_pin()
 };
 
 // What a user mapping with this name is.
@@ -58,5 +60,24 @@ struct binary *mapped_object_binary(struct mapped_object *object, struct binary_
 static inline struct file_off mapping_file_offset(const struct mapping *mapping,
 						  struct vaddr address)
 {
-	return (struct file_off){ address.value - mapping->start + mapping->offset };
+	return (struct file_off){ address.value - mapping->start.value + mapping->offset.value };
+}
+
+static inline uint64_t mapping_size(const struct mapping *mapping)
+{
+	return mapping->limit.value - mapping->start.value;
+}
+
+static inline bool mapping_holds(const struct mapping *mapping, struct vaddr address)
+{
+	return address.value - mapping->start.value < mapping_size(mapping);
+}
+
+// Keeps the timeline from freeing a mapping, which may be NULL, until the current window has been
+// written. Thread-safe, and all that a worker ever changes in a mapping.
+static inline void mapping_pin(const struct mapping *mapping)
+{
+	if (mapping && !atomic_load_explicit(&mapping->is_pinned, memory_order_relaxed))
+		atomic_store_explicit(&((struct mapping *)mapping)->is_pinned, true,
+				      memory_order_relaxed);
 }

@@ -96,8 +96,8 @@ struct mapped_object *timeline_object(struct timeline *timeline, enum object_kin
 
 const struct mapping *timeline_mapping(struct timeline *timeline, const struct mapping *mapping)
 {
-	uint64_t key[] = { mapping->object->index, mapping->start,  mapping->limit,
-			   mapping->offset,	   mapping->serial, mapping->pid };
+	uint64_t key[] = { mapping->object->index, mapping->start.value, mapping->limit.value,
+			   mapping->offset.value,  mapping->serial,	 mapping->pid };
 	LOCK_SCOPE(&timeline->mutex);
 	bool added;
 	struct mapping *known =
@@ -190,11 +190,11 @@ void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t
 	if (is_kernel_image || is_better_program(mapping, space->program))
 		space->program = mapping;
 	if (!is_kernel_image)
-		space->code = range_tree_assign(editor, space->code, mapping->start, mapping->limit,
-						mapping);
-	if (range_tree_overlaps(space->data, mapping->start, mapping->limit))
-		space->data = range_tree_assign(editor, space->data, mapping->start, mapping->limit,
-						NULL);
+		space->code = range_tree_assign(editor, space->code, mapping->start.value,
+						mapping->limit.value, mapping);
+	if (range_tree_overlaps(space->data, mapping->start.value, mapping->limit.value))
+		space->data = range_tree_assign(editor, space->data, mapping->start.value,
+						mapping->limit.value, NULL);
 	append(timeline, &timeline->spaces, pid, moment, version, continues);
 }
 

@@ -146,7 +146,7 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 
 static enum step step_whole(struct walk *walk, struct frame_table *table, uint32_t frame)
 {
-	struct site *site = table->items[frame].site;
+	struct site *site = table->list.items[frame].site;
 	if (!site || !site->rule)
 		return STEP_FAILED;
 
@@ -162,7 +162,7 @@ static enum step step_whole(struct walk *walk, struct frame_table *table, uint32
 static enum unwind_end lack_of_rule(const struct stack *stack)
 {
 	const struct frame_table *table = stack->table;
-	const struct mapping *mapping = table->items[stack->frames[stack->depth - 1]].mapping;
+	const struct mapping *mapping = table->list.items[stack->frames[stack->depth - 1]].mapping;
 
 	if (!mapping)
 		return UNWIND_BAD_ADDRESS;
@@ -174,7 +174,7 @@ static enum unwind_end lack_of_rule(const struct stack *stack)
 
 static bool is_plausible_caller(const struct stack *stack, uint32_t id)
 {
-	const struct frame *frame = id == FRAME_GARBAGE ? NULL : &stack->table->items[id];
+	const struct frame *frame = id == FRAME_GARBAGE ? NULL : &stack->table->list.items[id];
 
 	return frame && frame->mapping && frame->site && frame->site->could_be_caller;
 }
@@ -245,7 +245,7 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 // makecontext(). That has no caller, though its rules claim one.
 static bool end_at_coroutine_root(struct stack *stack, uint32_t leaf)
 {
-	const struct frame *frames = stack->table->items;
+	const struct frame *frames = stack->table->list.items;
 	uint32_t depth = stack->depth;
 
 	if (depth > leaf && !frames[stack->frames[depth - 1]].mapping)

@@ -16,16 +16,27 @@ bool frame_table_init(struct frame_table *table, const struct unwind_setup *setu
 	return table->slots;
 }
 
-void frame_table_finish(struct frame_table *table)
+struct frame_list frame_table_take(struct frame_table *table)
 {
-	free(TAKE(table->slots));
-	site_cache_release(&table->sites);
+	const struct frame_list taken = table->list;
+
+	memset(table->slots, 0, (table->slot_mask + 1) * sizeof(*table->slots));
+	table->slots_used = 0;
+	table->list = (struct frame_list){ 0 };
+	return taken;
+}
+
+size_t frame_table_memory(const struct frame_table *table)
+{
+	return (table->slot_mask + 1) * sizeof(*table->slots) +
+	       table->list.capacity * sizeof(struct frame) + site_cache_memory(&table->sites);
 }
 
 void frame_table_release(struct frame_table *table)
 {
-	frame_table_finish(table);
-	free(table->items);
+	free(table->slots);
+	site_cache_release(&table->sites);
+	free(table->list.items);
 }
 
 static bool grow_slots(struct frame_table *table)
@@ -97,10 +108,12 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 	};
 	query.mode = query.arch ? (uint32_t)raw_address & query.arch->mode_mask : 0;
 
-	struct frame frame = { mapping, raw_address - query.mode, NULL };
-	uint64_t room = frame.address - (mapping ? MIN(mapping->start, frame.address) : 0);
-	uint64_t inside = frame.address - (!query.is_interrupted && room);
-	if (!locate(table->setup, mapping, frame.address, inside, &query) && !query.is_interrupted)
+	struct frame frame = { mapping, { raw_address - query.mode }, NULL };
+	uint64_t room = frame.address.value -
+			(mapping ? MIN(mapping->start.value, frame.address.value) : 0);
+	uint64_t inside = frame.address.value - (!query.is_interrupted && room);
+	if (!locate(table->setup, mapping, frame.address.value, inside, &query) &&
+	    !query.is_interrupted)
 		return slot;
 
 	if (query.arch)
@@ -110,11 +123,11 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 
 	uint64_t step_back = frame.site ? frame.site->step_back : !query.is_interrupted;
 	if (step_back <= room)
-		frame.address -= step_back;
-	if (mapping && frame.address - mapping->start >= mapping->limit - mapping->start)
+		frame.address.value -= step_back;
+	if (mapping && !mapping_holds(mapping, frame.address))
 		frame.mapping = NULL; // just past the end, and no call leads back inside
-	if (table->count < FRAME_GARBAGE && ARRAY_PUSH(table, frame))
-		slot.id = (uint32_t)table->count - 1;
+	if (table->list.count < FRAME_GARBAGE && ARRAY_PUSH(&table->list, frame))
+		slot.id = (uint32_t)table->list.count - 1;
 	return slot;
 }
 
@@ -129,5 +142,6 @@ const struct frame_slot *frame_table_add(struct frame_table *table, const struct
 	struct frame_slot *slot = frame_table_probe(table, raw_address, frame_key(mapping, flags));
 	*slot = describe(table, mapping, raw_address, flags);
 	table->slots_used++;
+	mapping_pin(mapping);
 	return slot;
 }

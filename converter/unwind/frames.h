@@ -19,7 +19,7 @@ struct unwind_setup {
 
 struct frame {
 	const struct mapping *mapping; // NULL if it is unmapped
-	uint64_t address;	       // as it is shown: for a caller, that of its call
+	struct vaddr address;	       // as it is shown: for a caller, that of its call
 	struct site *site;	       // NULL without a plugin
 };
 
@@ -42,18 +42,25 @@ struct frame_slot {
 
 _Static_assert(sizeof(struct frame_slot) == 32, "two frames share a cache line");
 
-struct frame_table {
-	const struct unwind_setup *setup;
+// By id. Release `items` with free().
+struct frame_list {
 	struct frame *items;
 	size_t count, capacity;
+};
+
+struct frame_table {
+	const struct unwind_setup *setup;
+	struct frame_list list;
 	struct frame_slot *slots;
 	size_t slot_mask, slots_used;
 	struct site_cache sites;
 };
 
 MUST_USE bool frame_table_init(struct frame_table *table, const struct unwind_setup *setup);
-// Keeps only the mapping and address of each frame.
-void frame_table_finish(struct frame_table *table);
+// Hands over the frames, and numbers from 0 again. Their sites stay with the table.
+struct frame_list frame_table_take(struct frame_table *table);
+// Roughly how many bytes the table holds.
+size_t frame_table_memory(const struct frame_table *table);
 void frame_table_release(struct frame_table *table);
 
 // The architecture of the code in `mapping`, or NULL.

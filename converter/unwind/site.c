@@ -181,6 +181,11 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 	return site;
 }
 
+size_t site_cache_memory(const struct site_cache *cache)
+{
+	return interner_memory(&cache->sites) + interner_memory(&cache->rules);
+}
+
 void site_cache_release(struct site_cache *cache)
 {
 	interner_release(&cache->sites);

@@ -36,4 +36,5 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 // The plugin's rule for when the site's CFI needs a register that has been lost, or NULL.
 const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch *arch,
 				 struct site *site);
+size_t site_cache_memory(const struct site_cache *cache);
 void site_cache_release(struct site_cache *cache);

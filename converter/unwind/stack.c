@@ -61,7 +61,7 @@ const struct frame_slot *stack_kernel_frame(struct stack *stack, uint64_t addres
 	const struct range *range = range_tree_find(space->code, address);
 	const struct mapping *mapping = range ? range->mapping : space->program;
 
-	if (!mapping || address < mapping->start || address >= mapping->limit)
+	if (!mapping || !mapping_holds(mapping, (struct vaddr){ address }))
 		mapping = stack->table->setup->other_kernel;
 	return frame_table_get(stack->table, mapping, address, flags);
 }

@@ -39,6 +39,13 @@ void unwinder_release(struct unwinder *unwinder)
 	free(unwinder->memos);
 }
 
+void unwinder_forget_recent(struct unwinder *unwinder)
+{
+	memset(unwinder->ranges, 0, sizeof(unwinder->ranges));
+	for (size_t i = 0; i < MEMO_SIZE; i++)
+		unwinder->memos[i].key.event = NULL;
+}
+
 static enum world world_of_sample(const struct job *job)
 {
 	const struct sample *sample = job->sample;
@@ -54,9 +61,8 @@ static enum world world_of_sample(const struct job *job)
 	case MODE_GUEST_USER:
 		return WORLD_GUEST;
 	default:
-		return kernel && sample->ip >= kernel->start && sample->ip < kernel->limit
-			       ? WORLD_KERNEL
-			       : WORLD_USER;
+		return kernel && mapping_holds(kernel, (struct vaddr){ sample->ip }) ? WORLD_KERNEL
+										     : WORLD_USER;
 	}
 }
 
@@ -118,7 +124,7 @@ static uint32_t repair(struct job *job, enum world world, uint32_t count)
 	if (id == FRAME_GARBAGE)
 		return count;
 
-	const struct frame *leaf = &job->stack.table->items[id];
+	const struct frame *leaf = &job->stack.table->list.items[id];
 	const struct p2p_arch *arch = frame_arch(setup, leaf->mapping, job->stack.task_flags);
 	if (!arch || !arch->repair_chain || !leaf->site)
 		return count;
@@ -130,7 +136,7 @@ static uint32_t repair(struct job *job, enum world world, uint32_t count)
 		.flags = world == WORLD_KERNEL ? P2P_CHAIN_KERNEL : 0,
 		.leaf = &leaf->site->for_plugin,
 		.leaf_rule = rule && rule_for_plugin(arch, rule, &leaf_rule) ? &leaf_rule : NULL,
-		.load_bias = leaf->address - leaf->site->for_plugin.address,
+		.load_bias = leaf->address.value - leaf->site->for_plugin.address,
 		.addresses = addresses,
 		.count = count,
 		.capacity = count + REPAIR_ROOM,

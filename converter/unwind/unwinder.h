@@ -16,6 +16,9 @@ struct unwinder {
 
 MUST_USE bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup);
 void unwinder_release(struct unwinder *unwinder);
+// Call this when the timeline has freed address spaces, and when the frames have been taken: the
+// caches of ranges and callers refer to both.
+void unwinder_forget_recent(struct unwinder *unwinder);
 
 // `deferred` is the user part of the callchain, if a later record brought it. Writes frame ids,
 // leaf first, to `frames`, which has room for the setup's max_depth.

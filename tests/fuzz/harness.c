@@ -8,8 +8,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
-#include "base/shortage.h"
 #include "base/poison.h"
+#include "base/shortage.h"
 
 enum {
 	MAX_CPU_SECONDS = 5 // not of wall time, which a busy machine would exceed
