@@ -8,7 +8,7 @@ function(p2p_layer name)
 endfunction()
 
 # A layer may use only those before it.
-foreach(layer base perfdata loader binary timeline unwind symbolize events profile convert
-		plugin_check cli)
+foreach(layer base perfdata loader binary timeline unwind symbolize events profile formats
+		convert plugin_check cli)
 	add_subdirectory(${layer})
 endforeach()

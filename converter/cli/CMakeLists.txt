@@ -1,5 +1,4 @@
-pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
-p2p_layer(cli p2p_convert p2p_plugin_check PkgConfig::zlib)
+p2p_layer(cli p2p_formats p2p_convert p2p_plugin_check)
 target_compile_definitions(p2p_cli PRIVATE PROGRAM_VERSION="${PROJECT_VERSION}")
 
 add_executable(perf2pprof main.c)

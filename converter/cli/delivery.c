@@ -6,14 +6,7 @@
 #include "base/text.h"
 #include "cli/naming.h"
 #include "cli/output.h"
-#include "profile/folded.h"
-#include "profile/pprof_writer.h"
 #include "profile/split.h"
-
-static const char *extension(const struct options *options)
-{
-	return options->is_folded ? ".folded" : ".pb.gz";
-}
 
 static struct error *note_output(struct outcome *outcome, const char *path)
 {
@@ -25,7 +18,7 @@ static struct error *check(const struct delivery *delivery, const char *path,
 {
 	const struct options *options = delivery->rules->options;
 	struct output_request request = { .path = path,
-					  .kind = options->is_folded ? OUTPUT_FOLDED : OUTPUT_PPROF,
+					  .type = { OUTPUT_PROFILE, options->format },
 					  .is_named_by_recording = options->split_by };
 
 	return destination_check(delivery->rules, &request, ret);
@@ -47,7 +40,7 @@ struct error *delivery_prepare(struct delivery *delivery)
 	if (!delivery->path)
 		delivery->path = arena_format(&outcome->report.arena, "%s%s%s%s", folder,
 					      *folder && !text_ends_with(folder, "/") ? "/" : "",
-					      delivery->stem, extension(options));
+					      delivery->stem, options->format->extension);
 	if (!delivery->path)
 		return error_no_memory();
 	if (options->split_by)
@@ -91,9 +84,8 @@ static struct error *write_file(const struct delivery *delivery,
 	// Checked before as well as after, since a pipe cannot take back what it was given.
 	TRY(shortage_check(delivery->mark));
 	TRY(output_open(&output, destination));
-	struct error *err = destination->kind == OUTPUT_FOLDED
-				    ? folded_write(profile, output.fd)
-				    : pprof_write(profile, delivery->converter->pool, output.fd);
+	struct error *err =
+		destination->type.format->write(profile, delivery->converter->pool, output.fd);
 	if (!err)
 		err = shortage_check(delivery->mark);
 	return err ? error_wrap(err, "%s", destination->name) : output_commit(&output);
@@ -109,7 +101,7 @@ static struct error *write_part(void *context, const char *process, int64_t pid,
 {
 	struct parts *parts = context;
 	struct delivery *delivery = parts->delivery;
-	const char *suffix = extension(delivery->rules->options), *path = delivery->path;
+	const char *suffix = delivery->rules->options->format->extension, *path = delivery->path;
 	size_t kept = strlen(path) - (text_ends_with(path, suffix) ? strlen(suffix) : 0);
 	const char *part = naming_process_part(process, pid, &parts->names);
 	if (!part)

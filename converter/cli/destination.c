@@ -93,7 +93,7 @@ static struct error *locate(const struct output_request *request, struct destina
 static struct error *check_replaceable(const struct output_rules *rules, const struct stat *status,
 				       struct destination *ret)
 {
-	enum output_kind found = OUTPUT_FOREIGN;
+	struct output_type found = { .kind = OUTPUT_FOREIGN };
 	struct mapped_file file;
 	struct stat folder;
 	int problem = 0;
@@ -105,13 +105,13 @@ static struct error *check_replaceable(const struct output_rules *rules, const s
 			return NULL;
 		problem = mapped_file_open(ret->path, &file);
 		if (!problem)
-			found = earlier_output_kind(file.bytes, ret->path);
+			found = earlier_output_type(file.bytes, ret->path);
 		mapped_file_close(&file);
 	}
-	ret->holds_earlier_output = found == ret->kind;
-	if (found == ret->kind || (found == OUTPUT_PPROF && ret->kind == OUTPUT_FOLDED) ||
-	    (found == OUTPUT_FOLDED && ret->kind == OUTPUT_PPROF))
+	if (found.kind == ret->type.kind) {
+		ret->holds_earlier_output = found.format == ret->type.format;
 		return NULL;
+	}
 	if (!stat(ret->folder, &folder) && is_input(rules, &folder))
 		return error_new("%s is part of an input, and is never overwritten", ret->name);
 	if (rules->options->force)
@@ -176,7 +176,7 @@ struct error *destination_check(const struct output_rules *rules,
 {
 	struct stat status;
 
-	*ret = (struct destination){ .name = request->path, .kind = request->kind };
+	*ret = (struct destination){ .name = request->path, .type = request->type };
 	if (!is_standard_stream(request->path)) {
 		TRY(check_file(rules, request, ret));
 	} else {
@@ -185,10 +185,11 @@ struct error *destination_check(const struct output_rules *rules,
 		if (!fstat(STDOUT_FILENO, &status) && is_input(rules, &status))
 			return error_new("standard output is an input, and is never overwritten");
 	}
-	if (ret->method == WRITE_TO_STANDARD_OUTPUT && ret->kind == OUTPUT_PPROF &&
+	if (ret->method == WRITE_TO_STANDARD_OUTPUT && output_type_is_binary(ret->type) &&
 	    isatty(STDOUT_FILENO))
 		return error_usage("standard output is a terminal, and a profile is binary: "
-				   "redirect it, name a file with -o, or use --format folded");
+				   "redirect it, name a file with -o, or use --format %s",
+				   output_format_textual()->name);
 	return NULL;
 }
 

@@ -18,7 +18,7 @@ void output_rules_release(struct output_rules *rules);
 
 struct output_request {
 	const char *path; // "-" is standard output
-	enum output_kind kind;
+	struct output_type type;
 	bool is_named_by_recording; // so it is never followed to a link's target, device or FIFO
 };
 
@@ -33,9 +33,9 @@ struct destination {
 	const char *name; // for messages; borrowed
 	char *path;	  // for a rename, with links resolved
 	char *folder;	  // that holds `path`
-	enum output_kind kind;
+	struct output_type type;
 	enum write_method method;
-	bool holds_earlier_output; // of the same kind
+	bool holds_earlier_output; // of the same kind and format
 	bool replaces_file;
 	mode_t mode; // of the file replaced
 };

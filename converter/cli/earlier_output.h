@@ -1,19 +1,26 @@
 // Tells the kinds of file that we write from all others, by their first bytes.
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/cursor.h"
+#include "formats/format.h"
 
 // How every report begins.
 #define REPORT_FORMAT_NAME "perf2pprof-report"
 
+// Without -f, an output replaces only an earlier one of its own kind, in whatever format.
 enum output_kind {
-	OUTPUT_PPROF,
-	OUTPUT_FOLDED,
-	OUTPUT_REPORT,
 	OUTPUT_FOREIGN,
+	OUTPUT_PROFILE,
+	OUTPUT_REPORT,
 };
 
-// `name` settles it for folded stacks that are all one frame deep, which could be any table.
-enum output_kind earlier_output_kind(struct span content, const char *name);
+struct output_type {
+	enum output_kind kind;
+	const struct output_format *format; // NULL unless it is a profile
+};
+
+struct output_type earlier_output_type(struct span content, const char *path);
+
+static inline bool output_type_is_binary(struct output_type type)
+{
+	return type.format && type.format->is_binary;
+}

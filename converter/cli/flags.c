@@ -17,7 +17,7 @@ const struct flag flags[] = {
 	     .section = "Input and output"),
 	FLAG("output", 'o', TEXT, output, "FILE", "where to write; - is standard output"),
 	FLAG("force", 'f', SWITCH, force, NULL, "replace a file that is not an earlier output"),
-	FLAG("format", 0, TEXT, format, "FORMAT", "pprof (the default) or folded"),
+	FLAG("format", 0, TEXT, format_name, "FORMAT", NULL, .lists_formats = true),
 	FLAG("column", 0, TEXT, column, "NAME", "the column to fold, or for pprof to show first"),
 
 	FLAG("files-from", 0, LIST, input_lists, "FILE",

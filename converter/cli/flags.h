@@ -1,6 +1,7 @@
 // The one table of flags, behind parsing, --help and suggestions.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 // What a flag does to its member of struct options.
@@ -21,6 +22,7 @@ struct flag {
 	const char *help;
 	const char *section; // set where a new one begins
 	unsigned limit;
+	bool lists_formats; // in place of `help`
 };
 
 extern const struct flag flags[];

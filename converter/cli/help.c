@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/flags.h"
+#include "formats/format.h"
 
 static const char introduction[] =
 	"Usage: perf2pprof [OPTIONS] [INPUT...]\n"
@@ -30,10 +31,13 @@ static void print_flag(FILE *out, const struct flag *flag)
 	enum {
 		HELP_COLUMN = 28
 	};
+	char formats[FORMAT_LIST_SIZE];
+	const char *help =
+		flag->lists_formats ? output_format_list(" (the default)", formats) : flag->help;
 	int column = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
 
 	column += fprintf(out, "--%s %s", flag->name, flag->argument ? flag->argument : "");
-	for (const char *line = flag->help; *line; column = 0) {
+	for (const char *line = help; *line; column = 0) {
 		int length = (int)strcspn(line, "\n");
 		fprintf(out, "%*s%.*s\n", HELP_COLUMN - column, "", length, line);
 		line += length + (line[length] != '\0');

@@ -58,10 +58,20 @@ static struct error *read_source_maps(struct options *options)
 	return NULL;
 }
 
+static struct error *choose_format(struct options *options)
+{
+	const char *name = options->format_name;
+	char names[FORMAT_LIST_SIZE];
+
+	options->format = name ? output_format_named(name) : output_format_default();
+	if (!options->format)
+		return error_usage("--format takes %s, not '%s'", output_format_list("", names),
+				   name);
+	return NULL;
+}
+
 static struct error *check_outputs(const struct options *options)
 {
-	if (options->format && !options->is_folded && strcmp(options->format, "pprof") != 0)
-		return error_usage("--format takes pprof or folded, not '%s'", options->format);
 	if (options->split_by && strcmp(options->split_by, "process") != 0)
 		return error_usage("--split-by takes process, not '%s'", options->split_by);
 	if (options->output && options->out_dir)
@@ -122,7 +132,7 @@ struct error *options_read(int argc, char **argv, struct options *options)
 	if (options->check_plugin || options->list_plugins)
 		return NULL;
 
-	options->is_folded = options->format && !strcmp(options->format, "folded");
+	TRY(choose_format(options));
 	TRY(check_outputs(options));
 	TRY(read_source_maps(options));
 	return gather_inputs(options);

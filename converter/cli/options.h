@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/string_list.h"
 #include "convert/convert.h"
+#include "formats/format.h"
 
 enum {
 	MAX_THREADS = 1024
@@ -18,7 +19,7 @@ enum {
 struct options {
 	struct string_list inputs, input_lists;
 	const char *output, *out_dir, *report;
-	const char *format, *column, *split_by;
+	const char *format_name, *column, *split_by;
 	bool force, skip_existing, merge, fold_aslr, strict, quiet, verbose;
 	uint32_t threads;
 
@@ -35,7 +36,7 @@ struct options {
 
 	// Derived from the above.
 	bool is_stand_in; // called as perf_to_profile, by pprof
-	bool is_folded;
+	const struct output_format *format;
 	struct source_map *source_maps; // one for each of `source_map_texts`
 	struct arena arena;
 };

@@ -113,7 +113,7 @@ struct error *output_open(struct output *output, const struct destination *desti
 	}
 	if (problem)
 		return error_system(problem, "cannot write %s", destination->name);
-	if (destination->kind == OUTPUT_PPROF && isatty(output->fd))
+	if (output_type_is_binary(destination->type) && isatty(output->fd))
 		return error_usage("%s is a terminal, and a profile is binary", destination->name);
 	return NULL;
 }

@@ -93,7 +93,8 @@ static void flush(struct report_file *file)
 
 static struct error *check_destination(const struct output_rules *rules, struct destination *ret)
 {
-	struct output_request request = { .path = rules->options->report, .kind = OUTPUT_REPORT };
+	struct output_request request = { .path = rules->options->report,
+					  .type.kind = OUTPUT_REPORT };
 
 	return destination_check(rules, &request, ret);
 }

@@ -1,9 +1,8 @@
 #include "conversion.h"
 
 #include "convert/convert.h"
+#include "formats/format.h"
 #include "profile/fold_aslr.h"
-#include "profile/folded.h"
-#include "profile/pprof_writer.h"
 #include "profile/split.h"
 
 enum {
@@ -43,7 +42,7 @@ static struct error *write_part(void *output, const char *process, int64_t pid,
 {
 	(void)pid;
 	text_check(process);
-	return pprof_write(part, fuzz_pool(), ((struct scratch_file *)output)->fd);
+	return pprof_format.write(part, fuzz_pool(), ((struct scratch_file *)output)->fd);
 }
 
 static struct error *write_profile(struct profile **profile, uint8_t choices)
@@ -56,9 +55,10 @@ static struct error *write_profile(struct profile **profile, uint8_t choices)
 	if (choices & CHOICE_SPLIT)
 		return profile_split(*profile, &(struct split_request){ .take = write_part,
 									.context = &output });
-	if (choices & CHOICE_FOLDED)
-		return folded_write(*profile, output.fd);
-	return pprof_write(*profile, fuzz_pool(), output.fd);
+
+	const struct output_format *format =
+		choices & CHOICE_FOLDED ? &folded_format : &pprof_format;
+	return format->write(*profile, fuzz_pool(), output.fd);
 }
 
 static void report_check(const struct conversion_report *report)

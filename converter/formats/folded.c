@@ -1,12 +1,14 @@
+// Folded stacks, as flamegraph.pl reads them: the profile's default column, in sorted lines of
+// "root;caller;leaf VALUE".
+//
 // A stack is held as the numbers of its names, since its text can be thousands of times larger.
-#include "profile/folded.h"
-
 #include <inttypes.h>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "formats/format.h"
 
 #define MAX_FOLDED_SIZE (UINT64_C(16) << 30)
 
@@ -174,7 +176,7 @@ static struct error *write_stack(struct folder *folder, struct interned *stack, 
 	return NULL;
 }
 
-struct error *folded_write(const struct profile *profile, int fd)
+static struct error *folded_write(const struct profile *profile, struct pool *pool, int fd)
 {
 	SCOPED(folder_release)
 	struct folder folder = { .profile = profile,
@@ -182,6 +184,7 @@ struct error *folded_write(const struct profile *profile, int fd)
 				 .stacks.value_size = sizeof(int64_t) };
 	struct interner *stacks = &folder.stacks;
 
+	(void)pool;
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		if (!folder.shown || !add_sample(&folder, profile_sample(profile, i)))
 			return error_no_memory();
@@ -197,3 +200,39 @@ struct error *folded_write(const struct profile *profile, int fd)
 		TRY(write_stack(&folder, stacks->items[i], fd));
 	return flush(&folder.text, fd);
 }
+
+static bool is_folded_line(const uint8_t *line, const uint8_t *end)
+{
+	const uint8_t *at = end;
+
+	while (at > line && at[-1] >= '0' && at[-1] <= '9')
+		at--;
+	if (at == end)
+		return false;
+	if (at > line && at[-1] == '-')
+		at--;
+	return at - line > 1 && at[-1] == ' ' && !memchr(line, '\0', (size_t)(end - line));
+}
+
+static bool folded_recognize(struct span content, const char *path)
+{
+	const size_t examined = MIN(content.size, FORMAT_EXAMINED_SIZE);
+	const uint8_t *end = content.data + content.size;
+
+	// The last line that is examined may run on past that size.
+	for (const uint8_t *line = content.data; line < content.data + examined;) {
+		const uint8_t *line_end = memchr(line, '\n', (size_t)(end - line));
+		if (!line_end || !is_folded_line(line, line_end))
+			return false;
+		line = line_end + 1;
+	}
+	// Stacks that are all one frame deep could be any table, so there the name settles it.
+	return memchr(content.data, ';', examined) || text_ends_with(path, folded_format.extension);
+}
+
+const struct output_format folded_format = {
+	.name = "folded",
+	.extension = ".folded",
+	.write = folded_write,
+	.recognize = folded_recognize,
+};

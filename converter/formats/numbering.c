@@ -1,4 +1,4 @@
-#include "profile/numbering.h"
+#include "formats/numbering.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "profile/sample_encoder.h"
+#include "formats/sample_encoder.h"
 
 #include "base/buffer.h"
 #include "profile.pb-c.h"

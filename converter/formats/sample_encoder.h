@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "profile/numbering.h"
+#include "formats/numbering.h"
 
 struct sample_encoder {
 	const struct profile *profile;

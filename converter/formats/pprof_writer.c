@@ -1,4 +1,4 @@
-#include "profile/pprof_writer.h"
+#include "formats/pprof_writer.h"
 
 #include <libdeflate.h>
 #include <stdatomic.h>
@@ -6,8 +6,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "formats/sample_encoder.h"
 #include "profile.pb-c.h"
-#include "profile/sample_encoder.h"
 
 // Protobuf readers refuse a message of 2 GiB or more.
 #define MAX_PROFILE_SIZE ((size_t)INT32_MAX)
