@@ -59,8 +59,10 @@ static void batch_release(struct batch *batch)
 static struct error *convert_input(struct batch *batch, size_t index, struct outcome *outcome,
 				   struct profile **ret)
 {
-	return convert(batch->converter, outcome->input, meter_watch(&batch->meter, index),
-		       &outcome->report, ret);
+	TRY(convert(batch->converter, outcome->input, meter_watch(&batch->meter, index),
+		    &outcome->report, ret));
+	profile_freeze(*ret); // it may be copied, or wait to be merged, before it is written
+	return NULL;
 }
 
 // Among many inputs, an error about an output must say whose it is.

@@ -134,6 +134,7 @@ struct error *delivery_write(struct delivery *delivery, struct profile *profile)
 {
 	const struct options *options = delivery->rules->options;
 
+	profile_freeze(profile);
 	if (options->column)
 		TRY(choose_column(profile, options->column));
 	if (options->split_by)

@@ -20,6 +20,6 @@ struct delivery {
 // Finds out, before any work is done, whether the output can be written or is to be skipped.
 // Release the delivery whatever the outcome.
 MUST_USE struct error *delivery_prepare(struct delivery *delivery);
-// Fails if memory ran out anywhere since delivery_prepare().
+// Freezes the profile. Fails if memory ran out anywhere since delivery_prepare().
 MUST_USE struct error *delivery_write(struct delivery *delivery, struct profile *profile);
 void delivery_release(struct delivery *delivery);

@@ -1,12 +1,16 @@
 #include "formats/numbering.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "base/radix_sort.h"
 
 enum {
-	SAMPLES_PER_BATCH = 4096
+	SAMPLES_PER_BATCH = 4096,
+	BUCKET_BITS = 8,
+	BUCKETS = 1 << BUCKET_BITS,
 };
 
 struct sorting {
@@ -155,17 +159,6 @@ static uint64_t digest_of(const struct numbering *numbering, struct profile_samp
 	return digest << 8 | (uint8_t)numbering->label_sets.written[sample.labels];
 }
 
-static void digest_samples(void *context, size_t batch)
-{
-	const struct sorting *sorting = context;
-	const size_t end = MIN((batch + 1) * SAMPLES_PER_BATCH, sorting->profile->samples.count);
-
-	for (size_t i = batch * SAMPLES_PER_BATCH; i < end; i++)
-		sorting->numbering->samples[i] = (struct keyed){
-			digest_of(sorting->numbering, profile_sample(sorting->profile, i)), i
-		};
-}
-
 // Sorts by key, and where keys are equal by `compare`.
 static bool sort_keyed(struct keyed *items, size_t count,
 		       int (*compare)(const void *, const void *, void *), struct sorting *sorting)
@@ -181,16 +174,82 @@ static bool sort_keyed(struct keyed *items, size_t count,
 	return true;
 }
 
+// Samples are sorted in buckets, by the top of their digests, since a radix sort needs a second
+// copy of what it sorts.
+struct sample_sorting {
+	struct sorting *sorting;
+	struct keyed *items; // a sample's digest and its index
+	size_t starts[BUCKETS + 1];
+	atomic_bool failed;
+};
+
+static void digest_samples(void *context, size_t batch)
+{
+	const struct sample_sorting *samples = context;
+	const struct sorting *sorting = samples->sorting;
+	const size_t end = MIN((batch + 1) * SAMPLES_PER_BATCH, sorting->profile->samples.count);
+
+	for (size_t i = batch * SAMPLES_PER_BATCH; i < end; i++)
+		samples->items[i] = (struct keyed){
+			digest_of(sorting->numbering, profile_sample(sorting->profile, i)), i
+		};
+}
+
+static size_t bucket_of(struct keyed item)
+{
+	return (size_t)(item.key >> (64 - BUCKET_BITS));
+}
+
+// In place: each swap takes one item to its bucket for good.
+static void fill_buckets(struct sample_sorting *samples, size_t count)
+{
+	struct keyed *items = samples->items;
+	size_t *starts = samples->starts, next[BUCKETS];
+
+	for (size_t i = 0; i < count; i++)
+		starts[bucket_of(items[i]) + 1]++;
+	for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+		next[bucket] = starts[bucket];
+		starts[bucket + 1] += starts[bucket];
+	}
+	for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+		while (next[bucket] < starts[bucket + 1]) {
+			const size_t from = next[bucket], to = next[bucket_of(items[from])]++;
+			const struct keyed displaced = items[to];
+			items[to] = items[from];
+			items[from] = displaced;
+		}
+	}
+}
+
+static void sort_bucket(void *context, size_t bucket)
+{
+	struct sample_sorting *samples = context;
+	const size_t start = samples->starts[bucket], count = samples->starts[bucket + 1] - start;
+
+	if (!sort_keyed(samples->items + start, count, compare_samples, samples->sorting))
+		samples->failed = true;
+}
+
 static bool order_samples(struct numbering *numbering, struct sorting *sorting, struct pool *pool)
 {
 	const size_t count = sorting->profile->samples.count;
+	AUTO(free) struct keyed *items = memory_new_raw(count, sizeof(*items));
+	struct sample_sorting samples = { .sorting = sorting, .items = items };
+	if (!items)
+		return false;
+
+	pool_for_each(pool, (count + SAMPLES_PER_BATCH - 1) / SAMPLES_PER_BATCH, digest_samples,
+		      &samples);
+	fill_buckets(&samples, count);
+	pool_for_each(pool, BUCKETS, sort_bucket, &samples);
+	if (samples.failed)
+		return false;
 
 	numbering->samples = arena_new(&numbering->arena, count, sizeof(*numbering->samples));
-	if (!numbering->samples)
-		return false;
-	pool_for_each(pool, (count + SAMPLES_PER_BATCH - 1) / SAMPLES_PER_BATCH, digest_samples,
-		      sorting);
-	return sort_keyed(numbering->samples, count, compare_samples, sorting);
+	for (size_t i = 0; numbering->samples && i < count; i++)
+		numbering->samples[i] = (uint32_t)items[i].value;
+	return numbering->samples;
 }
 
 // By mapping, then by address: as far as 64 bits go, by key.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/pool.h"
-#include "base/radix_sort.h"
 #include "profile/profile.h"
 
 // Both arrays are indexed by id, and id 0 keeps its meaning.
@@ -14,7 +13,7 @@ struct renumbering {
 
 struct numbering {
 	struct renumbering strings, mappings, functions, locations, label_sets;
-	struct keyed *samples; // in the order of writing; each value is an index in the profile
+	uint32_t *samples; // their indices in the profile, in the order of writing
 	struct arena arena;
 };
 

@@ -6,6 +6,19 @@
 #include "formats/format.h"
 #include "formats/pprof_writer.h"
 
+// From this many samples on, the memory that GZIP_WHOLE takes matters more than its speed.
+enum {
+	PIECEWISE_FROM = 1 << 20
+};
+
+// The two methods give different bytes, so nothing but content may choose between them.
+static struct error *write_by_size(const struct profile *profile, struct pool *pool, int fd)
+{
+	return pprof_write(profile,
+			   profile->samples.count < PIECEWISE_FROM ? GZIP_WHOLE : GZIP_PIECEWISE,
+			   pool, fd);
+}
+
 // Whether the bytes, which may stop anywhere, are fields of a Profile message. The numbers are
 // those of profile.proto; `comment` is repeated, so it may be packed or not.
 static bool is_profile_message(struct span bytes)
@@ -65,6 +78,6 @@ const struct output_format pprof_format = {
 	.name = "pprof",
 	.extension = ".pb.gz",
 	.is_binary = true,
-	.write = pprof_write,
+	.write = write_by_size,
 	.recognize = pprof_recognize,
 };

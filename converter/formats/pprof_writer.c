@@ -1,10 +1,7 @@
 #include "formats/pprof_writer.h"
 
-#include <libdeflate.h>
 #include <stdatomic.h>
-#include <string.h>
 
-#include "base/io.h"
 #include "base/memory.h"
 #include "formats/sample_encoder.h"
 #include "profile.pb-c.h"
@@ -13,8 +10,7 @@
 #define MAX_PROFILE_SIZE ((size_t)INT32_MAX)
 
 enum {
-	ENTRIES_PER_PIECE = 2048,
-	GZIP_LEVEL = 1,
+	ENTRIES_PER_PIECE = 2048
 };
 
 typedef Perftools__Profiles__Profile ProfileMessage;
@@ -36,8 +32,6 @@ typedef bool describe_piece(const struct writer *writer, const struct piece *pie
 struct piece {
 	describe_piece *describe; // NULL for samples
 	uint32_t first, count;
-	uint8_t *bytes;
-	size_t size;
 };
 
 struct writer {
@@ -48,7 +42,8 @@ struct writer {
 		struct piece *items;
 		size_t count, capacity;
 	} pieces;
-	_Atomic size_t size;
+	struct gzip gzip;
+	_Atomic size_t size; // of the pieces so far, before compression
 };
 
 static int64_t string_id(const struct writer *writer, uint32_t string)
@@ -232,64 +227,37 @@ static uint8_t *encode_message(const struct writer *writer, const struct piece *
 static void encode_piece(void *context, size_t index)
 {
 	struct writer *writer = context;
-	struct piece *piece = &writer->pieces.items[index];
+	const struct piece *piece = &writer->pieces.items[index];
+	size_t size = 0;
 
 	if (writer->size > MAX_PROFILE_SIZE)
 		return;
-	piece->bytes = piece->describe ? encode_message(writer, piece, &piece->size)
-				       : sample_encoder_run(&writer->samples, piece->first,
-							    piece->count, &piece->size);
-	writer->size += piece->size;
-}
 
-// NULL when memory ran out, here or for any piece.
-static uint8_t *join_pieces(struct writer *writer)
-{
-	AUTO(free) uint8_t *joined = memory_new_raw(writer->size, 1);
-	uint8_t *end = joined;
-
-	for (size_t i = 0; joined && i < writer->pieces.count; i++) {
-		struct piece *piece = &writer->pieces.items[i];
-		if (!piece->bytes)
-			return NULL;
-		end = mempcpy(end, piece->bytes, piece->size);
-		free(TAKE(piece->bytes));
-	}
-	return TAKE(joined);
-}
-
-DEFINE_AUTO(libdeflate_free_compressor, struct libdeflate_compressor)
-
-static struct error *write_gzipped(const uint8_t *data, size_t size, int fd)
-{
-	AUTO(libdeflate_free_compressor)
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-	size_t room = libdeflate_gzip_compress_bound(compressor, size);
-	AUTO(free) uint8_t *gzipped = memory_new_raw(room, 1);
-	if (!compressor || !gzipped)
-		return error_no_memory();
-
-	int problem = io_write(fd, gzipped,
-			       libdeflate_gzip_compress(compressor, data, size, gzipped, room));
-	return problem ? error_system(problem, "cannot write") : NULL;
+	AUTO(free)
+	uint8_t *bytes =
+		piece->describe
+			? encode_message(writer, piece, &size)
+			: sample_encoder_run(&writer->samples, piece->first, piece->count, &size);
+	if (bytes && (writer->size += size) <= MAX_PROFILE_SIZE)
+		gzip_put(&writer->gzip, index, TAKE(bytes), size);
 }
 
 static void writer_release(struct writer *writer)
 {
-	for (size_t i = 0; i < writer->pieces.count; i++)
-		free(writer->pieces.items[i].bytes);
+	gzip_release(&writer->gzip);
 	free(writer->pieces.items);
 	sample_encoder_release(&writer->samples);
 	numbering_release(&writer->numbering);
 }
 
-struct error *pprof_write(const struct profile *profile, struct pool *pool, int fd)
+struct error *pprof_write(const struct profile *profile, enum gzip_method method, struct pool *pool,
+			  int fd)
 {
 	SCOPED(writer_release) struct writer writer = { .profile = profile };
 
 	if (profile->failed || !numbering_build(&writer.numbering, profile, pool) ||
 	    !sample_encoder_init(&writer.samples, profile, &writer.numbering) ||
-	    !plan_pieces(&writer))
+	    !plan_pieces(&writer) || !gzip_init(&writer.gzip, method, writer.pieces.count))
 		return error_no_memory();
 
 	bool is_too_large = sample_encoder_exceeds(&writer.samples, MAX_PROFILE_SIZE);
@@ -300,7 +268,5 @@ struct error *pprof_write(const struct profile *profile, struct pool *pool, int 
 			"the profile would pass protobuf's limit of 2 GiB: shrink it with "
 			"--fold-aslr, --labels, --max-stack or a filter such as --time");
 	numbering_release(&writer.numbering);
-
-	AUTO(free) uint8_t *encoded = join_pieces(&writer);
-	return encoded ? write_gzipped(encoded, writer.size, fd) : error_no_memory();
+	return gzip_write(&writer.gzip, fd);
 }

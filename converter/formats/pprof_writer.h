@@ -1,8 +1,10 @@
-// Writes a profile as gzipped profile.proto. Equal profiles give equal bytes.
+// Writes a profile as gzipped profile.proto.
 #pragma once
 
 #include "base/pool.h"
+#include "formats/gzip.h"
 #include "profile/profile.h"
 
-// An error does not name the file: the caller knows it.
-MUST_USE struct error *pprof_write(const struct profile *profile, struct pool *pool, int fd);
+// As `write` of struct output_format.
+MUST_USE struct error *pprof_write(const struct profile *profile, enum gzip_method method,
+				   struct pool *pool, int fd);

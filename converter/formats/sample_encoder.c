@@ -136,18 +136,16 @@ static bool append_sample(const struct sample_encoder *encoder, struct profile_s
 uint8_t *sample_encoder_run(const struct sample_encoder *encoder, size_t first, size_t count,
 			    size_t *size)
 {
-	const struct keyed *order = encoder->numbering->samples + first;
+	const uint32_t *order = encoder->numbering->samples + first;
 	const struct interner *samples = &encoder->profile->samples;
 	struct buffer out = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		if (i + 2 * SAMPLES_PREFETCHED < count) {
-			__builtin_prefetch(
-				&samples->items[order[i + 2 * SAMPLES_PREFETCHED].value]);
-			interned_prefetch(samples->items[order[i + SAMPLES_PREFETCHED].value]);
+			__builtin_prefetch(&samples->items[order[i + 2 * SAMPLES_PREFETCHED]]);
+			interned_prefetch(samples->items[order[i + SAMPLES_PREFETCHED]]);
 		}
-		if (!append_sample(encoder, profile_sample(encoder->profile, order[i].value),
-				   &out)) {
+		if (!append_sample(encoder, profile_sample(encoder->profile, order[i]), &out)) {
 			buffer_release(&out);
 			return NULL;
 		}

@@ -68,6 +68,12 @@ struct error *profile_check(const struct profile *profile)
 	return profile->failed ? error_no_memory() : NULL;
 }
 
+bool profile_reserve(struct profile *profile, size_t samples, size_t locations)
+{
+	return interner_reserve(&profile->samples, samples) &&
+	       interner_reserve(&profile->locations, locations);
+}
+
 static struct interned *add(struct profile *profile, struct interner *table, const void *key,
 			    size_t key_size)
 {
@@ -193,6 +199,16 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 {
 	profile_queue_sample(profile, sample);
 	profile_flush_samples(profile);
+}
+
+void profile_freeze(struct profile *profile)
+{
+	interner_freeze(&profile->strings);
+	interner_freeze(&profile->mappings);
+	interner_freeze(&profile->functions);
+	interner_freeze(&profile->locations);
+	interner_freeze(&profile->label_sets);
+	interner_freeze(&profile->samples);
 }
 
 const char *profile_string(const struct profile *profile, uint32_t id)

@@ -92,6 +92,9 @@ void profile_free(struct profile *profile);
 DEFINE_AUTO(profile_free, struct profile)
 // Why it has failed, or NULL.
 MUST_USE struct error *profile_check(const struct profile *profile);
+// Makes room for this many in all, so that the tables need not grow step by step. False when memory
+// ran out.
+MUST_USE bool profile_reserve(struct profile *profile, size_t samples, size_t locations);
 
 // Bad UTF-8 and control characters are spelled \xNN.
 uint32_t profile_add_string(struct profile *profile, const char *text);
@@ -110,6 +113,10 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 // The same, faster for many: the samples count only after profile_flush_samples().
 void profile_queue_sample(struct profile *profile, const struct profile_sample *sample);
 void profile_flush_samples(struct profile *profile);
+
+// Ends the building, and frees what only served it. Afterwards nothing may be added, but the
+// profile can still be read, written, split and copied from. It may be called again.
+void profile_freeze(struct profile *profile);
 
 // Reading back. Ids run up to the `count` of their table; samples are indexed from 0.
 const char *profile_string(const struct profile *profile, uint32_t id);

@@ -64,6 +64,7 @@ struct error *profile_split(const struct profile *profile, const struct split_re
 			transfer_sample(&transfer, samples[i].index);
 		if (part->failed)
 			return error_no_memory();
+		profile_freeze(part);
 		TRY(request->take(request->context, first->process, first->pid, part));
 	}
 	return NULL;
