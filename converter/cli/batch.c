@@ -7,7 +7,7 @@
 #include "cli/console.h"
 #include "cli/delivery.h"
 #include "cli/meter.h"
-#include "cli/naming.h"
+#include "cli/output_names.h"
 #include "cli/report_file.h"
 #include "cli/resources.h"
 #include "cli/sequence.h"
@@ -179,7 +179,7 @@ static struct error *prepare(struct batch *batch)
 	if (options->report)
 		TRY(report_file_open(&batch->report, &batch->rules, batch->converter->plugins));
 	if (!options->merge) {
-		batch->stems = naming_stems(&options->inputs, &batch->arena);
+		batch->stems = output_names_choose_stems(&options->inputs, &batch->arena);
 		return batch->stems ? NULL : error_no_memory();
 	}
 	batch->merged_delivery = (struct delivery){ .rules = &batch->rules,

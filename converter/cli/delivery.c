@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/naming.h"
 #include "cli/output.h"
+#include "cli/output_names.h"
 #include "profile/split.h"
 
 static struct error *note_output(struct outcome *outcome, const char *path)
@@ -93,7 +93,7 @@ static struct error *write_file(const struct delivery *delivery,
 
 struct parts {
 	struct delivery *delivery;
-	struct interner names;
+	struct output_names names;
 };
 
 static struct error *write_part(void *context, const char *process, int64_t pid,
@@ -103,7 +103,7 @@ static struct error *write_part(void *context, const char *process, int64_t pid,
 	struct delivery *delivery = parts->delivery;
 	const char *suffix = delivery->rules->options->format->extension, *path = delivery->path;
 	size_t kept = strlen(path) - (text_ends_with(path, suffix) ? strlen(suffix) : 0);
-	const char *part = naming_process_part(process, pid, &parts->names);
+	const char *part = output_names_claim_process(&parts->names, process, pid);
 	if (!part)
 		return error_no_memory();
 	path = arena_format(&delivery->outcome->report.arena, "%.*s.%s%s", (int)kept, path, part,
@@ -126,7 +126,7 @@ static struct error *write_parts(struct delivery *delivery, const struct profile
 					 .context = &parts };
 	struct error *err = profile_split(profile, &request);
 
-	interner_release(&parts.names);
+	output_names_release(&parts.names);
 	return err;
 }
 

@@ -20,7 +20,7 @@ struct folder {
 	const struct profile *profile;
 	struct interner names; // as they are shown
 	uint32_t *shown; // for each string, as a function and as a file: its id in `names` plus 1
-	struct interner stacks; // ids in `names`, root first -> their total
+	INTERNER_OF(int64_t) stacks; // ids in `names`, root first -> their total
 	struct {
 		uint32_t *items;
 		size_t count, capacity;
@@ -33,7 +33,7 @@ static void folder_release(struct folder *folder)
 {
 	interner_release(&folder->names);
 	free(folder->shown);
-	interner_release(&folder->stacks);
+	interner_release(&folder->stacks.table);
 	free(folder->stack.items);
 	buffer_release(&folder->text);
 }
@@ -101,9 +101,8 @@ static bool add_sample(struct folder *folder, struct profile_sample sample)
 	}
 
 	bool added = false;
-	int64_t *total =
-		interned_value(interner_add(&folder->stacks, folder->stack.items,
-					    folder->stack.count * sizeof(uint32_t), &added));
+	int64_t *total = INTERNER_ADD_BYTES(&folder->stacks, folder->stack.items,
+					    folder->stack.count * sizeof(uint32_t), &added);
 	if (total)
 		*total = saturating_add_signed(*total, value);
 	for (size_t i = 0; added && i < folder->stack.count; i++)
@@ -162,7 +161,7 @@ static struct error *flush(struct buffer *text, int fd)
 
 static struct error *write_stack(struct folder *folder, struct interned *stack, int fd)
 {
-	const int64_t *total = interned_value(stack);
+	const int64_t *total = INTERNER_VALUE(&folder->stacks, stack);
 	char ending[sizeof(" -9223372036854775808\n")];
 
 	snprintf(ending, sizeof(ending), " %" PRId64 "\n", *total);
@@ -180,9 +179,9 @@ static struct error *folded_write(const struct profile *profile, struct pool *po
 {
 	SCOPED(folder_release)
 	struct folder folder = { .profile = profile,
-				 .shown = memory_new(profile->strings.count, 2 * sizeof(uint32_t)),
-				 .stacks.value_size = sizeof(int64_t) };
-	struct interner *stacks = &folder.stacks;
+				 .shown =
+					 memory_new(profile->strings.count, 2 * sizeof(uint32_t)) };
+	struct interner *stacks = &folder.stacks.table;
 
 	(void)pool;
 	for (size_t i = 0; i < profile->samples.count; i++) {
@@ -195,6 +194,7 @@ static struct error *folded_write(const struct profile *profile, struct pool *po
 	}
 	if (!stacks->count)
 		return NULL;
+	// This parts the entries from their ids, which nothing uses from here on.
 	qsort_r(stacks->items, stacks->count, sizeof(struct interned *), compare_stacks, &folder);
 	for (size_t i = 0; i < stacks->count; i++)
 		TRY(write_stack(&folder, stacks->items[i], fd));

@@ -12,13 +12,8 @@ struct home_key {
 	uint32_t is_build_id;
 };
 
-struct home {
-	uint64_t start;
-	const char *file;
-};
-
 struct candidate {
-	struct home home;
+	struct binary_home home;
 	uint32_t mapping;
 };
 
@@ -38,8 +33,9 @@ static bool is_binary(const struct profile_mapping *mapping, const char *file)
 	       (mapping->build_id || (file[0] == '/' && !text_starts_with(file, "//")));
 }
 
-static const struct home *find_home(struct binary_homes *homes, const struct profile *profile,
-				    const struct candidate *candidate)
+static const struct binary_home *find_home(struct binary_homes *homes,
+					   const struct profile *profile,
+					   const struct candidate *candidate)
 {
 	const struct profile_mapping *mapping = profile_mapping(profile, candidate->mapping);
 	if (!is_binary(mapping, candidate->home.file))
@@ -53,10 +49,11 @@ static const struct home *find_home(struct binary_homes *homes, const struct pro
 
 	struct home_key key = { mapping->offset, mapping->limit - mapping->start, name->id,
 				mapping->build_id != 0 };
-	struct home *home = interned_value(interner_add(&homes->homes, &key, sizeof(key), NULL));
+	struct binary_home *home = INTERNER_ADD(&homes->homes, key, NULL);
 	if (home && !home->file)
-		*home = (struct home){ mapping->start,
-				       interner_string(&homes->texts, candidate->home.file) };
+		*home = (struct binary_home){
+			mapping->start, interner_string(&homes->texts, candidate->home.file)
+		};
 	return home && home->file ? home : NULL;
 }
 
@@ -68,7 +65,6 @@ struct placement *binary_homes_place(struct binary_homes *homes, const struct pr
 	if (!candidates || !placements)
 		return NULL;
 
-	homes->homes.value_size = sizeof(struct home);
 	for (uint32_t id = 1; id <= count; id++) {
 		const struct profile_mapping *mapping = profile_mapping(profile, id);
 		candidates[id - 1] = (struct candidate){
@@ -79,7 +75,7 @@ struct placement *binary_homes_place(struct binary_homes *homes, const struct pr
 	// The order of ids is an accident of threads, and must not choose the home.
 	array_sort(candidates, count, sizeof(*candidates), compare_candidates);
 	for (size_t i = 0; i < count; i++) {
-		const struct home *home = find_home(homes, profile, &candidates[i]);
+		const struct binary_home *home = find_home(homes, profile, &candidates[i]);
 		if (!home)
 			return NULL;
 		placements[candidates[i].mapping].start = home->start;
@@ -90,7 +86,7 @@ struct placement *binary_homes_place(struct binary_homes *homes, const struct pr
 
 void binary_homes_release(struct binary_homes *homes)
 {
-	interner_release(&homes->homes);
+	interner_release(&homes->homes.table);
 	interner_release(&homes->texts);
 }
 

@@ -3,9 +3,15 @@
 
 #include "profile/transfer.h"
 
+struct binary_home {
+	uint64_t start;
+	const char *file;
+};
+
 // The address and path chosen for each part of a binary met so far. A zeroed struct is empty.
 struct binary_homes {
-	struct interner homes, texts;
+	INTERNER_OF(struct binary_home) homes;
+	struct interner texts;
 };
 
 // Where each mapping of `profile` goes, by id: to its binary's home, which the lowest address

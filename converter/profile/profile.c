@@ -25,7 +25,7 @@ struct profile *profile_new(uint32_t column_count)
 	profile->column_count = column_count;
 	profile->max_samples = MAX_PROFILE_VALUES / MAX(column_count, 1);
 	profile->columns = arena_new(&profile->arena, column_count, sizeof(*profile->columns));
-	profile->mappings.value_size = sizeof(struct profile_mapping_facts);
+	profile->mappings.table.value_size = sizeof(*profile->mappings.value_type);
 	profile->locations.value_size = sizeof(struct profile_location);
 	profile->samples.value_size = column_count * sizeof(int64_t);
 	profile->queued_samples =
@@ -41,7 +41,7 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	interner_release(&profile->strings);
-	interner_release(&profile->mappings);
+	interner_release(&profile->mappings.table);
 	interner_release(&profile->functions);
 	interner_release(&profile->locations);
 	interner_release(&profile->label_sets);
@@ -103,11 +103,11 @@ uint32_t profile_add_string(struct profile *profile, const char *text)
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,
 			     const struct profile_mapping_facts *facts)
 {
-	struct interned *entry = add(profile, &profile->mappings, mapping, sizeof(*mapping));
+	struct interned *entry = add(profile, &profile->mappings.table, mapping, sizeof(*mapping));
 	if (!entry)
 		return 0;
 
-	struct profile_mapping_facts *known = interned_value(entry);
+	struct profile_mapping_facts *known = INTERNER_VALUE(&profile->mappings, entry);
 	known->main_rank = MAX(known->main_rank, facts->main_rank);
 	known->has_functions |= facts->has_functions;
 	known->has_filenames |= facts->has_filenames;
@@ -204,7 +204,7 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 void profile_freeze(struct profile *profile)
 {
 	interner_freeze(&profile->strings);
-	interner_freeze(&profile->mappings);
+	interner_freeze(&profile->mappings.table);
 	interner_freeze(&profile->functions);
 	interner_freeze(&profile->locations);
 	interner_freeze(&profile->label_sets);
@@ -218,13 +218,13 @@ const char *profile_string(const struct profile *profile, uint32_t id)
 
 const struct profile_mapping *profile_mapping(const struct profile *profile, uint32_t id)
 {
-	return interned_key(profile->mappings.items[id - 1]);
+	return interned_key(profile->mappings.table.items[id - 1]);
 }
 
 const struct profile_mapping_facts *profile_mapping_facts(const struct profile *profile,
 							  uint32_t id)
 {
-	return interned_value(profile->mappings.items[id - 1]);
+	return INTERNER_AT(&profile->mappings, id - 1);
 }
 
 const struct profile_function *profile_function(const struct profile *profile, uint32_t id)

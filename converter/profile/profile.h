@@ -77,7 +77,10 @@ struct profile {
 	size_t max_samples;
 	bool failed;
 
-	struct interner strings, mappings, functions, locations, label_sets, samples;
+	struct interner strings, functions, label_sets;
+	INTERNER_OF(struct profile_mapping_facts) mappings;
+	struct interner locations; // address and mapping -> struct profile_location
+	struct interner samples;   // label set and locations -> an int64_t for each column
 	struct interner_feed queued_samples;
 	struct {
 		uint32_t *items;

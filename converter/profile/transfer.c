@@ -9,9 +9,9 @@ struct copied {
 	uint32_t generation, id;
 };
 
-static struct copied *new_memo(struct transfer *transfer, const struct interner *table)
+static struct copied *new_memo(struct transfer *transfer, size_t count)
 {
-	return arena_new(&transfer->arena, table->count + 1, sizeof(struct copied));
+	return arena_new(&transfer->arena, count + 1, sizeof(struct copied));
 }
 
 void transfer_aim(struct transfer *transfer, struct profile *to)
@@ -20,11 +20,11 @@ void transfer_aim(struct transfer *transfer, struct profile *to)
 
 	transfer->to = to;
 	if (!transfer->generation++) {
-		transfer->strings = new_memo(transfer, &from->strings);
-		transfer->mappings = new_memo(transfer, &from->mappings);
-		transfer->functions = new_memo(transfer, &from->functions);
-		transfer->locations = new_memo(transfer, &from->locations);
-		transfer->label_sets = new_memo(transfer, &from->label_sets);
+		transfer->strings = new_memo(transfer, from->strings.count);
+		transfer->mappings = new_memo(transfer, from->mappings.count);
+		transfer->functions = new_memo(transfer, from->functions.count);
+		transfer->locations = new_memo(transfer, from->locations.count);
+		transfer->label_sets = new_memo(transfer, from->label_sets.count);
 	}
 	transfer->values = arena_new(&transfer->arena, to->column_count, sizeof(int64_t));
 	if (!transfer->strings || !transfer->mappings || !transfer->functions ||

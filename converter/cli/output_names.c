@@ -1,4 +1,4 @@
-#include "cli/naming.h"
+#include "cli/output_names.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -80,23 +80,30 @@ static const char *shorten(const char *stem)
 	return stem;
 }
 
-// `name`, or else NAME-2, NAME-3... The value of an entry in `taken` is its last number.
-static const char *claim(struct interner *taken, const char *name)
+void output_names_release(struct output_names *taken)
+{
+	interner_release(&taken->repeats.table);
+}
+
+// `name`, or else NAME-2, NAME-3...
+static const char *claim(struct output_names *taken, const char *name)
 {
 	bool added;
 
-	taken->value_size = sizeof(size_t);
-	struct interned *plain = interner_add(taken, name, strlen(name), &added), *entry = plain;
+	struct interned *plain = INTERNER_ADD_ENTRY(&taken->repeats, name, strlen(name), &added),
+			*entry = plain;
 	while (entry && !added) {
-		size_t *repeats = interned_value(plain);
+		size_t *repeats = INTERNER_VALUE(&taken->repeats, plain);
 		AUTO(free) char *numbered = memory_format("%s-%zu", name, ++*repeats + 1);
-		entry = numbered ? interner_add(taken, numbered, strlen(numbered), &added) : NULL;
+		entry = numbered ? INTERNER_ADD_ENTRY(&taken->repeats, numbered, strlen(numbered),
+						      &added)
+				 : NULL;
 	}
 	return entry ? entry->key : NULL;
 }
 
 // Names inputs that share a stem after the folders in which they differ.
-static bool name_group(const struct named_input *inputs, size_t count, struct interner *taken,
+static bool name_group(const struct named_input *inputs, size_t count, struct output_names *taken,
 		       struct arena *arena, const char **stems)
 {
 	size_t common = common_folders(inputs, count);
@@ -117,10 +124,10 @@ static bool name_group(const struct named_input *inputs, size_t count, struct in
 	return true;
 }
 
-const char **naming_stems(const struct string_list *inputs, struct arena *arena)
+const char **output_names_choose_stems(const struct string_list *inputs, struct arena *arena)
 {
 	size_t count = inputs->count;
-	SCOPED(interner_release) struct interner taken = { 0 };
+	SCOPED(output_names_release) struct output_names taken = { 0 };
 	AUTO(free) struct named_input *named = memory_new(count, sizeof(*named));
 	const char **stems = arena_new(arena, count, sizeof(*stems));
 	if (!named || !stems)
@@ -146,7 +153,7 @@ const char **naming_stems(const struct string_list *inputs, struct arena *arena)
 	return stems;
 }
 
-const char *naming_process_part(const char *process, int64_t pid, struct interner *taken)
+const char *output_names_claim_process(struct output_names *taken, const char *process, int64_t pid)
 {
 	char part[MAX_PROCESS_PART_LENGTH + sizeof(".-9223372036854775808")];
 	size_t length = 0;
