@@ -50,6 +50,25 @@ def test_each_kind_of_output_replaces_its_own_kind_and_an_empty_file(folder):
     run_converter("-o", "b", "--report", "perf.pb.gz", cwd=folder, status=1)
 
 
+def test_a_profile_replaces_one_in_another_format_even_when_skipping(folder):
+    run_converter("--skip-existing", "--format", "folded", "-o", "perf.pb.gz", cwd=folder)
+    assert (folder / "perf.pb.gz").read_text() == "[unknown] 5000\n"
+    (folder / "perf.pb.gz").write_text("main;leaf 1\n")
+    run_converter("--skip-existing", cwd=folder)
+    assert_only_profile_has(folder, 5)
+
+
+def test_a_profile_does_not_replace_a_report(folder):
+    run_converter("--report", "a.json", cwd=folder)
+    assert "give -f" in run_converter("-o", "a.json", cwd=folder, status=1).stderr
+
+
+def test_help_and_a_wrong_format_list_the_formats():
+    assert b"pprof (the default) or folded\n" in run_converter("--help").stdout
+    refusal = run_converter("--format", "x", status=2).stderr
+    assert "--format takes pprof or folded, not 'x'" in refusal
+
+
 @pytest.mark.parametrize(
     "content",
     [b"notes\n", b"apples 3\n", b"{}", gzip.compress(b"\n\nnotes" * 9), gzip.compress(b"PERFILE2")],

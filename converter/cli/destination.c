@@ -143,7 +143,9 @@ static struct error *check_existing(const struct output_rules *rules,
 		return NULL;
 	}
 	if (S_ISREG(status->st_mode) && !stat(ret->path, &other) && is_same_file(status, &other)) {
-		if (rules->options->is_stand_in) // pprof has opened it already
+		// pprof has opened the file already, and would not see one renamed over it (its
+		// internal/driver/fetch.go).
+		if (rules->options->is_stand_in)
 			ret->method = WRITE_IN_PLACE;
 		return check_replaceable(rules, status, ret);
 	}

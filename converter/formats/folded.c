@@ -55,6 +55,7 @@ static bool push_frame(struct folder *folder, uint32_t function_name, uint32_t m
 {
 	const struct profile *profile = folder->profile;
 	uint32_t file = mapping ? profile_mapping(profile, mapping)->file : 0;
+	// The same string is shown one way as a function's name, and another as a file's.
 	uint32_t *shown =
 		&folder->shown[function_name ? 2 * (size_t)function_name : 2 * (size_t)file + 1];
 

@@ -51,6 +51,7 @@ static int compare_strings(const struct profile *profile, uint32_t a, uint32_t b
 	return a == b ? 0 : strcmp(profile_string(profile, a), profile_string(profile, b));
 }
 
+// The main program comes first: profile.proto takes mapping[0] for the main binary.
 static int compare_mappings(const void *left, const void *right, void *context)
 {
 	const struct profile *profile = ((struct sorting *)context)->profile;

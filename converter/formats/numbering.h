@@ -1,4 +1,5 @@
-// The ids that a written profile uses. They follow from content alone.
+// The ids that a written profile uses. They follow from content alone, since the profile's own
+// depend on the threads' pace. They run from 1 in the order of writing, which Parca requires.
 #pragma once
 
 #include "base/pool.h"

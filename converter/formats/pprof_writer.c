@@ -6,7 +6,7 @@
 #include "formats/sample_encoder.h"
 #include "profile.pb-c.h"
 
-// Protobuf readers refuse a message of 2 GiB or more.
+// Protobuf readers refuse a message of 2 GiB or more (protobuf.dev, "Proto Limits").
 #define MAX_PROFILE_SIZE ((size_t)INT32_MAX)
 
 enum {
@@ -88,6 +88,7 @@ static bool describe_header(const struct writer *writer, const struct piece *pie
 	message->period = profile->period;
 	if (profile->column_count) {
 		message->period_type = types[profile->period_column];
+		// Left unset, it would mean the last column (profile.proto).
 		message->default_sample_type = types[profile->default_column]->type;
 	}
 	return true;
@@ -197,6 +198,8 @@ static bool plan_table(struct writer *writer, describe_piece *describe, size_t c
 	return true;
 }
 
+// The header is a single piece: pprof takes a second time_nanos for concatenated profiles, and
+// refuses them (profile/encode.go). The string table includes entry 0, the empty string.
 static bool plan_pieces(struct writer *writer)
 {
 	const struct numbering *numbering = &writer->numbering;
@@ -234,10 +237,9 @@ static void encode_piece(void *context, size_t index)
 		return;
 
 	AUTO(free)
-	uint8_t *bytes =
-		piece->describe
-			? encode_message(writer, piece, &size)
-			: sample_encoder_run(&writer->samples, piece->first, piece->count, &size);
+	uint8_t *bytes = piece->describe ? encode_message(writer, piece, &size)
+					 : sample_encoder_run(&writer->samples, piece->first,
+							      piece->count, &size);
 	if (bytes && (writer->size += size) <= MAX_PROFILE_SIZE)
 		gzip_put(&writer->gzip, index, TAKE(bytes), size);
 }

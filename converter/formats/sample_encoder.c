@@ -71,6 +71,7 @@ bool sample_encoder_exceeds(const struct sample_encoder *encoder, size_t size)
 
 	for (size_t set = 0; set < profile->label_sets.count; set++)
 		longest_labels = MAX(longest_labels, encoder->label_fields[set].size);
+	// The lower bound below counts a byte for each id and value, and the arena holds more.
 	if (profile->samples.arena.size + profile->samples.count * longest_labels <= size)
 		return false; // as nearly always, without a look at each sample
 	for (size_t i = 0; i < profile->samples.count; i++) {

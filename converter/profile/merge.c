@@ -106,7 +106,7 @@ struct error *merger_add(struct merger *merger, const struct profile *profile,
 	merger->failure = merger->failure ?: add_samples(merger, profile, events, event_count);
 	TRY(repeat_failure(merger));
 
-	// As in pprof: the earliest start, and the sum of the durations.
+	// As in pprof's profile/merge.go: the earliest start, and the sum of the durations.
 	if (profile->time_nanos &&
 	    (!merger->time_nanos || profile->time_nanos < merger->time_nanos))
 		merger->time_nanos = profile->time_nanos;

@@ -1,5 +1,6 @@
 // The columns of a sum of profiles. An event's columns are named by its rank in its own recording
 // (the primary one's are `samples` and `cpu`), so they are matched by event and named afresh.
+// pprof's own merging goes by name, and keeps only the columns that every profile has.
 #pragma once
 
 #include "profile/profile.h"

@@ -88,7 +88,7 @@ uint32_t profile_add_string(struct profile *profile, const char *text)
 	AUTO(free) char *escaped = NULL;
 	struct interned *entry = interner_find(&profile->strings, text, strlen(text));
 
-	if (entry)
+	if (entry) // the table holds only plain text, so this needs no escaping
 		return entry->id;
 	if (!text_is_plain(text))
 		text = escaped = text_escape(text);
@@ -123,6 +123,8 @@ uint32_t profile_add_function(struct profile *profile, const struct profile_func
 	return entry ? entry->id + 1 : 0;
 }
 
+// Finds or adds the entry for a location. Without a mapping, an address alone does not tell code
+// apart, so the lines join the key.
 static struct interned *add_place(struct profile *profile, const struct profile_location *location)
 {
 	const uint64_t place[] = { location->address, location->mapping };

@@ -1,5 +1,14 @@
-// A profile being built. Equal things are stored once, and the ids given out mean nothing outside:
-// writers number everything afresh by content, so the order of additions does not show.
+// A profile in memory. Its tables are those of profile.proto, and refer to each other by id:
+//
+//     sample --> locations --> mapping
+//        |           +-------> lines --> function
+//        +-----> label set
+//
+// convert/ fills one and formats/ writes it. The rest of this folder makes profiles from profiles
+// (merge.h, split.h, fold_aslr.h), always by copying samples through transfer.h.
+//
+// Equal things are stored once, and the ids given out mean nothing outside: writers number
+// everything afresh by content, so the order of additions does not show.
 //
 // Running out of memory, or past the limit, sticks, like a cursor's overrun: additions then return
 // 0 and do nothing, and `failed` is set. Not thread-safe.
@@ -25,7 +34,8 @@ struct profile_mapping {
 	uint32_t file, build_id; // strings
 };
 
-// What is known of a mapping beyond its identity.
+// What is known of a mapping beyond its identity. Unless it has functions, file names or line
+// numbers, pprof tries to name its addresses itself (internal/symbolizer/symbolizer.go).
 struct profile_mapping_facts {
 	uint32_t main_rank; // the highest is the main program's
 	bool has_functions, has_filenames, has_line_numbers, has_inline_frames;
@@ -73,7 +83,9 @@ struct profile {
 	uint32_t period_column; // the column whose name and unit `period` has
 	int64_t period;
 	int64_t time_nanos, duration_nanos;
-	uint32_t number_unit; // string; without a unit, pprof drops a numeric label that is 0
+	// A string. Without a unit, pprof drops a numeric label that is 0 (postDecode in its
+	// profile/encode.go).
+	uint32_t number_unit;
 	size_t max_samples;
 	bool failed;
 
@@ -99,7 +111,7 @@ MUST_USE struct error *profile_check(const struct profile *profile);
 // ran out.
 MUST_USE bool profile_reserve(struct profile *profile, size_t samples, size_t locations);
 
-// Bad UTF-8 and control characters are spelled \xNN.
+// Bad UTF-8, which proto3 forbids in a string, and control characters are spelled \xNN.
 uint32_t profile_add_string(struct profile *profile, const char *text);
 // The facts of equal mappings are combined.
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping,

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-// The id in the target, if the generation is the present one.
+// The id in the target, if the generation is the present one: a new target then needs no clearing.
 struct copied {
 	uint32_t generation, id;
 };
