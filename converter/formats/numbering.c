@@ -9,6 +9,7 @@
 
 enum {
 	SAMPLES_PER_BATCH = 4096,
+	BUCKETS_FROM = 1 << 17, // samples; fewer are sorted faster all at once
 	BUCKET_BITS = 8,
 	BUCKETS = 1 << BUCKET_BITS,
 };
@@ -175,8 +176,8 @@ static bool sort_keyed(struct keyed *items, size_t count,
 	return true;
 }
 
-// Samples are sorted in buckets, by the top of their digests, since a radix sort needs a second
-// copy of what it sorts.
+// Many samples are first dealt into buckets by the top of their digests, since a radix sort needs a
+// second copy of what it sorts. The order comes out the same.
 struct sample_sorting {
 	struct sorting *sorting;
 	struct keyed *items; // a sample's digest and its index
@@ -232,6 +233,15 @@ static void sort_bucket(void *context, size_t bucket)
 		samples->failed = true;
 }
 
+static bool sort_samples(struct sample_sorting *samples, size_t count, struct pool *pool)
+{
+	if (count < BUCKETS_FROM)
+		return sort_keyed(samples->items, count, compare_samples, samples->sorting);
+	fill_buckets(samples, count);
+	pool_for_each(pool, BUCKETS, sort_bucket, samples);
+	return !samples->failed;
+}
+
 static bool order_samples(struct numbering *numbering, struct sorting *sorting, struct pool *pool)
 {
 	const size_t count = sorting->profile->samples.count;
@@ -242,9 +252,7 @@ static bool order_samples(struct numbering *numbering, struct sorting *sorting, 
 
 	pool_for_each(pool, (count + SAMPLES_PER_BATCH - 1) / SAMPLES_PER_BATCH, digest_samples,
 		      &samples);
-	fill_buckets(&samples, count);
-	pool_for_each(pool, BUCKETS, sort_bucket, &samples);
-	if (samples.failed)
+	if (!sort_samples(&samples, count, pool))
 		return false;
 
 	numbering->samples = arena_new(&numbering->arena, count, sizeof(*numbering->samples));
