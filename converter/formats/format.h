@@ -27,8 +27,7 @@ struct output_format {
 	bool is_binary;	       // and so never sent to a terminal
 
 	// Equal profiles give equal bytes, whatever their ids and the number of threads. A limit is
-	// reported before anything is written. An error does not name the file: the caller knows
-	// it.
+	// reported before anything is written. An error leaves naming the file to the caller.
 	struct error *(*write)(const struct profile *profile, struct pool *pool, int fd);
 	// Whether a file, which is not empty, is in this format. Such a file is replaced without
 	// -f, so when in doubt it is not.

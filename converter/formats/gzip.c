@@ -52,15 +52,17 @@ static bool deflate_and_flush(struct span plain, struct buffer *out)
 		memory_note_failure();
 		return false;
 	}
-	// The flush is complete once it leaves room unused.
-	while (!stream.avail_out && ARRAY_RESERVE(out, out->count + plain.size / 2 + 64)) {
+
+	bool is_flushed = false;
+	while (!is_flushed && ARRAY_RESERVE(out, out->count + plain.size / 2 + 64) && out->items) {
 		stream.next_out = out->items + out->count;
 		stream.avail_out = (uInt)(out->capacity - out->count);
 		deflate(&stream, Z_SYNC_FLUSH);
 		out->count = out->capacity - stream.avail_out;
+		is_flushed = stream.avail_out > 0; // it is complete once it leaves room unused
 	}
 	deflateEnd(&stream);
-	return stream.avail_out;
+	return is_flushed;
 }
 
 static struct gzip_piece deflate_piece(struct span plain)

@@ -9,8 +9,7 @@
 
 // Both inflate to the same bytes.
 enum gzip_method {
-	// Joins the pieces and compresses them at once: faster and smaller, but they are held
-	// twice.
+	// Joins the pieces and compresses them at once: a smaller file, but they are held twice.
 	GZIP_WHOLE,
 	// Compresses each piece as it is put, and holds only the result.
 	GZIP_PIECEWISE,

@@ -6,7 +6,7 @@
 #include "formats/format.h"
 #include "formats/pprof_writer.h"
 
-// From this many samples on, the memory that GZIP_WHOLE takes matters more than its speed.
+// From this many samples on, the memory that GZIP_WHOLE takes outweighs its smaller file.
 enum {
 	PIECEWISE_FROM = 1 << 20
 };

@@ -240,7 +240,8 @@ static void encode_piece(void *context, size_t index)
 	uint8_t *bytes = piece->describe ? encode_message(writer, piece, &size)
 					 : sample_encoder_run(&writer->samples, piece->first,
 							      piece->count, &size);
-	if (bytes && (writer->size += size) <= MAX_PROFILE_SIZE)
+	writer->size += size;
+	if (bytes && writer->size <= MAX_PROFILE_SIZE)
 		gzip_put(&writer->gzip, index, TAKE(bytes), size);
 }
 
