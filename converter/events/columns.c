@@ -5,7 +5,7 @@ struct planner {
 	struct column_plan *plan;
 	struct arena *arena;
 	const struct event_info **leaders; // the first event of each pair
-	struct interner taken;		   // name -> the next number to try after it
+	INTERNER_OF(unsigned) taken;	   // name -> the next number to try after it
 	bool failed;
 };
 
@@ -57,12 +57,12 @@ static const char *take_name(struct planner *planner, const char *name)
 {
 	for (const char *candidate = name; candidate;) {
 		bool is_free;
-		if (!interner_add(&planner->taken, candidate, strlen(candidate), &is_free))
+		if (!INTERNER_ADD_BYTES(&planner->taken, candidate, strlen(candidate), &is_free))
 			break;
 		if (is_free)
 			return candidate;
 
-		unsigned *uses = interned_value(interner_find(&planner->taken, name, strlen(name)));
+		unsigned *uses = INTERNER_FIND_BYTES(&planner->taken, name, strlen(name));
 		candidate = arena_format(planner->arena, "%s_%u", name, 2 + (*uses)++);
 	}
 	planner->failed = true;
@@ -134,9 +134,12 @@ bool column_plan_build(const struct catalog *catalog, const struct selection *se
 {
 	const size_t events = catalog->event_count;
 	const struct event_info *primary = find_primary(catalog);
-	struct planner planner = { catalog, ret, arena,
-				   arena_new(arena, events, sizeof(const struct event_info *)),
-				   .taken.value_size = sizeof(unsigned) };
+	struct planner planner = {
+		.catalog = catalog,
+		.plan = ret,
+		.arena = arena,
+		.leaders = arena_new(arena, events, sizeof(const struct event_info *)),
+	};
 
 	*ret = (struct column_plan){
 		.columns = arena_new(arena, 2 * events + 2 + selection->sums.count,
@@ -167,6 +170,6 @@ bool column_plan_build(const struct catalog *catalog, const struct selection *se
 	ret->measures_cpu = primary && measures_cpu(primary);
 	bool prefers_off_cpu = ret->off_cpu != NO_COLUMN && !ret->measures_cpu;
 	ret->default_column = prefers_off_cpu ? ret->off_cpu : primary != NULL;
-	interner_release(&planner.taken);
+	interner_release(&planner.taken.table);
 	return !planner.failed;
 }

@@ -92,8 +92,7 @@ static void read_pmu_names(struct recording *recording, struct cursor *in)
 	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
 		uint32_t type = cursor_u32(in);
 		const char *name = read_string(recording, in);
-		const char **known = interned_value(
-			interner_add(&recording->pmu_names, &type, sizeof(type), NULL));
+		const char **known = INTERNER_ADD(&recording->pmu_names, type, NULL);
 		if (known)
 			*known = name;
 	}

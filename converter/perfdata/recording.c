@@ -4,19 +4,15 @@
 
 void recording_init(struct recording *recording)
 {
-	*recording = (struct recording){
-		.event_ids.value_size = sizeof(struct event *),
-		.build_ids.value_size = sizeof(const struct listed_id *),
-		.pmu_names.value_size = sizeof(const char *),
-	};
+	*recording = (struct recording){ 0 };
 }
 
 void recording_release(struct recording *recording)
 {
 	free(recording->events.items);
-	interner_release(&recording->event_ids);
-	interner_release(&recording->build_ids);
-	interner_release(&recording->pmu_names);
+	interner_release(&recording->event_ids.table);
+	interner_release(&recording->build_ids.table);
+	interner_release(&recording->pmu_names.table);
 	arena_release(&recording->arena);
 }
 
@@ -36,8 +32,7 @@ struct error *recording_add_event(struct recording *recording, struct span attr,
 	for (struct cursor in = cursor_over(ids, recording->big_endian);
 	     in.left >= sizeof(uint64_t);) {
 		uint64_t id = cursor_u64(&in);
-		struct event **owner =
-			interned_value(interner_add(&recording->event_ids, &id, sizeof(id), NULL));
+		struct event **owner = INTERNER_ADD(&recording->event_ids, id, NULL);
 		if (!owner)
 			return error_no_memory();
 		*owner = event;
@@ -47,8 +42,7 @@ struct error *recording_add_event(struct recording *recording, struct span attr,
 
 struct event *recording_event_by_id(const struct recording *recording, uint64_t id)
 {
-	struct event **owner =
-		interned_value(interner_find(&recording->event_ids, &id, sizeof(id)));
+	struct event **owner = INTERNER_FIND(&recording->event_ids, id);
 
 	return owner ? *owner : NULL;
 }
@@ -56,8 +50,9 @@ struct event *recording_event_by_id(const struct recording *recording, uint64_t 
 const char *recording_add_build_id(struct recording *recording, struct span path,
 				   const struct build_id *id)
 {
-	struct interned *entry = interner_add(&recording->build_ids, path.data, path.size, NULL);
-	const struct listed_id **latest = interned_value(entry);
+	struct interned *entry =
+		INTERNER_ADD_ENTRY(&recording->build_ids, path.data, path.size, NULL);
+	const struct listed_id **latest = INTERNER_VALUE(&recording->build_ids, entry);
 	if (!latest || !id->size)
 		return NULL;
 
@@ -78,15 +73,14 @@ const char *recording_add_build_id(struct recording *recording, struct span path
 const struct listed_id *recording_build_ids(const struct recording *recording, const char *path)
 {
 	const struct listed_id **latest =
-		interned_value(interner_find(&recording->build_ids, path, strlen(path)));
+		INTERNER_FIND_BYTES(&recording->build_ids, path, strlen(path));
 
 	return latest ? *latest : NULL;
 }
 
 const char *recording_pmu_name(const struct recording *recording, uint32_t type)
 {
-	const char **name =
-		interned_value(interner_find(&recording->pmu_names, &type, sizeof(type)));
+	const char **name = INTERNER_FIND(&recording->pmu_names, type);
 
 	return name ? *name : NULL;
 }

@@ -49,9 +49,9 @@ struct recording {
 	bool has_switch_records;
 	bool is_per_task; // it followed chosen tasks, not whole CPUs
 
-	struct interner event_ids; // id -> struct event *
-	struct interner build_ids; // path -> const struct listed_id *
-	struct interner pmu_names; // type -> const char *
+	INTERNER_OF(struct event *) event_ids;		 // by sample id
+	INTERNER_OF(const struct listed_id *) build_ids; // by path
+	INTERNER_OF(const char *) pmu_names;		 // by attr type
 	struct arena arena;
 };
 

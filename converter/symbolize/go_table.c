@@ -37,7 +37,7 @@ struct function {
 	bool is_damaged;
 
 	struct arena *arena;
-	struct interner strings; // place in the table -> copy in the arena
+	INTERNER_OF(const char *) strings; // place in the table -> copy in the arena
 };
 
 struct inlined_call {
@@ -183,7 +183,7 @@ static const char *string_at(struct function *function, struct span strings, uin
 	}
 
 	const uint8_t *at = strings.data + offset;
-	const char **copy = interned_value(interner_add(&function->strings, &at, sizeof(at), NULL));
+	const char **copy = INTERNER_ADD(&function->strings, at, NULL);
 	if (copy && !*copy) {
 		struct span text = { at, MIN(strings.size - offset, MAX_NAME_SIZE) };
 		*copy = arena_copy(function->arena, at, span_until_nul(text).size);
@@ -276,8 +276,7 @@ void go_table_answer(const struct go_table *table, uint64_t text, struct arena *
 	struct function function = { .table = table,
 				     .allowance = table->values.size +
 						  (uint64_t)count * RUN_BYTES_PER_ADDRESS,
-				     .arena = arena,
-				     .strings.value_size = sizeof(const char *) };
+				     .arena = arena };
 	size_t decoded = SIZE_MAX, index;
 	bool is_sound = false;
 
@@ -296,5 +295,5 @@ void go_table_answer(const struct go_table *table, uint64_t text, struct arena *
 	free(function.files.items);
 	free(function.lines.items);
 	free(function.inline_indexes.items);
-	interner_release(&function.strings);
+	interner_release(&function.strings.table);
 }

@@ -44,13 +44,13 @@ static bool is_code(char type)
 static struct kallsyms_module *module_add(struct kallsyms *list, struct span name)
 {
 	uint32_t previous = list->count ? list->items[list->count - 1].module : 0;
-	struct interned *entry = previous ? list->modules.items[previous - 1] : NULL;
+	struct interned *entry = previous ? list->modules.table.items[previous - 1] : NULL;
 	bool added = false;
 
 	if (!entry || entry->key_size != name.size || memcmp(entry->key, name.data, name.size) != 0)
-		entry = interner_add(&list->modules, name.data, name.size, &added);
+		entry = INTERNER_ADD_ENTRY(&list->modules, name.data, name.size, &added);
 
-	struct kallsyms_module *module = interned_value(entry);
+	struct kallsyms_module *module = INTERNER_VALUE(&list->modules, entry);
 	if (module && added)
 		*module = (struct kallsyms_module){ .id = entry->id + 1, .lowest = UINT64_MAX };
 	return module;
@@ -140,8 +140,7 @@ static bool sort_symbols(struct kallsyms *list)
 bool kallsyms_parse(struct span text, struct kallsyms *ret)
 {
 	text.size = MIN(text.size, KALLSYMS_MAX_SIZE);
-	*ret = (struct kallsyms){ .text = text,
-				  .modules.value_size = sizeof(struct kallsyms_module) };
+	*ret = (struct kallsyms){ .text = text };
 
 	for (struct cursor in = cursor_over(text, false); in.left;) {
 		const uint8_t *end = memchr(in.at, '\n', in.left);
@@ -155,7 +154,7 @@ bool kallsyms_parse(struct span text, struct kallsyms *ret)
 void kallsyms_release(struct kallsyms *list)
 {
 	free(list->items);
-	interner_release(&list->modules);
+	interner_release(&list->modules.table);
 	*list = (struct kallsyms){ 0 };
 }
 
@@ -197,7 +196,8 @@ static bool ends_at_successor(const struct kallsyms *list, const struct kallsyms
 	if (next == list->count || list->items[next].module != symbol->module)
 		return false;
 
-	const char *module = symbol->module ? list->modules.items[symbol->module - 1]->key : "";
+	const char *module =
+		symbol->module ? list->modules.table.items[symbol->module - 1]->key : "";
 	return strcmp(module, "bpf") != 0 && strncmp(module, "__builtin__", 11) != 0;
 }
 
@@ -256,7 +256,7 @@ bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *r
 const struct kallsyms_module *kallsyms_module(const struct kallsyms *list, const char *name)
 {
 	const struct kallsyms_module *module =
-		interned_value(interner_find(&list->modules, name, strlen(name)));
+		INTERNER_FIND_BYTES(&list->modules, name, strlen(name));
 
 	return module && module->lowest <= module->highest ? module : NULL;
 }

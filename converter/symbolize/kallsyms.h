@@ -29,7 +29,7 @@ struct kallsyms {
 	struct span text;
 	struct kallsyms_symbol *items; // by address
 	size_t count, capacity;
-	struct interner modules;
+	INTERNER_OF(struct kallsyms_module) modules; // by name
 	size_t damaged_lines;
 	bool has_addresses; // the kernel shows zeros to users who may not see them
 };

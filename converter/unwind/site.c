@@ -173,9 +173,8 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 
 	if (!key.binary) // with nothing to look at, one answer serves every address
 		key.address = 0;
-	cache->sites.value_size = sizeof(struct site);
 
-	struct site *site = interned_value(interner_add(&cache->sites, &key, sizeof(key), &added));
+	struct site *site = INTERNER_ADD(&cache->sites, key, &added);
 	if (added)
 		describe(cache, &key, site);
 	return site;
@@ -183,11 +182,11 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 
 size_t site_cache_memory(const struct site_cache *cache)
 {
-	return interner_memory(&cache->sites) + interner_memory(&cache->rules);
+	return interner_memory(&cache->sites.table) + interner_memory(&cache->rules);
 }
 
 void site_cache_release(struct site_cache *cache)
 {
-	interner_release(&cache->sites);
+	interner_release(&cache->sites.table);
 	interner_release(&cache->rules);
 }

@@ -28,7 +28,8 @@ struct site {
 
 // A zeroed cache is empty. Not thread-safe.
 struct site_cache {
-	struct interner sites, rules;
+	INTERNER_OF(struct site) sites; // by struct site_query
+	struct interner rules;		// each distinct rule, which many sites share
 };
 
 // NULL when memory ran out.

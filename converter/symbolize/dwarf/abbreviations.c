@@ -37,8 +37,7 @@ static bool keep(struct abbreviations *table, const struct abbreviation *whole)
 	if (whole->code == table->count)
 		return true;
 
-	const struct abbreviation **slot = interned_value(
-		interner_add(&table->out_of_order, &whole->code, sizeof(whole->code), NULL));
+	const struct abbreviation **slot = INTERNER_ADD(&table->out_of_order, whole->code, NULL);
 	if (slot && !*slot)
 		*slot = whole;
 	return slot;
@@ -75,8 +74,7 @@ static const struct abbreviation *read_next(struct abbreviations *table)
 
 const struct abbreviation *abbreviations_search(struct abbreviations *table, uint64_t code)
 {
-	const struct abbreviation **known =
-		interned_value(interner_find(&table->out_of_order, &code, sizeof(code)));
+	const struct abbreviation **known = INTERNER_FIND(&table->out_of_order, code);
 	if (known)
 		return *known;
 
@@ -94,18 +92,15 @@ struct abbreviations *abbreviation_tables_get(struct abbreviation_tables *all, s
 				 encoding.offset_size };
 	bool added;
 
-	all->tables.value_size = sizeof(struct abbreviations);
 	if (!all->tables.count)
 		all->allowance = MAX_ABBREVIATION_PASSES * (uint64_t)section.size;
 
-	struct abbreviations *table =
-		interned_value(interner_add(&all->tables, key, sizeof(key), &added));
+	struct abbreviations *table = INTERNER_ADD(&all->tables, key, &added);
 	if (table && added)
 		*table = (struct abbreviations){
 			.owner = all,
 			.unread = cursor_at(section, offset, false),
 			.encoding = encoding,
-			.out_of_order.value_size = sizeof(struct abbreviation *),
 		};
 	return table;
 }
@@ -113,10 +108,10 @@ struct abbreviations *abbreviation_tables_get(struct abbreviation_tables *all, s
 void abbreviation_tables_release(struct abbreviation_tables *all)
 {
 	for (size_t i = 0; i < all->tables.count; i++) {
-		struct abbreviations *table = interned_value(all->tables.items[i]);
+		struct abbreviations *table = INTERNER_AT(&all->tables, i);
 		free(table->items);
-		interner_release(&table->out_of_order);
+		interner_release(&table->out_of_order.table);
 	}
-	interner_release(&all->tables);
+	interner_release(&all->tables.table);
 	arena_release(&all->arena);
 }

@@ -32,12 +32,13 @@ struct abbreviations {
 	struct encoding encoding;
 	const struct abbreviation **items;
 	size_t count, capacity;
-	struct interner out_of_order; // code -> abbreviation, where that is not at items[code - 1]
+	// By code, those that are not at items[code - 1].
+	INTERNER_OF(const struct abbreviation *) out_of_order;
 };
 
 // The tables of one section, which any number of units may share. A zeroed struct is empty.
 struct abbreviation_tables {
-	struct interner tables;
+	INTERNER_OF(struct abbreviations) tables; // by offset and encoding
 	struct arena arena;
 	uint64_t allowance; // of bytes to parse
 };

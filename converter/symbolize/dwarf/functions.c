@@ -30,28 +30,20 @@ struct child_list {
 
 void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena)
 {
-	*namer = (struct function_namer){
-		.bin = bin,
-		.arena = arena,
-		.functions.value_size = sizeof(struct source_frame *),
-		.children.value_size = sizeof(struct child_list),
-	};
+	*namer = (struct function_namer){ .bin = bin, .arena = arena };
 }
 
 void function_namer_trim(struct function_namer *namer)
 {
-	interner_release(&namer->functions);
-	namer->functions = (struct interner){ .value_size = sizeof(struct source_frame *) };
+	interner_release(&namer->functions.table);
 	arena_release(&namer->scratch);
 }
 
 void function_namer_forget(struct function_namer *namer)
 {
-	for (size_t i = 0; i < namer->children.count; i++) {
-		struct child_list *list = interned_value(namer->children.items[i]);
-		free(list->items);
-	}
-	interner_release(&namer->children);
+	for (size_t i = 0; i < namer->children.count; i++)
+		free(INTERNER_AT(&namer->children, i)->items);
+	interner_release(&namer->children.table);
 	function_namer_trim(namer);
 	function_namer_init(namer, namer->bin, namer->arena);
 }
@@ -93,8 +85,7 @@ static const struct child_list *children_of(struct function_namer *namer,
 					    const struct entry *parent)
 {
 	bool added;
-	struct child_list *list = interned_value(
-		interner_add(&namer->children, &parent->start, sizeof(parent->start), &added));
+	struct child_list *list = INTERNER_ADD(&namer->children, parent->start, &added);
 	struct entry_walk walk = { .entry = *parent };
 
 	while (list && added && entry_walk_next(&walk, !walk.depth))
@@ -263,8 +254,7 @@ static const struct source_frame *name_inlined(struct function_namer *namer,
 
 	// Units of different languages can share an entry.
 	uintptr_t key[] = { (uintptr_t)origin.start, (uintptr_t)unit->language };
-	const struct source_frame **known =
-		interned_value(interner_add(&namer->functions, key, sizeof(key), NULL));
+	const struct source_frame **known = INTERNER_ADD(&namer->functions, key, NULL);
 	if (known && !*known)
 		*known = name_function(namer, unit, origin, NULL);
 	return known ? *known : NULL;

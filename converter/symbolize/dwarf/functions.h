@@ -7,8 +7,9 @@
 // Remembers answers by the address of their entry, so forget them before any entry is unmapped.
 struct function_namer {
 	struct binary *bin;
-	struct arena *arena; // for the answers
-	struct interner functions, children;
+	struct arena *arena;				    // for the answers
+	INTERNER_OF(const struct source_frame *) functions; // inlined ones, by entry and language
+	INTERNER_OF(struct child_list) children;	    // by their parent's entry
 	struct arena scratch;
 	bool has_met_blank_name;
 };

@@ -140,7 +140,7 @@ static bool answer_from_split_unit(struct unit_reader *reader, const struct unit
 
 static void trim_caches(struct unit_reader *reader)
 {
-	size_t size = reader->units.units.arena.size + reader->units.abbreviations.arena.size;
+	size_t size = reader->units.units.table.arena.size + reader->units.abbreviations.arena.size;
 	if (size <= UNIT_CACHE_SIZE)
 		return;
 

@@ -154,9 +154,7 @@ struct unit *unit_at(struct unit_cache *cache, uint64_t offset)
 {
 	bool added;
 
-	cache->units.value_size = sizeof(struct unit);
-	struct unit *unit =
-		interned_value(interner_add(&cache->units, &offset, sizeof(offset), &added));
+	struct unit *unit = INTERNER_ADD(&cache->units, offset, &added);
 	if (unit && added) {
 		*unit = (struct unit){ .cache = cache, .sections = cache->sections };
 		if (!read_header(unit, offset) || !read_root(unit))
@@ -193,7 +191,7 @@ size_t offsets_up_to(const uint64_t *offsets, size_t count, uint64_t limit)
 
 void unit_cache_clear(struct unit_cache *cache)
 {
-	interner_release(&cache->units);
+	interner_release(&cache->units.table);
 	abbreviation_tables_release(&cache->abbreviations);
 	free(cache->starts.items);
 	*cache =

@@ -28,8 +28,8 @@ struct unit {
 // The units that one thread has read. Zeroed but for the first two members, it is ready.
 struct unit_cache {
 	const struct debug_sections *sections;
-	struct unit_cache *supplement; // of the dwz file, or NULL
-	struct interner units;
+	struct unit_cache *supplement;	// of the dwz file, or NULL
+	INTERNER_OF(struct unit) units; // by offset
 	struct abbreviation_tables abbreviations;
 	struct {
 		uint64_t *items;
