@@ -81,12 +81,16 @@ static bool read_cfi(struct visit *visit)
 	struct p2p_site *site = &visit->site;
 	struct fde fde;
 	struct rule rule;
+	const struct elf_addr address = { site->address };
+	struct elf_addr row_start = { site->known_start };
 
 	visit->has_cfi_rule = false;
-	if (!cfi_find(visit->binary, (struct elf_addr){ site->address }, &fde))
+	if (!cfi_find(visit->binary, address, &fde))
 		return false;
-	if (!cfi_row(&fde, visit->arch, site->address, &rule, &site->known_start)) {
-		if (fde.start == site->address)
+	const bool has_row = cfi_row(&fde, visit->arch, address, &rule, &row_start);
+	site->known_start = row_start.value;
+	if (!has_row) {
+		if (fde.start.value == site->address)
 			note(visit, FOUND_UNREADABLE_CFI, site->address);
 		return false;
 	}
@@ -94,7 +98,7 @@ static bool read_cfi(struct visit *visit)
 	visit->has_cfi_rule = rule_for_plugin(visit->arch, &rule, &visit->cfi_rule);
 	if (site->known_start % visit->arch->insn_align)
 		note(visit, FOUND_UNALIGNED_ROW, site->known_start);
-	return fde.start == site->address;
+	return fde.start.value == site->address;
 }
 
 static void try_stub(const struct visit *visit)

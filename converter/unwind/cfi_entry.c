@@ -165,7 +165,7 @@ enum cfi_entry_kind cfi_read_entry(const struct cfi_section *section, uint64_t *
 	if (in->overrun || in->left > MAX_FDE_SIZE || !read_cie(section, header.cie_offset, ret))
 		return CFI_UNREADABLE;
 
-	ret->start = cfi_read_pointer(section, in, ret->pointer_encoding);
+	ret->start.value = cfi_read_pointer(section, in, ret->pointer_encoding);
 	ret->size = cfi_read_pointer(section, in, ret->pointer_encoding & POINTER_FORMAT);
 	if (ret->has_augmentation_data)
 		cursor_skip(in, cursor_uleb128(in));

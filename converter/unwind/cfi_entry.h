@@ -24,7 +24,8 @@ void cfi_note_damage(const struct cfi_section *section);
 // A frame description entry, with what it takes from its common information entry.
 struct fde {
 	const struct cfi_section *section;
-	uint64_t start, size;
+	struct elf_addr start;
+	uint64_t size;
 	struct span initial_instructions, instructions;
 	uint64_t code_alignment;
 	int64_t data_alignment;

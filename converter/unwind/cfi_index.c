@@ -13,7 +13,8 @@ enum {
 };
 
 struct cfi_index_entry {
-	uint64_t start, offset;
+	struct elf_addr start;
+	uint64_t offset; // of the entry, in its section
 };
 
 static struct span read_header_table(const struct cfi_section *header)
@@ -32,15 +33,15 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct cfi_index_entry *a = left, *b = right;
 
-	RETURN_IF_ORDERED(COMPARE(a->start, b->start));
+	RETURN_IF_ORDERED(COMPARE(a->start.value, b->start.value));
 	return COMPARE(a->offset, b->offset);
 }
 
-static uint64_t table_address(const struct cfi_index *index, size_t offset)
+static struct elf_addr table_address(const struct cfi_index *index, size_t offset)
 {
 	int32_t distance = (int32_t)load_u32(index->table.data + offset, index->header.big_endian);
 
-	return index->header.address.value + (uint64_t)distance;
+	return (struct elf_addr){ index->header.address.value + (uint64_t)distance };
 }
 
 static struct cfi_index_entry entry_at(const struct cfi_index *index, size_t i)
@@ -49,7 +50,7 @@ static struct cfi_index_entry entry_at(const struct cfi_index *index, size_t i)
 		return index->entries.items[i];
 	return (struct cfi_index_entry){
 		.start = table_address(index, i * TABLE_ENTRY_SIZE),
-		.offset = table_address(index, i * TABLE_ENTRY_SIZE + 4) -
+		.offset = table_address(index, i * TABLE_ENTRY_SIZE + 4).value -
 			  index->section.address.value,
 	};
 }
@@ -72,7 +73,7 @@ static bool is_zeroed_from(const struct cfi_section *section, uint64_t offset)
 	return in.left > MAX_FINAL_ZEROS && !in.at[0] && !memcmp(in.at, in.at + 1, MAX_FINAL_ZEROS);
 }
 
-bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, uint64_t address),
+bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, struct elf_addr address),
 		     void *context)
 {
 	struct fde fde;
@@ -91,7 +92,7 @@ bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, uint64_t a
 			cfi_note_damage(&index->section);
 		if (kind == CFI_END)
 			break;
-		if (kind == CFI_FDE && fde.start && fde.size && is_code(context, fde.start) &&
+		if (kind == CFI_FDE && fde.start.value && fde.size && is_code(context, fde.start) &&
 		    !ARRAY_PUSH(&index->entries, (struct cfi_index_entry){ fde.start, offset }))
 			return false;
 	}
@@ -105,13 +106,14 @@ void cfi_index_release(struct cfi_index *index)
 	free(index->entries.items);
 }
 
-bool cfi_index_find(const struct cfi_index *index, uint64_t address, struct fde *ret)
+bool cfi_index_find(const struct cfi_index *index, struct elf_addr address, struct fde *ret)
 {
 	const size_t count =
 		index->table.size ? index->table.size / TABLE_ENTRY_SIZE : index->entries.count;
-	const size_t below = BISECT(i, count, entry_at(index, i).start <= address);
+	const size_t below = BISECT(i, count, entry_at(index, i).start.value <= address.value);
 
-	return below && read_listed(index, below - 1, ret) && address - ret->start < ret->size;
+	return below && read_listed(index, below - 1, ret) &&
+	       address.value - ret->start.value < ret->size;
 }
 
 static struct cfi_section section_of(struct binary *bin, const char *name, bool is_eh_frame)
@@ -132,9 +134,9 @@ static struct cfi_section section_of(struct binary *bin, const char *name, bool 
 				     &files[is_detached ? ROLE_DEBUG : ROLE_CODE]->damage };
 }
 
-static bool binary_has_code_at(void *bin, uint64_t address)
+static bool binary_has_code_at(void *bin, struct elf_addr address)
 {
-	return binary_segment_kind(bin, (struct elf_addr){ address }) == SEGMENT_CODE;
+	return binary_segment_kind(bin, address) == SEGMENT_CODE;
 }
 
 static void index_free(void *index)
@@ -178,7 +180,7 @@ bool cfi_find(struct binary *bin, struct elf_addr address, struct fde *ret)
 
 	for (size_t i = 0; i < COUNT_OF(tables); i++) {
 		const struct cfi_index *index = binary_attach(bin, &tables[i]);
-		if (index && cfi_index_find(index, address.value, ret))
+		if (index && cfi_index_find(index, address, ret))
 			return true;
 	}
 	return false;

@@ -16,10 +16,10 @@ struct cfi_index {
 
 // Completes an index whose `section`, and perhaps `header`, are set; false when memory ran out.
 // Entries for which `is_code` is false describe functions that the linker discarded.
-MUST_USE bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, uint64_t address),
-			      void *context);
+MUST_USE bool cfi_index_build(struct cfi_index *index,
+			      bool (*is_code)(void *, struct elf_addr address), void *context);
 void cfi_index_release(struct cfi_index *index);
-bool cfi_index_find(const struct cfi_index *index, uint64_t address, struct fde *ret);
+bool cfi_index_find(const struct cfi_index *index, struct elf_addr address, struct fde *ret);
 
 // Looks in .eh_frame, then in .debug_frame. Thread-safe.
 bool cfi_find(struct binary *bin, struct elf_addr address, struct fde *ret);

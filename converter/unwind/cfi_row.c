@@ -20,7 +20,7 @@ struct interpreter {
 	const struct fde *fde;
 	const struct p2p_arch *arch;
 	struct cursor in; // fails on anything bad
-	uint64_t location, target;
+	struct elf_addr location, target;
 	bool is_past_target;
 	struct row row, initial;
 	size_t remembered_count;
@@ -36,14 +36,14 @@ static void copy_row(const struct interpreter *state, struct row *to, const stru
 
 static void move_to(struct interpreter *state, uint64_t location)
 {
-	state->is_past_target = location > state->target;
+	state->is_past_target = location > state->target.value;
 	if (!state->is_past_target)
-		state->location = location;
+		state->location.value = location;
 }
 
 static void advance(struct interpreter *state, uint64_t units)
 {
-	move_to(state, state->location + units * state->fde->code_alignment);
+	move_to(state, state->location.value + units * state->fde->code_alignment);
 }
 
 static int32_t checked_offset(struct interpreter *state, uint64_t offset)
@@ -276,8 +276,8 @@ static bool row_to_rule(const struct interpreter *state, struct rule *ret)
 	       (ret->cfa.kind != PLACE_UNDEFINED && !needs_unlisted_register(ret->return_address));
 }
 
-bool cfi_row(const struct fde *fde, const struct p2p_arch *arch, uint64_t address, struct rule *ret,
-	     uint64_t *row_start)
+bool cfi_row(const struct fde *fde, const struct p2p_arch *arch, struct elf_addr address,
+	     struct rule *ret, struct elf_addr *row_start)
 {
 	static const struct row empty_row;
 	struct interpreter state; // too large to zero for every address

@@ -11,5 +11,5 @@ enum {
 };
 
 // `row_start` is the first address that the rule holds for. False if the instructions are bad.
-bool cfi_row(const struct fde *fde, const struct p2p_arch *arch, uint64_t address, struct rule *ret,
-	     uint64_t *row_start);
+bool cfi_row(const struct fde *fde, const struct p2p_arch *arch, struct elf_addr address,
+	     struct rule *ret, struct elf_addr *row_start);

@@ -17,7 +17,7 @@ enum {
 struct walk {
 	const struct p2p_arch *arch;
 	struct stack_dump dump;
-	uint64_t pc, sp;
+	struct vaddr pc, sp;
 	bool is_interrupted; // `pc` is not a return address
 	bool is_guess;	     // it was found by a convention
 
@@ -44,6 +44,12 @@ static bool register_survives(const struct walk *walk, enum fetch outcome)
 	return outcome == FETCH_BELOW_DUMP && walk->arch->dwarf_ra == P2P_NONE;
 }
 
+static inline enum fetch read_near_cfa(const struct walk *walk, uint64_t cfa, int16_t offset,
+				       uint64_t *ret)
+{
+	return stack_dump_read(&walk->dump, (struct vaddr){ cfa + (uint64_t)offset }, ret);
+}
+
 static inline enum step step_short(struct walk *walk, struct short_rule rule)
 {
 	if (UNLIKELY(!(rule.flags & SHORT_VALID)))
@@ -54,23 +60,23 @@ static inline enum step step_short(struct walk *walk, struct short_rule rule)
 		     ((rule.flags & SHORT_RA_IN_LINK) && !walk->has_link)))
 		return STEP_NEEDS_WHOLE_RULE;
 
-	uint64_t base = rule.flags & SHORT_CFA_FROM_FP ? walk->fp : walk->sp;
+	uint64_t base = rule.flags & SHORT_CFA_FROM_FP ? walk->fp : walk->sp.value;
 	uint64_t cfa = base + (uint64_t)rule.cfa_offset;
 	enum fetch outcome = FETCH_OK;
 
 	walk->is_guess = rule.flags & SHORT_GUESS;
 	if (rule.flags & SHORT_RA_IN_LINK)
-		walk->pc = walk->link;
+		walk->pc.value = walk->link;
 	else
-		outcome = stack_dump_read(&walk->dump, cfa + (uint64_t)rule.ra_offset, &walk->pc);
+		outcome = read_near_cfa(walk, cfa, rule.ra_offset, &walk->pc.value);
 	if (UNLIKELY(outcome != FETCH_OK))
 		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_NEEDS_WHOLE_RULE;
 	if (rule.flags & SHORT_FP_SAVED) {
-		outcome = stack_dump_read(&walk->dump, cfa + (uint64_t)rule.fp_offset, &walk->fp);
+		outcome = read_near_cfa(walk, cfa, rule.fp_offset, &walk->fp);
 		if (!register_survives(walk, outcome))
 			walk->has_fp = outcome == FETCH_OK;
 	}
-	walk->sp = (cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask;
+	walk->sp.value = (cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask;
 	walk->has_link = walk->is_interrupted = false;
 	return STEP_TAKEN;
 }
@@ -95,7 +101,7 @@ static enum fetch fetch_place(const struct walk *walk, struct place place, const
 	if (outcome != FETCH_OK)
 		return outcome;
 	if (place.kind == PLACE_AT || place.kind == PLACE_AT_EXPRESSION)
-		return stack_dump_read(&walk->dump, value, ret);
+		return stack_dump_read(&walk->dump, (struct vaddr){ value }, ret);
 	*ret = value & walk->dump.word_mask;
 	return FETCH_OK;
 }
@@ -137,10 +143,10 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 	    (rule->return_address.kind != PLACE_IS || rule->return_address.base == link))
 		registers_forget(&caller, link);
 	walk->has_changed_stacks |=
-		walk->is_interrupted && caller.values[sp] - walk->sp > LARGEST_SIGNAL_FRAME;
+		walk->is_interrupted && caller.values[sp] - walk->sp.value > LARGEST_SIGNAL_FRAME;
 	*walk->registers = caller;
-	walk->pc = pc;
-	walk->sp = caller.values[sp];
+	walk->pc.value = pc;
+	walk->sp.value = caller.values[sp];
 	return STEP_TAKEN;
 }
 
@@ -194,22 +200,22 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 		if (!stack_push(stack, slot->id))
 			return UNWIND_TOO_DEEP;
 
-		const uint64_t pc = walk->pc, sp = walk->sp;
+		const uint64_t pc = walk->pc.value, sp = walk->sp.value;
 		walk->is_guess = false;
 		enum step step = uses_whole_rules ? step_whole(walk, stack->table, slot->id)
 						  : step_short(walk, slot->rule);
 		if (step == STEP_NEEDS_WHOLE_RULE)
 			return UNWIND_END_COUNT;
-		if (step == STEP_OUTERMOST ||
-		    (step == STEP_TAKEN && !walk->pc && !walk->is_guess && !walk->is_interrupted))
+		if (step == STEP_OUTERMOST || (step == STEP_TAKEN && !walk->pc.value &&
+					       !walk->is_guess && !walk->is_interrupted))
 			return UNWIND_COMPLETE;
 		if (step != STEP_TAKEN)
 			return step == STEP_PAST_DUMP && !walk->is_guess ? UNWIND_DUMP_EXHAUSTED
 									 : lack_of_rule(stack);
-		if (LIKELY(walk->sp > sp))
+		if (LIKELY(walk->sp.value > sp))
 			frames_in_place = 0;
-		else if ((walk->sp < sp && !walk->is_interrupted) ||
-			 (walk->pc == pc && walk->sp == sp) ||
+		else if ((walk->sp.value < sp && !walk->is_interrupted) ||
+			 (walk->pc.value == pc && walk->sp.value == sp) ||
 			 ++frames_in_place > MAX_FRAMES_IN_PLACE)
 			return walk->is_guess ? lack_of_rule(stack) : UNWIND_NO_PROGRESS;
 	}
@@ -235,7 +241,7 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 	whole.scope = &scope;
 
 	enum unwind_end end = run(&whole, stack, true);
-	bool is_outside_dump = whole.sp - whole.dump.address >= whole.dump.bytes.size;
+	bool is_outside_dump = whole.sp.value - whole.dump.address.value >= whole.dump.bytes.size;
 	return end != UNWIND_COMPLETE && whole.has_changed_stacks && is_outside_dump
 		       ? UNWIND_OTHER_STACK
 		       : end;
@@ -265,10 +271,10 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 	struct walk start = { .arch = arch, .is_interrupted = true };
 	const uint32_t depth = stack->depth;
 
-	if (!sample_register(sample, layout->pc, &start.pc))
+	if (!sample_register(sample, layout->pc, &start.pc.value))
 		return UNWIND_NO_DUMP;
 
-	bool has_sp = sample_register(sample, layout->sp, &start.sp);
+	bool has_sp = sample_register(sample, layout->sp, &start.sp.value);
 	start.has_fp = sample_register(sample, layout->fp, &start.fp);
 	start.has_link = sample_register(sample, layout->link, &start.link);
 	start.dump = (struct stack_dump){

@@ -65,11 +65,12 @@ static void dereference(struct evaluation *state, size_t size)
 {
 	const struct stack_dump *dump = state->scope->dump;
 	uint64_t address = pop(state);
-	struct cursor memory = cursor_at(dump->bytes, address - dump->address, dump->big_endian);
+	struct cursor memory =
+		cursor_at(dump->bytes, address - dump->address.value, dump->big_endian);
 
 	push(state, cursor_unsigned(&memory, size));
 	if (memory.overrun)
-		note(state, address < dump->address ? FETCH_BELOW_DUMP : FETCH_PAST_DUMP);
+		note(state, address < dump->address.value ? FETCH_BELOW_DUMP : FETCH_PAST_DUMP);
 }
 
 static void branch(struct evaluation *state, bool is_taken)

@@ -78,10 +78,10 @@ const struct p2p_arch *frame_arch(const struct unwind_setup *setup, const struct
 // Fills in the binary and ELF address for `address`, which is `inside` or just after it. False if
 // the binary has no code there.
 static bool locate(const struct unwind_setup *setup, const struct mapping *mapping,
-		   uint64_t address, uint64_t inside, struct site_query *query)
+		   struct vaddr address, struct vaddr inside, struct site_query *query)
 {
 	bool is_kernel_image = mapping && mapping->object->kind == OBJECT_KERNEL;
-	struct elf_addr located = { inside - setup->kernel_bias };
+	struct elf_addr located = { inside.value - setup->kernel_bias };
 	struct binary *bin = is_kernel_image ? setup->kernel_image
 			     : mapping	     ? mapped_object_binary(mapping->object, setup->finder)
 					     : NULL;
@@ -89,31 +89,29 @@ static bool locate(const struct unwind_setup *setup, const struct mapping *mappi
 		return true;
 
 	if ((!is_kernel_image &&
-	     !binary_locate(bin, mapping_file_offset(mapping, (struct vaddr){ inside }),
-			    &located)) ||
+	     !binary_locate(bin, mapping_file_offset(mapping, inside), &located)) ||
 	    binary_segment_kind(bin, located) != SEGMENT_CODE)
 		return is_kernel_image; // it makes code outside its image too
 	query->binary = bin;
-	query->address = located.value + (address - inside);
+	query->address.value = located.value + (address.value - inside.value);
 	return true;
 }
 
 static struct frame_slot describe(struct frame_table *table, const struct mapping *mapping,
-				  uint64_t raw_address, unsigned flags)
+				  struct vaddr raw_address, unsigned flags)
 {
 	struct frame_slot slot = { raw_address, frame_key(mapping, flags), .id = FRAME_GARBAGE };
 	struct site_query query = {
 		.arch = frame_arch(table->setup, mapping, flags),
 		.is_interrupted = flags & FRAME_INTERRUPTED,
 	};
-	query.mode = query.arch ? (uint32_t)raw_address & query.arch->mode_mask : 0;
+	query.mode = query.arch ? (uint32_t)raw_address.value & query.arch->mode_mask : 0;
 
-	struct frame frame = { mapping, { raw_address - query.mode }, NULL };
+	struct frame frame = { mapping, { raw_address.value - query.mode }, NULL };
 	uint64_t room = frame.address.value -
 			(mapping ? MIN(mapping->start.value, frame.address.value) : 0);
-	uint64_t inside = frame.address.value - (!query.is_interrupted && room);
-	if (!locate(table->setup, mapping, frame.address.value, inside, &query) &&
-	    !query.is_interrupted)
+	struct vaddr inside = { frame.address.value - (!query.is_interrupted && room) };
+	if (!locate(table->setup, mapping, frame.address, inside, &query) && !query.is_interrupted)
 		return slot;
 
 	if (query.arch)
@@ -132,7 +130,7 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 }
 
 const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
-					 uint64_t raw_address, unsigned flags)
+					 struct vaddr raw_address, unsigned flags)
 {
 	static const struct frame_slot no_memory = { .id = FRAME_GARBAGE };
 

@@ -34,7 +34,7 @@ enum {
 
 // All that a step of the usual kind touches.
 struct frame_slot {
-	uint64_t raw_address;
+	struct vaddr raw_address;
 	uint64_t key; // the mapping's pointer plus FRAME_ flags and 4; 0 in an empty slot
 	uint32_t id;
 	struct short_rule rule;
@@ -68,7 +68,7 @@ const struct p2p_arch *frame_arch(const struct unwind_setup *setup, const struct
 				  unsigned flags);
 
 const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
-					 uint64_t raw_address, unsigned flags);
+					 struct vaddr raw_address, unsigned flags);
 
 static inline uint64_t frame_key(const struct mapping *mapping, unsigned flags)
 {
@@ -76,12 +76,14 @@ static inline uint64_t frame_key(const struct mapping *mapping, unsigned flags)
 }
 
 static inline struct frame_slot *frame_table_probe(const struct frame_table *table,
-						   uint64_t raw_address, uint64_t key)
+						   struct vaddr raw_address, uint64_t key)
 {
-	for (size_t i = (size_t)(scatter((raw_address ^ random_secret[0]) + (key << 13)) >> 32);;
-	     i++) {
+	for (size_t i =
+		     (size_t)(scatter((raw_address.value ^ random_secret[0]) + (key << 13)) >> 32);
+	     ; i++) {
 		struct frame_slot *slot = &table->slots[i & table->slot_mask];
-		if (LIKELY(slot->raw_address == raw_address && slot->key == key) || !slot->key)
+		if (LIKELY(slot->raw_address.value == raw_address.value && slot->key == key) ||
+		    !slot->key)
 			return slot;
 	}
 }
@@ -90,7 +92,7 @@ static inline struct frame_slot *frame_table_probe(const struct frame_table *tab
 // memory runs out, the frame is garbage.
 static inline const struct frame_slot *frame_table_get(struct frame_table *table,
 						       const struct mapping *mapping,
-						       uint64_t raw_address, unsigned flags)
+						       struct vaddr raw_address, unsigned flags)
 {
 	const struct frame_slot *slot =
 		frame_table_probe(table, raw_address, frame_key(mapping, flags));

@@ -1,11 +1,12 @@
 // The registers of a frame, and the stack dump that its callers' are recovered from.
 #pragma once
 
+#include "base/address.h"
 #include "unwind/rule.h"
 
 struct stack_dump {
 	struct span bytes;
-	uint64_t address; // of the first byte
+	struct vaddr address; // of the first byte
 	uint64_t word_mask;
 	uint8_t word_size;
 	bool big_endian;
@@ -24,14 +25,14 @@ enum fetch {
 	FETCH_UNKNOWN, // a register has been lost, or an expression is bad
 };
 
-static inline enum fetch stack_dump_read(const struct stack_dump *dump, uint64_t address,
+static inline enum fetch stack_dump_read(const struct stack_dump *dump, struct vaddr address,
 					 uint64_t *ret)
 {
-	address &= dump->word_mask;
+	address.value &= dump->word_mask;
 
-	uint64_t offset = address - dump->address;
+	uint64_t offset = address.value - dump->address.value;
 	if (UNLIKELY(!span_holds(dump->bytes, offset, dump->word_size)))
-		return address < dump->address ? FETCH_BELOW_DUMP : FETCH_PAST_DUMP;
+		return address.value < dump->address.value ? FETCH_BELOW_DUMP : FETCH_PAST_DUMP;
 	*ret = dump->word_size == 8 ? load_u64(dump->bytes.data + offset, dump->big_endian)
 				    : load_u32(dump->bytes.data + offset, dump->big_endian);
 	return FETCH_OK;

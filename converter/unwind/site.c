@@ -73,18 +73,26 @@ const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch
 }
 
 static const struct rule *read_cfi(struct site_cache *cache, const struct site_query *query,
-				   uint64_t address, struct site *site)
+				   struct elf_addr address, struct site *site)
 {
 	struct fde fde;
 	struct rule rule;
+	struct elf_addr row_start = { 0 };
 
 	site->for_plugin.flags &= ~(uint32_t)P2P_SITE_HAS_CFI;
-	site->for_plugin.known_start = 0;
-	if (!query->binary || !cfi_find(query->binary, (struct elf_addr){ address }, &fde) ||
-	    !cfi_row(&fde, query->arch, address, &rule, &site->for_plugin.known_start))
+	const bool has_row = query->binary && cfi_find(query->binary, address, &fde) &&
+			     cfi_row(&fde, query->arch, address, &rule, &row_start);
+	site->for_plugin.known_start = row_start.value;
+	if (!has_row)
 		return NULL;
 	site->for_plugin.flags |= P2P_SITE_HAS_CFI;
 	return keep_rule(cache, &rule);
+}
+
+// A call may be its function's last instruction, so a caller is looked up inside the call.
+static struct elf_addr address_inside(const struct site_query *query)
+{
+	return (struct elf_addr){ query->address.value - !query->is_interrupted };
 }
 
 static void find_call(const struct site_query *query, struct site *site)
@@ -93,7 +101,7 @@ static void find_call(const struct site_query *query, struct site *site)
 
 	site->step_back = (uint8_t)arch->insn_align;
 	if (query->binary && arch->call_size &&
-	    binary_bytes_from(query->binary, (struct elf_addr){ query->address - 1 }).size) {
+	    binary_bytes_from(query->binary, (struct elf_addr){ query->address.value - 1 }).size) {
 		uint32_t size = arch->call_size(&site->for_plugin);
 		if (size <= P2P_MAX_CALL_SIZE && size % arch->insn_align == 0)
 			site->step_back = (uint8_t)size;
@@ -109,12 +117,12 @@ static const struct rule *rule_of_entry_code(struct site_cache *cache,
 	struct p2p_symbol function;
 	struct fde fde;
 
-	if (!entry || query->address - entry >= ENTRY_CODE_SIZE ||
+	if (!entry || query->address.value - entry >= ENTRY_CODE_SIZE ||
 	    cfi_find(query->binary, (struct elf_addr){ entry }, &fde))
 		return NULL;
 
 	const struct p2p_image *image = binary_image(query->binary);
-	if (image->function_at(image, query->address - !query->is_interrupted, &function) &&
+	if (image->function_at(image, address_inside(query).value, &function) &&
 	    function.address > entry && function.type == STT_FUNC)
 		return NULL;
 	return keep_rule(cache, &outermost);
@@ -124,9 +132,8 @@ static bool starts_function(const struct site_query *query)
 {
 	struct fde fde;
 
-	return query->binary &&
-	       cfi_find(query->binary, (struct elf_addr){ query->address }, &fde) &&
-	       fde.start == query->address;
+	return query->binary && cfi_find(query->binary, query->address, &fde) &&
+	       fde.start.value == query->address.value;
 }
 
 static void describe(struct site_cache *cache, const struct site_query *query, struct site *site)
@@ -137,13 +144,11 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 		.size = sizeof(struct p2p_site),
 		.flags = query->is_interrupted ? P2P_SITE_INTERRUPTED : 0,
 		.image = query->binary ? binary_image(query->binary) : &no_image,
-		.address = query->address,
+		.address = query->address.value,
 		.mode = query->mode,
 	};
 
-	// A call may be its function's last instruction, so a caller is looked up inside the call.
-	const struct rule *cfi =
-		read_cfi(cache, query, query->address - !query->is_interrupted, site);
+	const struct rule *cfi = read_cfi(cache, query, address_inside(query), site);
 	if (!query->is_interrupted)
 		find_call(query, site);
 	if (!query->is_interrupted && !site->step_back)
@@ -172,7 +177,7 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 	bool added;
 
 	if (!key.binary) // with nothing to look at, one answer serves every address
-		key.address = 0;
+		key.address.value = 0;
 
 	struct site *site = INTERNER_ADD(&cache->sites, key, &added);
 	if (added)

@@ -7,8 +7,8 @@
 
 struct site_query {
 	const struct p2p_arch *arch;
-	struct binary *binary; // NULL for code without a file
-	uint64_t address;      // an ELF address: the pc, or the return address itself
+	struct binary *binary;	 // NULL for code without a file
+	struct elf_addr address; // the pc, or the return address itself
 	uint32_t mode;
 	uint32_t is_interrupted;
 };

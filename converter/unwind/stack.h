@@ -28,7 +28,8 @@ enum {
 // A range of code that was met lately, found by the middle bits of an address.
 struct cached_range {
 	const struct range *tree;
-	uint64_t start, size;
+	struct vaddr start;
+	uint64_t size;
 	const struct mapping *mapping;
 };
 
@@ -49,25 +50,27 @@ static inline bool stack_push(struct stack *stack, uint32_t frame)
 	return true;
 }
 
-const struct frame_slot *stack_seek_user_frame(struct stack *stack, uint64_t raw_address,
+const struct frame_slot *stack_seek_user_frame(struct stack *stack, struct vaddr raw_address,
 					       unsigned flags);
 // Whether some code is mapped at a return address, which may be signed.
-bool stack_returns_to_code(struct stack *stack, uint64_t raw_address);
-const struct frame_slot *stack_kernel_frame(struct stack *stack, uint64_t address, unsigned flags);
+bool stack_returns_to_code(struct stack *stack, struct vaddr raw_address);
+const struct frame_slot *stack_kernel_frame(struct stack *stack, struct vaddr address,
+					    unsigned flags);
 
-static inline struct cached_range *stack_cached_range(const struct stack *stack, uint64_t address)
+static inline struct cached_range *stack_cached_range(const struct stack *stack,
+						      struct vaddr address)
 {
-	return &stack->ranges[(address >> RANGE_CACHE_SHIFT) % RANGE_CACHE_SIZE];
+	return &stack->ranges[(address.value >> RANGE_CACHE_SHIFT) % RANGE_CACHE_SIZE];
 }
 
 // `flags` is FRAME_INTERRUPTED or 0, and `raw_address` may be signed.
-static inline const struct frame_slot *stack_user_frame(struct stack *stack, uint64_t raw_address,
-							unsigned flags)
+static inline const struct frame_slot *stack_user_frame(struct stack *stack,
+							struct vaddr raw_address, unsigned flags)
 {
 	const struct cached_range *range = stack_cached_range(stack, raw_address);
 
 	if (LIKELY(range->tree == stack->view->user.code &&
-		   raw_address - range->start < range->size))
+		   raw_address.value - range->start.value < range->size))
 		return frame_table_get(stack->table, range->mapping, raw_address,
 				       flags | stack->task_flags);
 	return stack_seek_user_frame(stack, raw_address, flags);

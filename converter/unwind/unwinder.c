@@ -46,6 +46,11 @@ void unwinder_forget_recent(struct unwinder *unwinder)
 		unwinder->memos[i].key.event = NULL;
 }
 
+static inline struct vaddr sampled_address(const struct sample *sample)
+{
+	return (struct vaddr){ sample->ip };
+}
+
 static enum world world_of_sample(const struct job *job)
 {
 	const struct sample *sample = job->sample;
@@ -61,8 +66,8 @@ static enum world world_of_sample(const struct job *job)
 	case MODE_GUEST_USER:
 		return WORLD_GUEST;
 	default:
-		return kernel && mapping_holds(kernel, (struct vaddr){ sample->ip }) ? WORLD_KERNEL
-										     : WORLD_USER;
+		return kernel && mapping_holds(kernel, sampled_address(sample)) ? WORLD_KERNEL
+										: WORLD_USER;
 	}
 }
 
@@ -73,8 +78,8 @@ static enum world world_of_marker(uint64_t marker)
 	return marker == CONTEXT_KERNEL ? WORLD_KERNEL : WORLD_GUEST;
 }
 
-static inline const struct frame_slot *frame_in(struct job *job, enum world world, uint64_t address,
-						unsigned flags)
+static inline const struct frame_slot *frame_in(struct job *job, enum world world,
+						struct vaddr address, unsigned flags)
 {
 	struct frame_table *table = job->stack.table;
 
@@ -85,7 +90,8 @@ static inline const struct frame_slot *frame_in(struct job *job, enum world worl
 	return frame_table_get(table, table->setup->guest, address, flags);
 }
 
-static inline void push_address(struct job *job, enum world world, uint64_t address, unsigned flags)
+static inline void push_address(struct job *job, enum world world, struct vaddr address,
+				unsigned flags)
 {
 	if (job->end != UNWIND_COMPLETE ||
 	    (world == WORLD_KERNEL && job->stack.table->setup->omits_kernel))
@@ -102,7 +108,8 @@ static inline void push_address(struct job *job, enum world world, uint64_t addr
 static void push_sampled_address(struct job *job)
 {
 	if (!job->has_leaf && (job->sample->event->attr.sample_type & SAMPLE_IP))
-		push_address(job, world_of_sample(job), job->sample->ip, FRAME_INTERRUPTED);
+		push_address(job, world_of_sample(job), sampled_address(job->sample),
+			     FRAME_INTERRUPTED);
 	job->has_leaf = true;
 }
 
@@ -120,7 +127,7 @@ static uint32_t repair(struct job *job, enum world world, uint32_t count)
 {
 	const struct unwind_setup *setup = job->stack.table->setup;
 	uint64_t *addresses = job->unwinder->addresses;
-	uint32_t id = frame_in(job, world, addresses[0], FRAME_INTERRUPTED)->id;
+	uint32_t id = frame_in(job, world, (struct vaddr){ addresses[0] }, FRAME_INTERRUPTED)->id;
 	if (id == FRAME_GARBAGE)
 		return count;
 
@@ -166,7 +173,7 @@ static bool cut_stray_end(struct job *job, uint32_t *count)
 	bool is_stray = false;
 
 	for (uint32_t kept = *count; kept; kept--) {
-		if (stack_returns_to_code(&job->stack, addresses[kept - 1])) {
+		if (stack_returns_to_code(&job->stack, (struct vaddr){ addresses[kept - 1] })) {
 			*count = kept;
 			return is_stray;
 		}
@@ -200,7 +207,8 @@ static void push_part(struct job *job, enum world world, uint32_t count)
 	bool has_stray_end = world == WORLD_USER && cut_stray_end(job, &count);
 	for (uint32_t i = 0; i < count; i++) {
 		if (addresses[i] || !i)
-			push_address(job, world, addresses[i], i ? 0 : FRAME_INTERRUPTED);
+			push_address(job, world, (struct vaddr){ addresses[i] },
+				     i ? 0 : FRAME_INTERRUPTED);
 	}
 	if (has_stray_end && job->end == UNWIND_COMPLETE)
 		job->end = UNWIND_BAD_ADDRESS;
@@ -257,7 +265,7 @@ static void push_branch_calls(struct job *job)
 	for (size_t at = 0; at < sample->branches.size; at += BRANCH_ENTRY_SIZE) {
 		uint64_t call = load_u64(sample->branches.data + at, sample->big_endian);
 		if (call)
-			push_address(job, WORLD_USER, call, FRAME_INTERRUPTED);
+			push_address(job, WORLD_USER, (struct vaddr){ call }, FRAME_INTERRUPTED);
 	}
 }
 
@@ -281,7 +289,9 @@ static void push_dump(struct job *job, const struct p2p_arch *arch)
 	job->end = dump_walk(&job->stack, sample, layout);
 	// The registers may be from just after a precise sample.
 	if (!job->has_leaf && sample->ip_is_exact && sample->ip && job->stack.depth > leaf) {
-		uint32_t exact = stack_user_frame(&job->stack, sample->ip, FRAME_INTERRUPTED)->id;
+		uint32_t exact =
+			stack_user_frame(&job->stack, sampled_address(sample), FRAME_INTERRUPTED)
+				->id;
 		if (exact != FRAME_GARBAGE)
 			job->stack.frames[leaf] = exact;
 	}
@@ -341,7 +351,8 @@ static uint32_t independent_leaf(struct job *job, struct span *callers, struct c
 	__builtin_prefetch(*memo); // so that its cache misses overlap the leaf's
 	__builtin_prefetch((const char *)*memo + CACHE_LINE_SIZE);
 
-	const struct frame_slot *leaf = frame_in(job, world, sample->ip, FRAME_INTERRUPTED);
+	const struct frame_slot *leaf =
+		frame_in(job, world, sampled_address(sample), FRAME_INTERRUPTED);
 	const bool is_mapped = leaf->key > frame_key(NULL, FRAME_KEY_FLAGS);
 	return is_mapped ? leaf->id : FRAME_GARBAGE;
 }

@@ -64,10 +64,12 @@ static enum answer read_cfi(const struct probe *probe, uint64_t address, struct 
 {
 	struct fde fde;
 	struct rule rule;
+	struct elf_addr row_start;
 
 	if (!cfi_find(probe->binary, (struct elf_addr){ address }, &fde) ||
-	    !cfi_row(&fde, probe->arch, address, &rule, &site->known_start))
+	    !cfi_row(&fde, probe->arch, (struct elf_addr){ address }, &rule, &row_start))
 		return ANSWER_NONE;
+	site->known_start = row_start.value;
 	site->flags |= P2P_SITE_HAS_CFI;
 	return rule_for_plugin(probe->arch, &rule, ret) ? ANSWER_RULE : ANSWER_EXPRESSION;
 }

@@ -12,7 +12,7 @@ enum {
 	STEPS = 2000,
 };
 
-static bool all_is_code(void *context, uint64_t address)
+static bool all_is_code(void *context, struct elf_addr address)
 {
 	(void)context, (void)address;
 	return true;
@@ -44,12 +44,13 @@ static void check_place(const struct p2p_arch *arch, const struct fde *fde,
 			 (struct span){ place->expression, (size_t)place->offset });
 }
 
-static void look_up(const struct cfi_index *index, const struct p2p_arch *arch, uint64_t address)
+static void look_up(const struct cfi_index *index, const struct p2p_arch *arch,
+		    struct elf_addr address)
 {
 	struct fde fde;
 	struct rule rule;
 	struct p2p_rule stated = { 0 };
-	uint64_t row_start;
+	struct elf_addr row_start;
 
 	if (!cfi_index_find(index, address, &fde) ||
 	    !cfi_row(&fde, arch, address, &rule, &row_start))
@@ -94,7 +95,7 @@ void fuzz_one(struct cursor *in)
 
 		if (cfi_read_entry(&index.section, &offset, &fde) != CFI_FDE)
 			continue;
-		look_up(&index, arch, fde.start + fde.size / 2);
-		look_up(&index, arch, fde.start + fde.size - 1);
+		look_up(&index, arch, (struct elf_addr){ fde.start.value + fde.size / 2 });
+		look_up(&index, arch, (struct elf_addr){ fde.start.value + fde.size - 1 });
 	}
 }

@@ -28,7 +28,7 @@ static void ask_about(const struct symbol_context *context, struct binary *bin,
 		site_cache_get(&sites, &(struct site_query){
 					       .binary = bin,
 					       .arch = binary_info(bin)->arch,
-					       .address = queries[i].address,
+					       .address = { queries[i].address },
 					       .is_interrupted = i / QUERIES_PER_SITE % 2,
 				       });
 }

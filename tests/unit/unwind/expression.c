@@ -26,7 +26,7 @@ static enum fetch evaluate(uint8_t word_size, struct span code, uint64_t *ret)
 	const struct p2p_arch arch = { .registers = table, .register_count = COUNT_OF(table) };
 	const struct registers registers = { .known = 1, .values = { REGISTER_VALUE } };
 	const struct stack_dump dump = { { memory, sizeof(memory) },
-					 STACK_ADDRESS,
+					 { STACK_ADDRESS },
 					 word_size == 4 ? UINT32_MAX : UINT64_MAX,
 					 word_size,
 					 false };
