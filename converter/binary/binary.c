@@ -98,17 +98,17 @@ bool binary_locate_code(const struct binary *bin, struct file_off offset, uint64
 	return false;
 }
 
-static const struct load_segment *load_at(const struct binary *bin, uint64_t address)
+static const struct load_segment *load_at(const struct binary *bin, struct elf_addr address)
 {
 	for (size_t i = 0; i < bin->load_count; i++)
-		if (address - bin->loads[i].address.value < bin->loads[i].memory_size)
+		if (address.value - bin->loads[i].address.value < bin->loads[i].memory_size)
 			return &bin->loads[i];
 	return NULL;
 }
 
 enum segment_kind binary_segment_kind(const struct binary *bin, struct elf_addr address)
 {
-	const struct load_segment *load = load_at(bin, address.value);
+	const struct load_segment *load = load_at(bin, address);
 
 	if (!load)
 		return SEGMENT_NONE;
@@ -117,7 +117,7 @@ enum segment_kind binary_segment_kind(const struct binary *bin, struct elf_addr 
 
 struct span binary_bytes_from(const struct binary *bin, struct elf_addr address)
 {
-	const struct load_segment *load = load_at(bin, address.value);
+	const struct load_segment *load = load_at(bin, address);
 	if (!load)
 		return (struct span){ 0 };
 
@@ -189,7 +189,7 @@ static bool give_span(struct binary_section section, struct p2p_span *ret)
 
 static bool image_bytes_at(const struct p2p_image *image, uint64_t address, struct p2p_span *ret)
 {
-	const struct load_segment *load = load_at(image->host, address);
+	const struct load_segment *load = load_at(image->host, (struct elf_addr){ address });
 
 	return load && address - load->address.value < load->bytes.size &&
 	       give_span((struct binary_section){ load->bytes, load->address }, ret);

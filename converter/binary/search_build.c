@@ -55,8 +55,8 @@ static enum evidence weigh(const struct search *search, const struct binary_requ
 	if (file && search->is_host && request->inode &&
 	    file->mapping.status.st_ino == request->inode) {
 		evidence = HAS_THE_INODE;
-	} else if (file &&
-		   load_segments_explain(file, request->mapped_offset, request->mapped_size)) {
+	} else if (file && load_segments_explain(file, (struct file_off){ request->mapped_offset },
+						 request->mapped_size)) {
 		evidence = HAS_SUCH_SEGMENTS;
 	} else if (file) {
 		search_note(&trial, file->path, "has no segment of the size that was mapped");

@@ -61,7 +61,8 @@ struct load_segment *load_segments_read(const struct elf_file *file, size_t *cou
 	return loads;
 }
 
-static bool is_mapped_as(struct file_off start, uint64_t length, uint64_t offset, uint64_t size)
+static bool is_mapped_as(struct file_off start, uint64_t length, struct file_off offset,
+			 uint64_t size)
 {
 	enum {
 		SMALLEST_PAGE = 4 << 10,
@@ -70,14 +71,14 @@ static bool is_mapped_as(struct file_off start, uint64_t length, uint64_t offset
 
 	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
 		uint64_t end = start.value + length;
-		if (offset == start.value - start.value % page &&
-		    offset + size == end + -end % page)
+		if (offset.value == start.value - start.value % page &&
+		    offset.value + size == end + -end % page)
 			return true;
 	}
 	return false;
 }
 
-bool load_segments_explain(const struct elf_file *file, uint64_t offset, uint64_t size)
+bool load_segments_explain(const struct elf_file *file, struct file_off offset, uint64_t size)
 {
 	size_t count;
 	AUTO(free) struct load_segment *loads = load_segments_read(file, &count);

@@ -17,4 +17,4 @@ struct load_segment *load_segments_read(const struct elf_file *file, size_t *cou
 
 // Whether a loader could have mapped `size` bytes of the file from `offset`: that is one segment in
 // whole pages, or the room for them all, which it takes first.
-bool load_segments_explain(const struct elf_file *file, uint64_t offset, uint64_t size);
+bool load_segments_explain(const struct elf_file *file, struct file_off offset, uint64_t size);

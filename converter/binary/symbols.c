@@ -101,16 +101,16 @@ static const struct elf_section *section_of(const struct elf_file *file,
 	return &file->sections[symbol->section];
 }
 
-static uint64_t room_in(const struct elf_section *section, uint64_t address)
+static uint64_t room_in(const struct elf_section *section, struct elf_addr address)
 {
 	if (!section || !(section->flags & SHF_EXECINSTR))
 		return 0;
-	return section->size - MIN(address - section->address.value, section->size);
+	return section->size - MIN(address.value - section->address.value, section->size);
 }
 
 // How far a function of unknown size may reach. A descriptor's own section is not that of its code.
 static uint64_t room_in_section(const struct elf_file *file, const struct elf_section *own,
-				uint64_t address)
+				struct elf_addr address)
 {
 	uint64_t room = room_in(own, address);
 
@@ -157,7 +157,7 @@ static bool as_function(const struct binary *bin, const struct elf_file *file,
 	ret->name = symbol.name;
 	ret->address.value = symbol.address;
 	ret->has_size = symbol.size;
-	ret->size = symbol.size ? symbol.size : room_in_section(file, section, symbol.address);
+	ret->size = symbol.size ? symbol.size : room_in_section(file, section, ret->address);
 	ret->mode = symbol.mode;
 	return ret->size;
 }

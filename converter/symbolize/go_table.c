@@ -71,7 +71,7 @@ bool go_table_parse(struct span bytes, bool big_endian, struct go_table *ret)
 	uint64_t count = cursor_unsigned(&in, ret->word_size);
 	cursor_skip(&in, ret->word_size); // number of files
 	ret->function_count = (uint32_t)count;
-	ret->text_start = cursor_unsigned(&in, ret->word_size);
+	ret->text_start.value = cursor_unsigned(&in, ret->word_size);
 	ret->names = read_part(&in, bytes, ret->word_size);
 	ret->unit_files = read_part(&in, bytes, ret->word_size);
 	ret->files = read_part(&in, bytes, ret->word_size);
@@ -270,7 +270,7 @@ static bool answer(struct function *function, uint32_t offset, struct symbol_que
 	return query->frames;
 }
 
-void go_table_answer(const struct go_table *table, uint64_t text, struct arena *arena,
+void go_table_answer(const struct go_table *table, struct elf_addr text, struct arena *arena,
 		     struct symbol_query *queries, size_t count, struct go_outcome *outcome)
 {
 	struct function function = { .table = table,
@@ -281,7 +281,7 @@ void go_table_answer(const struct go_table *table, uint64_t text, struct arena *
 	bool is_sound = false;
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t offset = queries[i].address - text;
+		uint64_t offset = queries[i].address - text.value;
 		if (queries[i].frame_count || !find_function(table, offset, &index))
 			continue;
 

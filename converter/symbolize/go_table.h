@@ -12,7 +12,8 @@ struct go_table {
 	bool has_start_lines; // from Go 1.20
 	unsigned word_size, pc_unit;
 	uint32_t function_count;
-	uint64_t text_start; // 0 where it is left to a relocation or, from Go 1.26, to the module
+	// 0 where it is left to a relocation or, from Go 1.26, to the module.
+	struct elf_addr text_start;
 	// Each runs to the end of the table.
 	struct span names, unit_files, files, values, functions;
 
@@ -31,5 +32,5 @@ struct go_outcome {
 };
 
 // Answers the unanswered queries. `text` is the address at which the table's offsets are 0.
-void go_table_answer(const struct go_table *table, uint64_t text, struct arena *arena,
+void go_table_answer(const struct go_table *table, struct elf_addr text, struct arena *arena,
 		     struct symbol_query *queries, size_t count, struct go_outcome *outcome);

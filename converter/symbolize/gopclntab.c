@@ -31,7 +31,8 @@ static const struct warning_kind damaged_table = {
 
 // The linker splits text that is too long for a call to span. The parts may then be moved apart.
 struct text_section {
-	uint64_t offset, end_offset, address;
+	uint64_t offset, end_offset; // as the table counts
+	struct elf_addr address;
 };
 
 struct go_module {
@@ -50,14 +51,13 @@ struct go_image {
 	struct span relocations; // with addends: some linkers then leave zeros in the data itself
 	struct binary_section table;
 	bool table_has_own_section;
-	uint64_t module; // the address being tried
+	struct elf_addr module; // the address being tried
 	size_t tries;
 };
 
-static struct cursor bytes_from(const struct go_image *image, uint64_t address)
+static struct cursor bytes_from(const struct go_image *image, struct elf_addr address)
 {
-	return cursor_over(binary_bytes_from(image->bin, (struct elf_addr){ address }),
-			   image->big_endian);
+	return cursor_over(binary_bytes_from(image->bin, address), image->big_endian);
 }
 
 static uint64_t load_word(const struct go_image *image, const uint8_t *at)
@@ -66,22 +66,28 @@ static uint64_t load_word(const struct go_image *image, const uint8_t *at)
 				     : load_u32(at, image->big_endian);
 }
 
-// A word as the loader would leave it, or 0.
-static uint64_t word_at(const struct go_image *image, uint64_t address)
+// A word of the array at `base` as the loader would leave it, or 0.
+static uint64_t word_at(const struct go_image *image, struct elf_addr base, size_t index)
 {
+	const struct elf_addr address = { base.value + index * image->word_size };
 	struct cursor in = bytes_from(image, address);
 	uint64_t value = cursor_unsigned(&in, image->word_size);
 	size_t size = image->word_size;
 
 	for (size_t at = 0; !value && at + 3 * size <= image->relocations.size; at += 3 * size)
-		if (load_word(image, image->relocations.data + at) == address)
+		if (load_word(image, image->relocations.data + at) == address.value)
 			return load_word(image, image->relocations.data + at + 2 * size);
 	return value;
 }
 
 static uint64_t module_word(const struct go_image *image, size_t position)
 {
-	return word_at(image, image->module + position * image->word_size);
+	return word_at(image, image->module, position);
+}
+
+static struct elf_addr module_pointer(const struct go_image *image, size_t position)
+{
+	return (struct elf_addr){ module_word(image, position) };
 }
 
 static uint64_t address_in_table(const struct go_image *image, struct span part)
@@ -89,7 +95,7 @@ static uint64_t address_in_table(const struct go_image *image, struct span part)
 	return image->table.address.value + (size_t)(part.data - image->table.bytes.data);
 }
 
-static bool is_module(struct go_image *image, const struct go_table *table, uint64_t address)
+static bool is_module(struct go_image *image, const struct go_table *table, struct elf_addr address)
 {
 	image->module = address;
 	return image->tries++ < MAX_CANDIDATES &&
@@ -112,12 +118,14 @@ static bool find_module(struct go_image *image, const struct go_table *table)
 		struct span data = elf_segment_bytes(image->file, segment);
 		for (size_t at = -segment->address.value % size; at + size <= data.size; at += size)
 			if (load_word(image, data.data + at) == wanted &&
-			    is_module(image, table, segment->address.value + at))
+			    is_module(image, table,
+				      (struct elf_addr){ segment->address.value + at }))
 				return true;
 	}
 	for (size_t at = 0; at + 3 * size <= image->relocations.size; at += 3 * size)
 		if (load_word(image, image->relocations.data + at + 2 * size) == wanted &&
-		    is_module(image, table, load_word(image, image->relocations.data + at)))
+		    is_module(image, table,
+			      (struct elf_addr){ load_word(image, image->relocations.data + at) }))
 			return true;
 	return false;
 }
@@ -182,16 +190,18 @@ static size_t function_data_position(const struct go_image *image, const struct 
 static void read_text_sections(const struct go_image *image, size_t position,
 			       struct go_module *module)
 {
-	uint64_t at = module_word(image, position), count = module_word(image, position + 1);
-	size_t size = image->word_size;
+	const struct elf_addr map = module_pointer(image, position);
+	const uint64_t count = module_word(image, position + 1);
 
 	if (count < 2 || count > MAX_TEXT_SECTIONS ||
-	    word_at(image, at + 2 * size) != module->sections[0].address)
+	    word_at(image, map, 2) != module->sections[0].address.value)
 		return;
-	for (size_t i = 0; i < count; i++, at += 3 * size)
-		module->sections[i] =
-			(struct text_section){ word_at(image, at), word_at(image, at + size),
-					       word_at(image, at + 2 * size) };
+	for (size_t i = 0; i < count; i++)
+		module->sections[i] = (struct text_section){
+			.offset = word_at(image, map, 3 * i),
+			.end_offset = word_at(image, map, 3 * i + 1),
+			.address = { word_at(image, map, 3 * i + 2) },
+		};
 	module->section_count = (size_t)count;
 }
 
@@ -203,10 +213,11 @@ static bool locate(struct binary *bin, struct go_module *module)
 				  .segment_count = MIN(file->segment_count, MAX_SEGMENTS),
 				  .word_size = file->word_size,
 				  .big_endian = file->big_endian };
-	uint64_t relocations, size;
+	struct elf_addr relocations;
+	uint64_t size;
 	bool has_module = false;
 
-	if (binary_dynamic_entry(bin, DT_RELA, &relocations) &&
+	if (binary_dynamic_entry(bin, DT_RELA, &relocations.value) &&
 	    binary_dynamic_entry(bin, DT_RELASZ, &size)) {
 		struct cursor in = bytes_from(&image, relocations);
 		image.relocations = cursor_span(&in, size);
@@ -214,18 +225,19 @@ static bool locate(struct binary *bin, struct go_module *module)
 	if (!find_table(&image, &module->table, &has_module))
 		return false;
 
-	uint64_t text = has_module ? module_word(&image, MODULE_TEXT) : module->table.text_start;
+	struct elf_addr text =
+		has_module ? module_pointer(&image, MODULE_TEXT) : module->table.text_start;
 	module->sections[0] = (struct text_section){ 0, UINT32_MAX, text };
 	module->section_count = 1;
 	if (has_module) {
 		size_t position = function_data_position(&image, &module->table);
-		struct cursor in = bytes_from(&image, module_word(&image, position));
+		struct cursor in = bytes_from(&image, module_pointer(&image, position));
 
 		module->table.function_data = cursor_span(&in, in.left);
 		read_text_sections(&image, position + 1, module);
 		read_text_sections(&image, position + 2, module); // from Go 1.26
 	}
-	return text != 0;
+	return text.value != 0;
 }
 
 static void *module_new(struct binary *bin)
@@ -276,15 +288,17 @@ bool gopclntab_answer(const struct symbol_context *context, struct binary *bin,
 		const struct text_section *section = &module->sections[i];
 		size_t first = end;
 
-		while (first < count && queries[first].address < section->address)
+		while (first < count && queries[first].address < section->address.value)
 			first++;
 		end = first;
-		while (end < count && queries[end].address - section->address <
+		while (end < count && queries[end].address - section->address.value <
 					      section->end_offset - section->offset)
 			end++;
 		if (end > first)
-			go_table_answer(&module->table, section->address - section->offset,
-					context->arena, queries + first, end - first, &outcome);
+			go_table_answer(
+				&module->table,
+				(struct elf_addr){ section->address.value - section->offset },
+				context->arena, queries + first, end - first, &outcome);
 	}
 	if (outcome.is_damaged)
 		warnings_add(context->warnings, &damaged_table, "%s", binary_info(bin)->path);

@@ -52,7 +52,7 @@ static struct kallsyms_module *module_add(struct kallsyms *list, struct span nam
 
 	struct kallsyms_module *module = INTERNER_VALUE(&list->modules, entry);
 	if (module && added)
-		*module = (struct kallsyms_module){ .id = entry->id + 1, .lowest = UINT64_MAX };
+		*module = (struct kallsyms_module){ .id = entry->id + 1, .lowest = { UINT64_MAX } };
 	return module;
 }
 
@@ -62,7 +62,7 @@ static void note_damaged_line(struct kallsyms *list)
 	struct kallsyms_symbol *last = list->count ? &list->items[list->count - 1] : NULL;
 
 	list->damaged_lines++;
-	if (last && (last == list->items || last[-1].address <= last->address))
+	if (last && (last == list->items || last[-1].address.value <= last->address.value))
 		last->has_lost_end = true;
 }
 
@@ -86,7 +86,7 @@ static bool parse_line(struct kallsyms *list, struct span line)
 	if (is_label(name))
 		return true;
 
-	struct kallsyms_symbol symbol = { .address = address,
+	struct kallsyms_symbol symbol = { .address = { address },
 					  .name_offset = (uint32_t)(name.data - list->text.data),
 					  .name_size = (uint32_t)name.size,
 					  .type = (char)type.data[0] };
@@ -97,8 +97,8 @@ static bool parse_line(struct kallsyms *list, struct span line)
 			return false;
 		symbol.module = module->id;
 		if (is_code(symbol.type)) {
-			module->lowest = MIN(module->lowest, address);
-			module->highest = MAX(module->highest, address);
+			module->lowest.value = MIN(module->lowest.value, address);
+			module->highest.value = MAX(module->highest.value, address);
 		}
 	}
 	list->has_addresses |= address != 0;
@@ -109,8 +109,8 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct kallsyms_symbol *a = left, *b = right;
 
-	return a->address != b->address ? COMPARE(a->address, b->address)
-					: COMPARE(a->name_offset, b->name_offset);
+	RETURN_IF_ORDERED(COMPARE(a->address.value, b->address.value));
+	return COMPARE(a->name_offset, b->name_offset);
 }
 
 // The kernel's own symbols come sorted, so only the modules' need sorting and merging in.
@@ -119,7 +119,8 @@ static bool sort_symbols(struct kallsyms *list)
 	struct kallsyms_symbol *items = list->items;
 	size_t sorted = 1;
 
-	while (sorted < list->count && items[sorted - 1].address <= items[sorted].address)
+	while (sorted < list->count &&
+	       items[sorted - 1].address.value <= items[sorted].address.value)
 		sorted++;
 	if (sorted >= list->count)
 		return true;
@@ -131,7 +132,8 @@ static bool sort_symbols(struct kallsyms *list)
 	memcpy(rest, items + sorted, left * sizeof(*rest));
 	array_sort(rest, left, sizeof(*rest), compare_symbols);
 	for (size_t to = list->count; left;) {
-		bool is_higher = sorted && items[sorted - 1].address > rest[left - 1].address;
+		bool is_higher =
+			sorted && items[sorted - 1].address.value > rest[left - 1].address.value;
 		items[--to] = is_higher ? items[--sorted] : rest[--left];
 	}
 	return true;
@@ -184,9 +186,9 @@ static uint64_t alias_rank(const struct kallsyms *list, const struct kallsyms_sy
 	       name.size;
 }
 
-static size_t count_up_to(const struct kallsyms *list, uint64_t address)
+static size_t count_up_to(const struct kallsyms *list, struct vaddr address)
 {
-	return BISECT(i, list->count, list->items[i].address <= address);
+	return BISECT(i, list->count, list->items[i].address.value <= address.value);
 }
 
 // BPF programs and trampolines are allocated one by one, so each is the last of its kind.
@@ -201,12 +203,13 @@ static bool ends_at_successor(const struct kallsyms *list, const struct kallsyms
 	return strcmp(module, "bpf") != 0 && strncmp(module, "__builtin__", 11) != 0;
 }
 
-static bool is_within_reach(const struct kallsyms_symbol *last, uint64_t address)
+static bool is_within_reach(const struct kallsyms_symbol *last, struct vaddr address)
 {
-	return address - last->address < LAST_SYMBOL_REACH + -last->address % LAST_SYMBOL_REACH;
+	return address.value - last->address.value <
+	       LAST_SYMBOL_REACH + -last->address.value % LAST_SYMBOL_REACH;
 }
 
-static const struct kallsyms_symbol *function_at(const struct kallsyms *list, uint64_t address)
+static const struct kallsyms_symbol *function_at(const struct kallsyms *list, struct vaddr address)
 {
 	size_t next = count_up_to(list, address);
 	const struct kallsyms_symbol *best = NULL;
@@ -214,9 +217,9 @@ static const struct kallsyms_symbol *function_at(const struct kallsyms *list, ui
 
 	for (size_t i = next; i && next - i < MAX_ALIASES; i--) {
 		const struct kallsyms_symbol *alias = &list->items[i - 1];
-		if (alias->address != list->items[next - 1].address)
+		if (alias->address.value != list->items[next - 1].address.value)
 			break;
-		if (alias->has_lost_end && address != alias->address)
+		if (alias->has_lost_end && address.value != alias->address.value)
 			return NULL;
 
 		uint64_t rank = alias_rank(list, alias);
@@ -230,17 +233,17 @@ static const struct kallsyms_symbol *function_at(const struct kallsyms *list, ui
 		       : NULL;
 }
 
-bool kallsyms_stops_short(const struct kallsyms *list, uint64_t address, uint64_t *end)
+bool kallsyms_stops_short(const struct kallsyms *list, struct vaddr address, struct vaddr *end)
 {
 	if (!list->count || list->modules.count) // they are listed after the kernel's own
 		return false;
 
 	const struct kallsyms_symbol *last = &list->items[list->count - 1];
 	*end = last->address;
-	return address > last->address && !is_within_reach(last, address);
+	return address.value > last->address.value && !is_within_reach(last, address);
 }
 
-bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *ret)
+bool kallsyms_address(const struct kallsyms *list, const char *name, struct vaddr *ret)
 {
 	for (size_t i = 0; i < list->count; i++) {
 		const struct kallsyms_symbol *symbol = &list->items[i];
@@ -258,7 +261,7 @@ const struct kallsyms_module *kallsyms_module(const struct kallsyms *list, const
 	const struct kallsyms_module *module =
 		INTERNER_FIND_BYTES(&list->modules, name, strlen(name));
 
-	return module && module->lowest <= module->highest ? module : NULL;
+	return module && module->lowest.value <= module->highest.value ? module : NULL;
 }
 
 bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b)
@@ -286,9 +289,9 @@ bool kallsyms_answer(const struct kallsyms *list, uint32_t module, uint64_t shif
 	const struct source_frame *frame = NULL;
 
 	for (size_t i = 0; i < count; i++) {
+		const struct vaddr listed = { queries[i].address - shift };
 		const struct kallsyms_symbol *symbol =
-			queries[i].frame_count ? NULL
-					       : function_at(list, queries[i].address - shift);
+			queries[i].frame_count ? NULL : function_at(list, listed);
 		if (!symbol || (module != KALLSYMS_ANY_MODULE && symbol->module != module))
 			continue;
 

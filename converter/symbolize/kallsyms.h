@@ -10,7 +10,7 @@ enum {
 #define KALLSYMS_ANY_MODULE UINT32_MAX
 
 struct kallsyms_symbol {
-	uint64_t address;
+	struct vaddr address;
 	uint32_t name_offset; // in the text
 	uint32_t module;      // 0 for the kernel itself
 	uint32_t name_size;
@@ -21,7 +21,7 @@ struct kallsyms_symbol {
 // "[bpf]" and the like count as modules.
 struct kallsyms_module {
 	uint32_t id;
-	uint64_t lowest, highest; // of its code symbols
+	struct vaddr lowest, highest; // of its code symbols
 };
 
 // A zeroed list is empty.
@@ -39,9 +39,9 @@ MUST_USE bool kallsyms_parse(struct span text, struct kallsyms *ret);
 void kallsyms_release(struct kallsyms *list);
 
 // The address of one of the kernel's own symbols.
-bool kallsyms_address(const struct kallsyms *list, const char *name, uint64_t *ret);
+bool kallsyms_address(const struct kallsyms *list, const char *name, struct vaddr *ret);
 // Whether a list that lacks "_etext" stops too early to name `address`; if so, where.
-bool kallsyms_stops_short(const struct kallsyms *list, uint64_t address, uint64_t *end);
+bool kallsyms_stops_short(const struct kallsyms *list, struct vaddr address, struct vaddr *end);
 const struct kallsyms_module *kallsyms_module(const struct kallsyms *list, const char *name);
 // Whether two lists start with the same names, as those of one build do in any boot.
 bool kallsyms_begin_alike(const struct kallsyms *a, const struct kallsyms *b);

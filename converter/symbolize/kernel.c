@@ -44,19 +44,19 @@ static const struct binary_match *try_image(struct kernel_symbols *kernel, const
 // Where the recording does not place the kernel, kallsyms may.
 static bool place_image(struct kernel_symbols *kernel, struct binary *image)
 {
-	uint64_t loaded = kernel->lists.reference_address;
+	struct vaddr loaded = kernel->lists.reference_address;
 	const char *reference = kernel->lists.reference_symbol;
 	struct placed_list placed;
 	struct elf_addr linked;
 
 	if (!binary_symbol_address(image, reference, &linked))
 		return false;
-	kernel->is_image_placed = loaded != 0;
-	if (!loaded && !(kernel_lists_best(&kernel->lists, KALLSYMS_TEXT, &placed) &&
-			 kallsyms_address(placed.list, reference, &loaded)))
-		loaded = linked.value;
+	kernel->is_image_placed = loaded.value != 0;
+	if (!loaded.value && !(kernel_lists_best(&kernel->lists, KALLSYMS_TEXT, &placed) &&
+			       kallsyms_address(placed.list, reference, &loaded)))
+		loaded.value = linked.value;
 	kernel->image = image;
-	kernel->load_bias = loaded - linked.value;
+	kernel->load_bias = loaded.value - linked.value;
 	return true;
 }
 
@@ -196,9 +196,11 @@ static const char *answer_from_image(const struct symbol_context *context,
 	return source;
 }
 
-static size_t count_below(const struct symbol_query *queries, size_t count, uint64_t address)
+// How many queries lie below an address that the list states.
+static size_t count_below(const struct symbol_query *queries, size_t count,
+			  const struct placed_list *placed, struct vaddr listed)
 {
-	while (count && queries[count - 1].address >= address)
+	while (count && queries[count - 1].address >= listed.value + placed->shift)
 		count--;
 	return count;
 }
@@ -208,7 +210,7 @@ static bool answer_from_list(const struct symbol_context *context, struct kernel
 			     size_t count)
 {
 	struct placed_list placed;
-	uint64_t end;
+	struct vaddr end;
 
 	if (symbol_queries_are_answered(queries, count))
 		return false;
@@ -217,17 +219,16 @@ static bool answer_from_list(const struct symbol_context *context, struct kernel
 		return false;
 	}
 	kernel_lists_accept(lists, &placed, context->warnings);
-	if (!lists->reference_address && placed.origin >= LIST_RUNNING)
+	if (!lists->reference_address.value && placed.origin >= LIST_RUNNING)
 		warnings_add(context->warnings, &unplaced_kernel, "%s", placed.path);
 
+	const struct vaddr highest = { queries[count - 1].address - placed.shift };
 	if (kallsyms_address(placed.list, "_etext", &end)) {
 		if (extent == KALLSYMS_TEXT)
-			count = count_below(queries, count, end + placed.shift);
-	} else if (kallsyms_stops_short(placed.list, queries[count - 1].address - placed.shift,
-					&end)) {
+			count = count_below(queries, count, &placed, end);
+	} else if (kallsyms_stops_short(placed.list, highest, &end)) {
 		kernel_lists_warn_of_cut(&placed, context->warnings);
-		count = count_below(queries, count,
-				    end + placed.shift); // the last name may be cut too
+		count = count_below(queries, count, &placed, end); // the last name may be cut too
 	}
 	// Modules and BPF programs lie elsewhere in each boot.
 	bool is_same_boot = !placed.shift && placed.origin != LIST_CACHED;

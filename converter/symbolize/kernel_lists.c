@@ -105,10 +105,12 @@ static struct error *add_cached(struct kernel_lists *lists, const struct build_i
 struct error *kernel_lists_init(struct kernel_lists *lists, const struct symbol_context *context,
 				const struct kernel_description *description)
 {
-	*lists = (struct kernel_lists){ .store = context->store,
-					.finder = context->finder,
-					.reference_symbol = description->reference_symbol,
-					.reference_address = description->reference_address };
+	*lists = (struct kernel_lists){
+		.store = context->store,
+		.finder = context->finder,
+		.reference_symbol = description->reference_symbol,
+		.reference_address = { description->reference_address },
+	};
 	pthread_mutex_init(&lists->mutex, NULL);
 
 	if (description->kallsyms)
@@ -162,11 +164,12 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 	if (!list->has_addresses)
 		return refuse(lists, path, "all addresses are zero", true);
 
-	uint64_t listed = lists->reference_address;
-	if (listed && !kallsyms_address(list, lists->reference_symbol, &listed) &&
+	struct vaddr listed = lists->reference_address;
+	if (listed.value && !kallsyms_address(list, lists->reference_symbol, &listed) &&
 	    origin > LIST_KCORE)
 		return refuse(lists, path, "lacks the symbol that places the kernel", false);
-	*ret = (struct placed_list){ list, path, origin, lists->reference_address - listed };
+	*ret = (struct placed_list){ list, path, origin,
+				     lists->reference_address.value - listed.value };
 	return true;
 }
 
@@ -175,10 +178,10 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 static bool read_copy_of_running(struct kernel_lists *lists, struct placed_list *ret)
 {
 	struct kallsyms_file *running = lists->files[LIST_RUNNING];
-	uint64_t end;
+	struct vaddr end;
 	int problem;
 
-	if (!running || !lists->reference_address ||
+	if (!running || !lists->reference_address.value ||
 	    !kernel_lists_read(lists, LIST_CACHED, KALLSYMS_ALL, ret) || ret->list->damaged_lines ||
 	    !kallsyms_address(ret->list, "_etext", &end))
 		return false;

@@ -18,7 +18,7 @@ struct kernel_lists {
 	struct binary_store *store;
 	struct binary_finder *finder;
 	const char *reference_symbol;
-	uint64_t reference_address;
+	struct vaddr reference_address;
 	struct kallsyms_file *files[LIST_ORIGINS]; // NULL where there can be none
 
 	pthread_mutex_t mutex;

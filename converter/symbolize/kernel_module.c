@@ -43,12 +43,12 @@ static uint64_t module_shift(const struct placed_list *placed, const struct kall
 {
 	uint64_t page_mask = ~(uint64_t)(MODULE_ALIGNMENT - 1);
 	bool is_same_boot = placed->origin < LIST_RUNNING && !placed->shift &&
-			    listed->lowest >= module->start &&
-			    listed->highest - module->start < module->size;
+			    listed->lowest.value >= module->start &&
+			    listed->highest.value - module->start < module->size;
 
 	if (is_same_boot || !module->start)
 		return 0;
-	return (module->start & page_mask) - (listed->lowest & page_mask);
+	return (module->start & page_mask) - (listed->lowest.value & page_mask);
 }
 
 static bool answer_from_list(const struct symbol_context *context, struct kernel_lists *lists,
@@ -79,8 +79,8 @@ static bool answer_from_file(const struct symbol_context *context, struct kernel
 	AUTO(elf_file_free)
 	struct elf_file *file = module->start ? kernel_module_file_find(lists, module) : NULL;
 
-	return file &&
-	       kernel_module_file_answer(file, module->start, context->arena, queries, count);
+	return file && kernel_module_file_answer(file, (struct vaddr){ module->start },
+						 context->arena, queries, count);
 }
 
 const char *kernel_module_answer(const struct symbol_context *context, struct kernel_lists *lists,

@@ -112,7 +112,7 @@ static bool list_symbols(struct elf_file *file, const uint64_t *offsets, struct 
 	return has_functions;
 }
 
-bool kernel_module_file_answer(struct elf_file *file, uint64_t start, struct arena *arena,
+bool kernel_module_file_answer(struct elf_file *file, struct vaddr start, struct arena *arena,
 			       struct symbol_query *queries, size_t count)
 {
 	AUTO(free) uint64_t *offsets = memory_new(file->section_count, sizeof(*offsets));
@@ -126,6 +126,6 @@ bool kernel_module_file_answer(struct elf_file *file, uint64_t start, struct are
 	bool is_listed = list_symbols(file, offsets, &listing) &&
 			 kallsyms_parse(buffer_span(&listing), &list);
 	if (is_listed)
-		kallsyms_answer(&list, 0, start, arena, queries, count);
+		kallsyms_answer(&list, 0, start.value, arena, queries, count);
 	return is_listed;
 }

@@ -10,5 +10,5 @@ struct elf_file *kernel_module_file_find(struct kernel_lists *lists,
 
 // Answers queries for the module as the kernel lays it out at `start`. Returns whether the file has
 // any functions.
-bool kernel_module_file_answer(struct elf_file *file, uint64_t start, struct arena *arena,
+bool kernel_module_file_answer(struct elf_file *file, struct vaddr start, struct arena *arena,
 			       struct symbol_query *queries, size_t count);

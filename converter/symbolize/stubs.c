@@ -13,7 +13,8 @@ struct relocations {
 };
 
 struct relocation {
-	uint64_t slot, symbol, addend;
+	struct elf_addr slot;
+	uint64_t symbol, addend;
 };
 
 enum {
@@ -67,7 +68,7 @@ static struct relocations stub_relocations(struct binary *bin)
 
 static bool next_relocation(struct relocations *table, unsigned word_size, struct relocation *ret)
 {
-	ret->slot = cursor_unsigned(&table->in, word_size);
+	ret->slot.value = cursor_unsigned(&table->in, word_size);
 	uint64_t info = cursor_unsigned(&table->in, word_size);
 	ret->symbol = word_size == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
 	ret->addend = table->has_addends ? cursor_unsigned(&table->in, word_size) : 0;
@@ -119,8 +120,8 @@ static void *slot_index_create(struct binary *bin)
 		struct relocation relocation;
 
 		for (uint64_t i = 0; next_relocation(&unread, word_size, &relocation); i++)
-			if (!ARRAY_PUSH(index,
-					(struct keyed){ relocation.slot, i * TABLE_COUNT + table }))
+			if (!ARRAY_PUSH(index, (struct keyed){ relocation.slot.value,
+							       i * TABLE_COUNT + table }))
 				return NULL;
 	}
 	if (!radix_sort(index->items, index->count))
@@ -129,16 +130,16 @@ static void *slot_index_create(struct binary *bin)
 	return TAKE(index);
 }
 
-static bool search_for_slot(struct binary *bin, const struct relocations *tables, uint64_t slot,
-			    struct relocation *ret)
+static bool search_for_slot(struct binary *bin, const struct relocations *tables,
+			    struct elf_addr slot, struct relocation *ret)
 {
 	static const struct binary_attachment kind = { slot_index_create, slot_index_destroy };
 	const struct slot_index *index = binary_attach(bin, &kind);
 	if (!index)
 		return false;
 
-	size_t below = BISECT(i, index->count, index->items[i].key < slot);
-	if (below == index->count || index->items[below].key != slot)
+	size_t below = BISECT(i, index->count, index->items[i].key < slot.value);
+	if (below == index->count || index->items[below].key != slot.value)
 		return false;
 
 	uint64_t place = index->items[below].value;
@@ -156,10 +157,11 @@ static bool find_relocation(struct binary *bin, const struct relocations *tables
 		       relocation_at(tables[0], word_size, stub->target, ret);
 	// Slots nearly always come in the order of their relocations, of which there may be 50,000.
 	if (relocation_at(tables[0], word_size, 0, ret) &&
-	    relocation_at(tables[0], word_size, (stub->target - ret->slot) / word_size, ret) &&
-	    ret->slot == stub->target)
+	    relocation_at(tables[0], word_size, (stub->target - ret->slot.value) / word_size,
+			  ret) &&
+	    ret->slot.value == stub->target)
 		return true;
-	return search_for_slot(bin, tables, stub->target, ret);
+	return search_for_slot(bin, tables, (struct elf_addr){ stub->target }, ret);
 }
 
 // A relocation without a symbol points at the resolver of an indirect function.
@@ -169,7 +171,7 @@ static const char *resolver_name(struct binary *bin, const struct relocation *re
 	struct elf_addr resolver = { relocation->addend };
 
 	if (!resolver.value) {
-		struct span slot = binary_bytes_from(bin, (struct elf_addr){ relocation->slot });
+		struct span slot = binary_bytes_from(bin, relocation->slot);
 		struct cursor in = cursor_over(slot, info->big_endian);
 		resolver.value = cursor_unsigned(&in, info->word_size);
 	}

@@ -88,7 +88,7 @@ static void assign_units(const struct unit_index *index, struct probes probes, u
 	for (size_t i = 0; *allowance && i < index->count; i++) {
 		const struct unit_range *item = &index->items[i];
 		for (struct probe *probe = probes_from(probes, item->range.start);
-		     probe < probes.end && probe->address < item->range.end; probe++) {
+		     probe < probes.end && probe->address.value < item->range.end.value; probe++) {
 			probe->unit_offset = MIN(probe->unit_offset, item->unit_offset);
 			allowance_spend(allowance, 1);
 		}
@@ -100,7 +100,7 @@ static int compare_by_unit(const void *left, const void *right)
 	const struct probe *a = left, *b = right;
 
 	return a->unit_offset != b->unit_offset ? COMPARE(a->unit_offset, b->unit_offset)
-						: COMPARE(a->address, b->address);
+						: COMPARE(a->address.value, b->address.value);
 }
 
 // The units that were hit, for workers to take one by one.
@@ -183,7 +183,7 @@ bool debug_info_answer(const struct symbol_context *context, struct binary *bin,
 	struct probes probes = { first, first };
 	for (struct symbol_query *query = queries; query < queries + count; query++)
 		if (!query->frame_count)
-			*probes.end++ = (struct probe){ .address = query->address,
+			*probes.end++ = (struct probe){ .address = { query->address },
 							.unit_offset = NO_UNIT,
 							.query = query };
 	answer_probes(context, info, probes);

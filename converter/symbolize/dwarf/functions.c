@@ -268,9 +268,8 @@ const struct source_frame *function_namer_name(struct function_namer *namer,
 	if (scope->caller)
 		return scope->named = name_inlined(namer, unit, scope->entry);
 
-	const struct symbol *symbol =
-		binary_function_at(namer->bin, (struct elf_addr){ scope->start });
-	return scope->named = name_function(namer, unit, scope->entry,
-					    symbol && symbol->address.value == scope->start ? symbol
-											    : NULL);
+	const struct symbol *symbol = binary_function_at(namer->bin, scope->start);
+	if (symbol && symbol->address.value != scope->start.value)
+		symbol = NULL;
+	return scope->named = name_function(namer, unit, scope->entry, symbol);
 }

@@ -5,7 +5,7 @@
 #include "symbolize/dwarf/line_table.h"
 
 struct row {
-	uint64_t address;
+	struct elf_addr address;
 	uint32_t file, line;
 };
 
@@ -26,15 +26,15 @@ static const struct row first_row = { .file = 1, .line = 1 };
 // A row holds until the next one, so of several at one address the last counts.
 static inline void emit_row(struct machine *machine)
 {
-	uint64_t address = machine->row.address;
+	const struct elf_addr address = machine->row.address;
 
-	if (UNLIKELY(!machine->in_sequence || address < machine->previous.address)) {
+	if (UNLIKELY(!machine->in_sequence || address.value < machine->previous.address.value)) {
 		machine->in_sequence = true;
 		machine->next = debug_address_is_live(machine->table->sections, address)
 					? probes_from(machine->probes, address)
 					: machine->probes.end;
 	}
-	for (; machine->next < machine->probes.end && machine->next->address < address;
+	for (; machine->next < machine->probes.end && machine->next->address.value < address.value;
 	     machine->next++) {
 		struct probe *probe = machine->next;
 		if (probe->has_line) {
@@ -60,7 +60,7 @@ static inline bool run_extended(struct machine *machine, struct cursor operation
 		machine->row = first_row;
 		machine->in_sequence = false;
 	} else if (opcode == DW_LNE_set_address) {
-		machine->row.address = cursor_unsigned(&operation, operation.left);
+		machine->row.address.value = cursor_unsigned(&operation, operation.left);
 		return !operation.overrun;
 	} else if (opcode == DW_LNE_define_file) { // as perf inject --jit names its files
 		struct line_file file = { .name = cursor_string(&operation) };
@@ -112,7 +112,7 @@ bool line_table_answer(struct line_table *table, struct probes probes, uint64_t 
 	while (in.left && machine.unanswered) {
 		uint8_t opcode = cursor_u8(&in);
 		if (opcode >= table->opcode_base) {
-			row->address += steps[opcode].address;
+			row->address.value += steps[opcode].address;
 			row->line += steps[opcode].line;
 			emit_row(&machine);
 			continue;
@@ -126,7 +126,7 @@ bool line_table_answer(struct line_table *table, struct probes probes, uint64_t 
 			emit_row(&machine);
 			break;
 		case DW_LNS_advance_pc:
-			row->address += cursor_uleb128(&in) * table->instruction_size;
+			row->address.value += cursor_uleb128(&in) * table->instruction_size;
 			break;
 		case DW_LNS_advance_line:
 			in = advance_line(in, &row->line);
@@ -135,10 +135,10 @@ bool line_table_answer(struct line_table *table, struct probes probes, uint64_t 
 			row->file = (uint32_t)cursor_uleb128(&in);
 			break;
 		case DW_LNS_const_add_pc:
-			row->address += steps[UINT8_MAX].address;
+			row->address.value += steps[UINT8_MAX].address;
 			break;
 		case DW_LNS_fixed_advance_pc:
-			row->address += cursor_u16(&in);
+			row->address.value += cursor_u16(&in);
 			break;
 		default:
 			for (uint8_t left = table->operand_counts.data[opcode - 1]; left; left--)

@@ -5,7 +5,7 @@
 #include "symbolize/query.h"
 
 struct probe {
-	uint64_t address;
+	struct elf_addr address;
 	uint64_t unit_offset;
 	struct symbol_query *query;
 
@@ -29,10 +29,10 @@ static inline bool allowance_spend(uint64_t *allowance, uint64_t steps)
 }
 
 // The first at or after `address`.
-static inline struct probe *probes_from(struct probes probes, uint64_t address)
+static inline struct probe *probes_from(struct probes probes, struct elf_addr address)
 {
-	size_t below =
-		BISECT(i, (size_t)(probes.end - probes.first), probes.first[i].address < address);
+	size_t below = BISECT(i, (size_t)(probes.end - probes.first),
+			      probes.first[i].address.value < address.value);
 
 	return below ? probes.first + below : probes.first; // an empty range may point nowhere
 }

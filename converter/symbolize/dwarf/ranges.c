@@ -1,5 +1,10 @@
 #include "symbolize/dwarf/ranges.h"
 
+static struct elf_addr past(struct elf_addr start, uint64_t distance)
+{
+	return (struct elf_addr){ start.value + distance };
+}
+
 static struct cursor coded_list(const struct unit *unit, struct attribute attribute)
 {
 	uint64_t value = attribute.number;
@@ -41,7 +46,7 @@ struct range_reader ranges_begin(const struct unit *unit, const struct attribute
 	} else if (attribute_address(unit, values[AT_LOW_PC], &single->start)) {
 		reader.kind = RANGES_SINGLE;
 		if (!attribute_address(unit, values[AT_HIGH_PC], &single->end))
-			single->end = single->start + attribute_number(values[AT_HIGH_PC]);
+			single->end = past(single->start, attribute_number(values[AT_HIGH_PC]));
 	}
 	return reader;
 }
@@ -55,9 +60,10 @@ static bool read_pair(struct range_reader *reader, struct address_range *ret)
 	uint64_t second = cursor_unsigned(&reader->in, size);
 
 	if (first == (size == 8 ? UINT64_MAX : UINT32_MAX))
-		reader->base = second;
+		reader->base.value = second;
 	else
-		*ret = (struct address_range){ reader->base + first, reader->base + second };
+		*ret = (struct address_range){ past(reader->base, first),
+					       past(reader->base, second) };
 	return first || second;
 }
 
@@ -78,22 +84,22 @@ static bool read_coded(struct range_reader *reader, struct address_range *ret)
 		break;
 	case DW_RLE_startx_length:
 		ret->start = unit_address(unit, cursor_uleb128(in));
-		ret->end = ret->start + cursor_uleb128(in);
+		ret->end = past(ret->start, cursor_uleb128(in));
 		break;
 	case DW_RLE_offset_pair:
-		ret->start = reader->base + cursor_uleb128(in);
-		ret->end = reader->base + cursor_uleb128(in);
+		ret->start = past(reader->base, cursor_uleb128(in));
+		ret->end = past(reader->base, cursor_uleb128(in));
 		break;
 	case DW_RLE_base_address:
-		reader->base = cursor_unsigned(in, unit->encoding.address_size);
+		reader->base.value = cursor_unsigned(in, unit->encoding.address_size);
 		break;
 	case DW_RLE_start_end:
-		ret->start = cursor_unsigned(in, unit->encoding.address_size);
-		ret->end = cursor_unsigned(in, unit->encoding.address_size);
+		ret->start.value = cursor_unsigned(in, unit->encoding.address_size);
+		ret->end.value = cursor_unsigned(in, unit->encoding.address_size);
 		break;
 	case DW_RLE_start_length:
-		ret->start = cursor_unsigned(in, unit->encoding.address_size);
-		ret->end = ret->start + cursor_uleb128(in);
+		ret->start.value = cursor_unsigned(in, unit->encoding.address_size);
+		ret->end = past(ret->start, cursor_uleb128(in));
 		break;
 	default:
 		cursor_fail(in);
@@ -116,9 +122,9 @@ bool ranges_next(struct range_reader *reader, struct address_range *ret)
 								: read_coded(reader, ret);
 		if (!has_more || reader->in.overrun)
 			reader->kind = RANGES_NONE;
-		ret->start &= ~reader->unit->sections->mode_mask;
-		ret->end &= ~reader->unit->sections->mode_mask;
-		if (!reader->in.overrun && ret->start < ret->end &&
+		ret->start.value &= ~reader->unit->sections->mode_mask;
+		ret->end.value &= ~reader->unit->sections->mode_mask;
+		if (!reader->in.overrun && ret->start.value < ret->end.value &&
 		    debug_address_is_live(reader->unit->sections, ret->start))
 			return true;
 	}

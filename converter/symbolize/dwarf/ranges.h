@@ -4,7 +4,7 @@
 #include "symbolize/dwarf/entry.h"
 
 struct address_range {
-	uint64_t start, end;
+	struct elf_addr start, end;
 };
 
 struct range_reader {
@@ -17,7 +17,7 @@ struct range_reader {
 	} kind;
 	struct address_range single;
 	struct cursor in; // overrun if the list is damaged
-	uint64_t base;
+	struct elf_addr base;
 	uint64_t *allowance;
 };
 

@@ -34,8 +34,7 @@ void unit_reader_close(struct unit_reader *reader)
 // Assembly has lines but often no functions, and so has a skeleton whose split unit is missing.
 static void answer_from_symbol(struct unit_reader *reader, const struct probe *probe)
 {
-	const struct symbol *symbol =
-		binary_function_at(reader->source->bin, (struct elf_addr){ probe->address });
+	const struct symbol *symbol = binary_function_at(reader->source->bin, probe->address);
 	struct source_frame *frame = symbol ? arena_new(reader->arena, 1, sizeof(*frame)) : NULL;
 	if (!frame)
 		return;

@@ -34,9 +34,10 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 	struct range_reader ranges =
 		ranges_begin(scope.entry.unit, values, &search->range_allowance);
 	for (struct address_range range; *search->allowance && ranges_next(&ranges, &range);) {
-		scope.start = scope.start ? scope.start : range.start;
+		scope.start = scope.start.value ? scope.start : range.start;
 		for (struct probe *probe = probes_from(search->probes, range.start);
-		     probe < search->probes.end && probe->address < range.end; probe++) {
+		     probe < search->probes.end && probe->address.value < range.end.value;
+		     probe++) {
 			if (probe->scope != caller) {
 				allowance_spend(search->allowance, 1);
 				continue;

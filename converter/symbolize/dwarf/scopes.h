@@ -13,9 +13,9 @@ struct scope {
 	struct scope *caller; // what it is inlined into, or NULL
 	struct scope *around; // the same, unless it is a function defined inside another
 	uint32_t call_file, call_line;
-	uint32_t frame_count; // itself and its callers
-	size_t depth;	      // of its entry
-	uint64_t start;	      // of its first range, which is its hot part
+	uint32_t frame_count;  // itself and its callers
+	size_t depth;	       // of its entry
+	struct elf_addr start; // of its first range, which is its hot part
 
 	const struct source_frame *named; // left for whoever names it
 };

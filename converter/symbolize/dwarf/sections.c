@@ -22,13 +22,14 @@ const char *debug_section_name(enum debug_section section)
 
 static void find_code(const struct elf_file *file, struct debug_sections *ret)
 {
-	ret->code_start = UINT64_MAX;
+	ret->code_start.value = UINT64_MAX;
 	for (size_t i = 0; i < file->section_count; i++) {
 		const struct elf_section *section = &file->sections[i];
 		if (!(section->flags & SHF_EXECINSTR) || !section->size)
 			continue;
-		ret->code_start = MIN(ret->code_start, section->address.value);
-		ret->code_end = MAX(ret->code_end, section->address.value + section->size);
+		ret->code_start.value = MIN(ret->code_start.value, section->address.value);
+		ret->code_end.value =
+			MAX(ret->code_end.value, section->address.value + section->size);
 	}
 }
 

@@ -22,7 +22,7 @@ struct debug_sections {
 	struct span bytes[DEBUG_SECTION_COUNT];
 	bool big_endian;
 	// Where the binary's code lies. Linkers point what they discarded somewhere outside.
-	uint64_t code_start, code_end;
+	struct elf_addr code_start, code_end;
 	// Bits that select an instruction set. gas leaves them in the addresses of its functions.
 	uint64_t mode_mask;
 };
@@ -38,9 +38,11 @@ static inline struct cursor debug_cursor(const struct debug_sections *sections,
 	return cursor_at(sections->bytes[section], offset, sections->big_endian);
 }
 
-static inline bool debug_address_is_live(const struct debug_sections *sections, uint64_t address)
+static inline bool debug_address_is_live(const struct debug_sections *sections,
+					 struct elf_addr address)
 {
-	return address >= sections->code_start && address < sections->code_end;
+	return address.value >= sections->code_start.value &&
+	       address.value < sections->code_end.value;
 }
 
 // Steps over a length and as many bytes, and returns a cursor on those. The form of the length

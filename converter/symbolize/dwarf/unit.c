@@ -65,16 +65,18 @@ uint32_t attribute_number(struct attribute attribute)
 	return (uint32_t)attribute.number;
 }
 
-uint64_t unit_address(const struct unit *unit, uint64_t index)
+struct elf_addr unit_address(const struct unit *unit, uint64_t index)
 {
-	return table_entry(unit, DEBUG_ADDR, unit->addr_base, index, unit->encoding.address_size);
+	const uint8_t size = unit->encoding.address_size;
+
+	return (struct elf_addr){ table_entry(unit, DEBUG_ADDR, unit->addr_base, index, size) };
 }
 
-bool attribute_address(const struct unit *unit, struct attribute attribute, uint64_t *ret)
+bool attribute_address(const struct unit *unit, struct attribute attribute, struct elf_addr *ret)
 {
 	switch (attribute.form) {
 	case DW_FORM_addr:
-		*ret = attribute.number;
+		ret->value = attribute.number;
 		return true;
 	case DW_FORM_addrx:
 	case DW_FORM_addrx1 ... DW_FORM_addrx4:

@@ -20,7 +20,7 @@ struct unit {
 	const char *split_name; // of its .dwo file, or NULL
 	bool has_lines;
 	uint64_t line_offset;
-	uint64_t base_address;
+	struct elf_addr base_address;
 	uint64_t addr_base, rnglists_base, str_offsets_base;
 	uint64_t ranges_base, split_ranges_base; // before DWARF 5: its own, and its split unit's
 };
@@ -49,13 +49,13 @@ extern const char unreadable_unit[]; // for warnings
 bool unit_skip(const struct debug_sections *sections, uint64_t offset, uint64_t *next);
 
 // An entry of .debug_addr; all ones if there is none.
-uint64_t unit_address(const struct unit *unit, uint64_t index);
+struct elf_addr unit_address(const struct unit *unit, uint64_t index);
 
 // These give NULL, 0 or false for an attribute that is absent, unreadable, of another class or
 // longer than MAX_NAME_SIZE.
 const char *attribute_string(const struct unit *unit, struct attribute attribute);
 uint32_t attribute_number(struct attribute attribute);
-bool attribute_address(const struct unit *unit, struct attribute attribute, uint64_t *ret);
+bool attribute_address(const struct unit *unit, struct attribute attribute, struct elf_addr *ret);
 
 // How many of the sorted `offsets` are no greater than `limit`.
 size_t offsets_up_to(const uint64_t *offsets, size_t count, uint64_t limit);

@@ -28,10 +28,10 @@ static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 	cursor_skip(&in, (in.left - size) % (2 * (size_t)address_size));
 	size_t final_empty_ranges = 0;
 	while (in.left) {
-		item.range.start = cursor_unsigned(&in, address_size);
-		item.range.end = item.range.start + cursor_unsigned(&in, address_size);
+		item.range.start.value = cursor_unsigned(&in, address_size);
+		item.range.end.value = item.range.start.value + cursor_unsigned(&in, address_size);
 		final_empty_ranges =
-			item.range.start == item.range.end ? final_empty_ranges + 1 : 0;
+			item.range.start.value == item.range.end.value ? final_empty_ranges + 1 : 0;
 		if (debug_address_is_live(builder->sections, item.range.start) &&
 		    !ARRAY_PUSH(builder->index, item))
 			return false;
@@ -56,7 +56,7 @@ static bool add_unit(struct builder *builder, uint64_t offset)
 	// perf inject --jit writes a lone unit that has lines but does not say for what code.
 	if (unit->bytes.size == builder->sections->bytes[DEBUG_INFO].size && unit->has_lines &&
 	    !values[AT_LOW_PC].form && !values[AT_RANGES].form) {
-		item.range.end = UINT64_MAX;
+		item.range.end.value = UINT64_MAX;
 		return ARRAY_PUSH(builder->index, item);
 	}
 

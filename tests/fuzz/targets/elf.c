@@ -75,7 +75,7 @@ void fuzz_one(struct cursor *in)
 		read_as_program(file, &arena);
 	if (file->type == ET_REL) {
 		queries_spread(queries, 0, 4);
-		kernel_module_file_answer(file, 0, &arena, queries, QUERY_COUNT);
+		kernel_module_file_answer(file, (struct vaddr){ 0 }, &arena, queries, QUERY_COUNT);
 		queries_check(queries);
 	}
 }

@@ -16,6 +16,6 @@ void fuzz_one(struct cursor *in)
 		return;
 	table.function_data = function_data;
 	queries_spread(queries, text + go_table_first_offset(&table), step);
-	go_table_answer(&table, text, &arena, queries, QUERY_COUNT, &outcome);
+	go_table_answer(&table, (struct elf_addr){ text }, &arena, queries, QUERY_COUNT, &outcome);
 	queries_check(queries);
 }

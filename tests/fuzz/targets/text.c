@@ -21,7 +21,7 @@ static void read_kallsyms(struct span text, struct arena *arena)
 {
 	SCOPED(kallsyms_release) struct kallsyms list = { 0 };
 	struct symbol_query queries[QUERY_COUNT];
-	uint64_t start = 0;
+	struct vaddr start = { 0 };
 
 	REQUIRE(kallsyms_parse(text, &list));
 	kallsyms_address(&list, "_text", &start);
@@ -30,7 +30,7 @@ static void read_kallsyms(struct span text, struct arena *arena)
 	const struct kallsyms_module *module = kallsyms_module(&list, "disk");
 	const uint32_t modules[] = { 0, module ? module->id : 0, KALLSYMS_ANY_MODULE };
 	for (size_t i = 0; i < COUNT_OF(modules); i++) {
-		queries_spread(queries, start, 16);
+		queries_spread(queries, start.value, 16);
 		kallsyms_answer(&list, modules[i], i, arena, queries, QUERY_COUNT);
 		queries_check(queries);
 	}

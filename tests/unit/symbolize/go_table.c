@@ -58,7 +58,7 @@ static void shared_lines_are_read_up_to_the_limit(void **state)
 
 		for (size_t i = 0; i < count; i++)
 			queries[i].address = i * FUNCTION_SIZE + 7;
-		go_table_answer(&table, 0, &arena, queries, count, &outcome);
+		go_table_answer(&table, (struct elf_addr){ 0 }, &arena, queries, count, &outcome);
 		assert_int_equal(outcome.is_damaged, !is_within_limit);
 		assert_int_equal(queries[0].frames->line, 7);
 		assert_string_equal(queries[count - 1].frames->name, "f");
