@@ -16,6 +16,8 @@ struct builder {
 	struct catalog *catalog;
 };
 
+// Cycles that were asked for through a named PMU have that PMU's type and its own config, so only
+// the name tells. "offcpu-time" is from Linux's tools/perf/util/off_cpu.h.
 static enum event_measure measure_of(const struct event_info *info)
 {
 	const struct attr *attr = info->attr;
@@ -58,6 +60,7 @@ static bool name_event(const struct builder *builder, const struct event *event,
 					     builder->arena, &info->parts))
 		return false;
 
+	// On a hybrid CPU, the upper half of a hardware or cache event's config is a PMU's type.
 	uint32_t core_type = (uint32_t)(attr->config >> 32);
 	if (*info->parts.pmu || !core_type ||
 	    (attr->type != EVENT_HARDWARE && attr->type != EVENT_CACHE))
@@ -90,6 +93,8 @@ static bool describe(const struct builder *builder, const struct event *event,
 	return info->label_fields && info->sum_fields;
 }
 
+// An event can be named as recorded, without PMU and modifiers, as its column is, or as a
+// tracepoint without its system.
 static bool answers_to(const struct event_info *info, const char *word, struct arena *arena)
 {
 	const char *identifier = identifier_from(info->parts.base, arena);
@@ -199,6 +204,8 @@ static void choose_switch_samples(struct catalog *catalog)
 	}
 }
 
+// Off-CPU time needs both ends of a wait. Switch records give both. sched_switch fires in the task
+// that leaves, so it shows a return only if whatever ran before was recorded too.
 static void find_switches(const struct builder *builder)
 {
 	struct catalog *catalog = builder->catalog;

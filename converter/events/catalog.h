@@ -1,10 +1,20 @@
 // What each event of a recording means for the profile.
+//
+// This layer decides, from the attrs and the user's flags, what will be made of a sample:
+//
+//     selection   what the user asked for
+//     catalog     each event's name, what it measures, and where its tracepoint fields are
+//     columns     which values of the profile each event adds to
+//     filter      which samples count
+//
+// counters, off_cpu and deferred work out what needs the samples in order.
 #pragma once
 
 #include "events/event_name.h"
 #include "events/selection.h"
 #include "events/tracepoint.h"
 
+// What an event's period stands for. Clocks and blocked time count nanoseconds.
 enum event_measure {
 	MEASURE_OTHER,
 	MEASURE_CLOCK,

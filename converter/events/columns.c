@@ -161,6 +161,7 @@ bool column_plan_build(const struct catalog *catalog, const struct selection *se
 		else if (&catalog->events[i] != primary)
 			assign_pair(&planner, &catalog->events[i]);
 	}
+	// These are reserved, so that they mean the same in every profile.
 	take_name(&planner, "samples");
 	take_name(&planner, "cpu");
 	take_name(&planner, "off_cpu");

@@ -1,4 +1,10 @@
 // The columns of a profile: a pair for each event, then any others.
+//
+//     samples  EVENT   B_samples  B   ...   off_cpu   weight   one for each --sum
+//     <-- pair 0 -->   <- pair 1 ->         <------- where there is any ------->
+//
+// A pair is a count of samples and the sum of their periods. The first is that of the first clock
+// or cycles event, if there is one. The first clock's sum is called "cpu".
 #pragma once
 
 #include "events/catalog.h"

@@ -13,6 +13,7 @@ static const char *pick(const char *const *names, size_t count, uint64_t index)
 	return index < count ? names[index] : NULL;
 }
 
+// The config's three low bytes are the cache, the kind of access, and whether misses are counted.
 static const char *cache_event_name(uint64_t config, struct arena *arena)
 {
 	static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
@@ -26,6 +27,7 @@ static const char *cache_event_name(uint64_t config, struct arena *arena)
 	return cache && outcome ? arena_format(arena, "%s-%s", cache, outcome) : NULL;
 }
 
+// The names are perf's, from Linux's tools/perf/util/evsel.c, in the order of their configs.
 static const char *plain_name(const struct attr *attr, struct arena *arena)
 {
 	static const char *const hardware[] = {
@@ -64,6 +66,8 @@ static const char *plain_name(const struct attr *attr, struct arena *arena)
 	}
 }
 
+// Also as evsel.c does, so that `perf report` shows the same name. Its rule for H and G is odd:
+// they depend on whether any letter came before.
 static void spell_modifiers(const struct attr *attr, char *letters)
 {
 	const char *first = letters;
@@ -94,7 +98,8 @@ const char *event_name_from_attr(const struct attr *attr, struct arena *arena)
 	return name && *modifiers ? arena_format(arena, "%s:%s", name, modifiers) : name;
 }
 
-// Cuts ":ppp" and the like off the end of `text`, and returns its letters.
+// Cuts ":ppp" and the like off the end of `text`, and returns its letters. A tracepoint's first
+// colon belongs to its name.
 static const char *cut_modifiers(char *text, bool is_tracepoint)
 {
 	char *colon = strrchr(text, ':');
@@ -124,6 +129,7 @@ static bool is_sampling_term(const char *term)
 	return false;
 }
 
+// Such a PMU says only where an event was counted. Any other is part of what the event means.
 static bool is_core_pmu(const char *name)
 {
 	return !strcmp(name, "cpu") || text_starts_with(name, "cpu_") ||

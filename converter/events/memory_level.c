@@ -15,6 +15,8 @@ enum {
 	REMOTE_BIT = 37,
 };
 
+// The fields are those of union perf_mem_data_src in Linux's include/uapi/linux/perf_event.h. The
+// number is preferred, since it knows more levels.
 void memory_level_describe(uint64_t data_source, char text[MEMORY_LEVEL_SIZE])
 {
 	static const char *const by_number[NUMBER_MASK + 1] = {

@@ -71,6 +71,14 @@ static void read_system(struct format_reader *reader, const char *system)
 		read_format(reader, system, cursor_span(in, cursor_u64(in)));
 }
 
+// The tracing data, as Linux's tools/perf/util/trace-event-read.c reads it. A text is a u64 size
+// and as many bytes, in a byte order that the data states for itself.
+//
+//     magic | version string | u8 is big-endian | u8 size of a long | u32 size of a page
+//     "header_page" | text | "header_event" | text
+//     u32 count | count x text                                 the formats of ftrace
+//     u32 systems | systems x | name | u32 count | count x text
+//     more, which we do not read
 void tracepoint_formats_read(const struct recording *recording, struct arena *arena,
 			     struct warnings *warnings, const struct tracepoint_format **formats)
 {
@@ -125,6 +133,7 @@ static bool read_bytes(const struct field *field, struct span raw, bool big_endi
 	struct cursor in = cursor_at(raw, field->offset, big_endian);
 	uint64_t size = field->size ? field->size : in.left; // an open array runs to the end
 
+	// Such a field has its data's size in its upper 16 bits, and the offset in the lower.
 	if (field->storage != FIELD_IN_PLACE) {
 		uint32_t location = cursor_u32(&in);
 		uint64_t base = field->storage == FIELD_LOCATED ? 0 : raw.size - in.left;

@@ -1,4 +1,18 @@
 // The formats of tracepoints, as the recording stores them, and the fields of their samples.
+//
+// A tracepoint's sample carries a C struct as its raw data. The layout differs between kernels, so
+// perf copies each event's format from tracefs:
+//
+//     name: sched_switch
+//     ID: 316
+//     format:
+//             field:unsigned short common_type;  offset:0;  size:2;  signed:0;
+//             ...
+//             field:pid_t next_pid;  offset:56;  size:4;  signed:1;
+//     print fmt: ...
+//
+// The ID is the attr's config. tracepoint.c finds these texts, tracepoint_syntax vets them, and
+// tracepoint_format parses them.
 #pragma once
 
 #include "perfdata/recording.h"

@@ -129,6 +129,8 @@ static struct error *check_members(const struct p2p_arch *arch)
 	return check_register_roles(arch);
 }
 
+// The struct only grows by appending. An older plugin's is shorter, and what it lacks becomes zero,
+// which means absent. A newer one's is cut, unless `needs_version` says that the rest matters.
 struct error *descriptor_import(const struct p2p_arch *offered, struct p2p_arch *ret)
 {
 	size_t size = offered->size;

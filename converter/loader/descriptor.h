@@ -1,4 +1,7 @@
 // Checking what a plugin says about an architecture.
+//
+// The unwinder indexes and divides by these numbers without looking again. What hooks return is
+// checked where they are called.
 #pragma once
 
 #include <perf2pprof/plugin.h>

@@ -163,6 +163,7 @@ static struct error *load_from_environment(struct plugin_set *plugins)
 	return NULL;
 }
 
+// The folder is found from where the program is, so an installed tree can be moved.
 static struct error *load_beside_program(struct plugin_set *plugins)
 {
 	static const char link[] = "/proc/self/exe";

@@ -2,6 +2,12 @@
 //
 // Every descriptor handed out is a validated copy of full size, so any member can be read. The
 // DWARF numbers in its register table are distinct, and its SP, FP and link register are there.
+//
+// A plugin stands for the binaries of one e_machine and word size, and the first that is found
+// wins. So a user's plugin can replace one of ours. A folder's files are loaded in order of name.
+//
+// shared_object opens a file, descriptor checks what it offers, and plugins keeps the set. A set
+// does not change once it is loaded, so any thread may read it.
 #pragma once
 
 #include <perf2pprof/plugin.h>

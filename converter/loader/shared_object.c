@@ -62,6 +62,7 @@ struct error *shared_object_open(const char *path, void **ret)
 		return error_new("the file is cut short");
 
 	errno = 0;
+	// Binding at once makes a missing symbol a refusal now, not a crash amid a conversion.
 	*ret = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (*ret)
 		return NULL;

@@ -1,5 +1,6 @@
 #include "perfdata/attr.h"
 
+// Positions in the attr's word of bit fields.
 enum attr_flag {
 	FLAG_INHERIT = 1,
 	FLAG_EXCLUDE_USER = 4,
@@ -15,6 +16,7 @@ enum attr_flag {
 	FLAG_DEFER_CALLCHAIN = 38,
 };
 
+// A size of 0 stands for that of the first version.
 uint32_t attr_stated_size(struct span bytes, bool big_endian)
 {
 	struct cursor in = cursor_at(bytes, sizeof(uint32_t), big_endian);
@@ -50,6 +52,9 @@ static int size_of_words(uint64_t bits)
 	return __builtin_popcountll(bits) * (int)sizeof(uint64_t);
 }
 
+// The id says which attr a record has, so it must be found before the layout is known. IDENTIFIER
+// puts it first in a sample and last in a trailer. With only ID its place depends on other fields,
+// and perf makes all events agree on it (tools/perf/util/evlist.c and evsel.c).
 static void derive_layout(struct attr *attr)
 {
 	const uint64_t type = attr->sample_type;

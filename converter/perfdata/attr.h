@@ -1,4 +1,7 @@
 // How one event was set up, which decides the layout of its records.
+//
+// It is struct perf_event_attr of Linux's include/uapi/linux/perf_event.h, which grows by
+// appending. Only the members that we use are kept, in the host's byte order.
 #pragma once
 
 #include "base/cursor.h"

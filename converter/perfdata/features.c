@@ -26,12 +26,18 @@ static const char *read_string(struct recording *recording, struct cursor *in)
 	return copy_text(recording, cursor_span(in, cursor_u32(in)));
 }
 
+// The kernel is listed under perf's name for it, or under the path of a vmlinux. Modules have the
+// same mode.
 static bool is_kernel_image(const char *path)
 {
 	return text_starts_with(path, KERNEL_IMAGE_PREFIX) ||
 	       (path[0] != '[' && !strstr(text_basename(path), ".ko"));
 }
 
+//     | s32 pid | 20 bytes of ID | u8 size | 3 unused | path |
+//
+// The size counts only with MISC_BUILD_ID_SIZE. Without it, a shorter ID is padded with zeros
+// (Linux's tools/perf/util/build-id.c).
 const char *build_id_entry_apply(struct recording *recording, uint16_t misc, struct cursor *in)
 {
 	cursor_skip(in, sizeof(uint32_t)); // pid
@@ -66,6 +72,9 @@ static void read_build_ids(struct recording *recording, struct cursor *in)
 	}
 }
 
+//     | u32 count | u32 attr size | count x | attr | u32 id count | name | ids |
+//
+// An event is known by its first id, or by its position if it has none.
 static void read_event_names(struct recording *recording, struct cursor *in)
 {
 	uint32_t count = cursor_u32(in), attr_size = cursor_u32(in);
@@ -217,6 +226,7 @@ static void read_event_update(struct recording *recording, struct cursor *in)
 		event->name = copy_text(recording, name);
 }
 
+// Older versions of perf write only the first three words.
 static void read_time_conversion(struct time_conversion *conversion, struct cursor *in)
 {
 	conversion->shift = cursor_u64(in);

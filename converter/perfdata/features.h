@@ -1,4 +1,7 @@
 // The feature sections of a recording, and the records that carry the same facts in a pipe.
+//
+// The layouts are those of Linux's tools/perf/util/header.c. A string there is a u32 size and as
+// many bytes, its NUL and padding among them. A feature that we do not know is passed over.
 #pragma once
 
 #include "perfdata/record.h"

@@ -116,7 +116,8 @@ static void read_features(struct span file, uint64_t table_offset,
 	}
 }
 
-// Where the table of features should be, which begins with an offset in the file.
+// Whether a record lies where the table of features should. That table begins with an offset in the
+// file, and a record's header read as one is far too large.
 static bool has_record_at(struct span file, uint64_t offset, bool big_endian)
 {
 	struct cursor in = cursor_at(file, offset, big_endian);

@@ -1,5 +1,11 @@
 // The numbers of the perf.data format. They are spelled out here because the host's kernel headers
 // may be older than the recording.
+//
+// Those below RECORD_FIRST_FROM_PERF, and the bits of samples and attrs, are from Linux's
+// include/uapi/linux/perf_event.h. perf's own records are in tools/lib/perf/include/perf/event.h,
+// and its features in tools/perf/util/header.h.
+//
+// Every integer is in the writer's byte order. A 32-bit writer uses the same layouts.
 #pragma once
 
 #include <stdint.h>
@@ -65,6 +71,7 @@ enum {
 	MISC_LOST_ON_PURPOSE = 0x8000,
 };
 
+// Bits of an attr's `sample_type`: the fields that its samples have.
 enum {
 	SAMPLE_IP = 1 << 0,
 	SAMPLE_TID = 1 << 1,
@@ -94,6 +101,7 @@ enum {
 	SAMPLE_KNOWN_FIELDS = (1 << 25) - 1,
 };
 
+// Bits of an attr's `read_format`.
 enum {
 	READ_TIME_ENABLED = 1 << 0,
 	READ_TIME_RUNNING = 1 << 1,
@@ -102,6 +110,8 @@ enum {
 	READ_LOST = 1 << 4,
 };
 
+// Bits of an attr's `branch_sample_type`. Without the first, a branch stack is a history of jumps
+// and no call stack. An entry is three words: from, to and flags.
 enum {
 	BRANCH_CALL_STACK = 1 << 11,
 	BRANCH_HW_INDEX = 1 << 17,

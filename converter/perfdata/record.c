@@ -42,6 +42,7 @@ bool record_hides_samples(struct span tail, bool big_endian)
 	return false;
 }
 
+// The first is the first in the input, not the first to be met, which depends on the threads.
 void record_count_merge(struct record_count *into, const struct record_count *other)
 {
 	int order = strverscmp(other->part ?: "", into->part ?: "");
@@ -109,6 +110,11 @@ static struct span rest_as_text(struct cursor *in)
 	return span_until_nul(cursor_span(in, in->left));
 }
 
+//     MMAP   | pid | tid | start | size | offset | path |
+//     MMAP2  | pid | tid | start | size | offset | identity | protection | flags | path |
+//
+//     identity  | u32 major | u32 minor | u64 inode | u64 generation |
+//          or   | u8 size | 3 unused | 20 bytes of build ID |          with MISC_MMAP_BUILD_ID
 struct mmap_record mmap_record_parse(const struct record *record, struct cursor *in)
 {
 	struct mmap_record mmap = {
@@ -147,6 +153,7 @@ struct comm_record comm_record_parse(struct cursor *in)
 	return comm;
 }
 
+// EXIT has the same layout.
 struct fork_record fork_record_parse(struct cursor *in)
 {
 	struct fork_record fork = { .pid = cursor_u32(in) };

@@ -1,4 +1,11 @@
 // One record, and the kinds that describe processes and their code.
+//
+//     | u32 type | u16 misc | u16 size | body ... | trailer |
+//     <------------------------- size --------------------->
+//
+// The kernel's records are multiples of 8 bytes long. Some of perf's own are not, and misalign all
+// that follows, so nothing is read through a cast. perf's records have no trailer, and two of them,
+// TRACING_DATA and AUXTRACE, are followed by bytes that `size` leaves out.
 #pragma once
 
 #include "perfdata/recording.h"
@@ -62,6 +69,13 @@ void record_count_add(struct record_count *counted, const struct record *record)
 void record_count_merge(struct record_count *into, const struct record_count *other);
 
 // What ends every record from the kernel but a sample. Absent members are 0, or -1 for ids.
+//
+// It is there if the attr has `sample_id_all`, with a word for each of these that `sample_type`
+// has:
+//
+//     | pid, tid | time | id | stream id | cpu, unused | identifier |
+//
+// Where perf makes up a record for what existed before it started, the trailer is zeros.
 struct trailer {
 	uint32_t pid, tid, cpu;
 	uint64_t time;
@@ -72,6 +86,8 @@ struct trailer {
 bool trailer_parse(const struct recording *recording, const struct record *record,
 		   struct trailer *ret);
 
+// For the kernel's image, `offset` is no file offset: it is the address of the symbol whose name
+// ends the path (Linux's tools/perf/util/synthetic-events.c).
 struct mmap_record {
 	uint32_t pid;
 	uint64_t start, size, offset;

@@ -47,6 +47,8 @@ struct event *recording_event_by_id(const struct recording *recording, uint64_t 
 	return owner ? *owner : NULL;
 }
 
+// perf lists IDs by path alone, and one path may stand for several files, as in containers. So all
+// are kept, the latest first, for the search to choose from.
 const char *recording_add_build_id(struct recording *recording, struct span path,
 				   const struct build_id *id)
 {

@@ -58,7 +58,8 @@ struct recording {
 void recording_init(struct recording *recording);
 void recording_release(struct recording *recording);
 
-// `ids` is an array of 64-bit sample ids.
+// `ids` is an array of 64-bit sample ids. An event has one for each CPU and thread that it was
+// opened on.
 MUST_USE struct error *recording_add_event(struct recording *recording, struct span attr,
 					   struct span ids);
 // NULL for an id that no event has.

@@ -5,6 +5,7 @@ enum {
 	REGISTERS_32_BIT = 1
 };
 
+// As in perf, id 0 means the first event. An unknown id is not guessed at: its layout may be any.
 const struct event *sample_find_event(const struct recording *recording, struct span body)
 {
 	if (!recording->events.count)
@@ -30,6 +31,10 @@ static size_t times_size(uint64_t read_format)
 	       (size_t)(!!(read_format & READ_TIME_ENABLED) + !!(read_format & READ_TIME_RUNNING));
 }
 
+// The times come once for a group, but amid the fields of a lone counter:
+//
+//     group  | count | [enabled] | [running] | count x | value | [id] | [lost] |
+//     lone   | value | [enabled] | [running] | [id] | [lost] |
 static void parse_counters(uint64_t format, struct cursor *in, struct sample *sample)
 {
 	uint64_t count = 1;
@@ -69,6 +74,7 @@ static void parse_branches(const struct attr *attr, struct cursor *in, struct sa
 		cursor_array(in, count, WORD);
 }
 
+// The ABI is 0 for a kernel thread. It is also all that a sample says of its task's word size.
 static void parse_user_registers(const struct attr *attr, struct cursor *in, struct sample *sample)
 {
 	uint64_t abi = cursor_u64(in);
@@ -114,6 +120,7 @@ static void parse_details(const struct attr *attr, struct cursor *in, struct sam
 	if (type & SAMPLE_STACK_USER)
 		parse_stack(in, sample);
 	sample->weight = optional_word(in, type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
+	// Its upper half holds two latencies, whose meaning depends on the machine.
 	if (type & SAMPLE_WEIGHT_STRUCT)
 		sample->weight &= UINT32_MAX;
 	sample->data_source = optional_word(in, type & SAMPLE_DATA_SRC);
@@ -172,6 +179,9 @@ bool sample_is_deferred(const struct sample *sample, uint64_t *cookie)
 	return is_deferred;
 }
 
+// The raw data, as Linux's tools/perf/util/evsel.c reads it:
+//
+//     | u32 pid | u32 tid | period | count | addresses[count] | cgroup |
 void sample_unwrap_off_cpu(struct sample *sample)
 {
 	struct cursor in = cursor_over(sample->raw, sample->big_endian);

@@ -1,4 +1,24 @@
 // The body of a SAMPLE record.
+//
+// It has those of these fields that its attr's `sample_type` names, without tags, in this order.
+// Each item is a u64 unless it says otherwise. See evsel__parse_sample() in Linux's
+// tools/perf/util/evsel.c; the comment in the kernel's header has the last few wrong.
+//
+//     IDENTIFIER, IP
+//     TID           u32 pid, u32 tid
+//     TIME, ADDR, ID, STREAM_ID
+//     CPU           u32 cpu, u32 unused
+//     PERIOD        without it, the period is the attr's
+//     READ          counters, as `read_format` says
+//     CALLCHAIN     count, addresses[count]
+//     RAW           u32 size, bytes[size]
+//     BRANCH_STACK  count, [hardware index], entries[count], [counters[count]]
+//     REGS_USER     abi, and unless that is 0: registers[bits in the mask]
+//     STACK_USER    size, and unless that is 0: bytes[size], how many of them are valid
+//     WEIGHT or WEIGHT_STRUCT, DATA_SRC, TRANSACTION
+//     REGS_INTR     as REGS_USER
+//     PHYS_ADDR, CGROUP
+//     DATA_PAGE_SIZE, CODE_PAGE_SIZE, AUX, which we do not read
 #pragma once
 
 #include "perfdata/record.h"

@@ -1,4 +1,9 @@
 // What --list-plugins and --check-plugin print.
+//
+// The loader can tell that a descriptor is consistent, but not that it is true. The compiler's CFI
+// is an independent account of the same machine, so a binary is enough to test a plugin without a
+// recording. lone_binary opens it, trial counts what the plugin says, and plugin_check judges the
+// counts.
 #pragma once
 
 #include <stdio.h>

@@ -41,6 +41,8 @@ static bool ask(const struct visit *visit, bool (*hook)(const struct p2p_site *,
 	return false;
 }
 
+// A CFA from the frame pointer and one from the stack pointer may both be right, so only those with
+// the same base are compared.
 static void try_rules(const struct visit *visit)
 {
 	const struct p2p_value *expected = &visit->cfi_rule.cfa;

@@ -1,4 +1,7 @@
 // Asks a plugin about every place in a binary's code, and holds the answers against its CFI.
+//
+// There is no disassembler, so every aligned address is tried, even amid an instruction. A hook
+// must survive that too: a bad stack leads to such addresses.
 #pragma once
 
 #include "base/arena.h"

@@ -1,4 +1,7 @@
 // The callers of recent callchains. Most samples differ from some recent one only in their leaf.
+//
+// A memo has one place, chosen by hash, and a newcomer replaces what is there. A version of a range
+// tree never changes, so its pointer stands for all the mappings in it until the timeline frees it.
 #pragma once
 
 #include "base/arithmetic.h"

@@ -41,6 +41,8 @@ static uint64_t read_pointer_value(struct cursor *in, uint8_t format, uint8_t wo
 	}
 }
 
+// The low four bits of an encoding give the format, and the next three what it is relative to
+// (Linux Standard Base, "DWARF Exception Header Encoding").
 uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, uint8_t encoding)
 {
 	uint64_t here =
@@ -92,6 +94,8 @@ static bool read_header(const struct cfi_section *section, uint64_t offset,
 	return true;
 }
 
+// A leading 'z' says that the letters' data has a length, so unknown letters do no harm. 'R' gives
+// the encoding of addresses, and 'S' marks a signal frame. 'L' and 'P' serve exceptions.
 static void read_augmentation(struct span letters, struct cursor *in, struct fde *fde)
 {
 	struct cursor data = { 0 };

@@ -1,4 +1,17 @@
 // The entries of .eh_frame and .debug_frame.
+//
+// Both hold common information entries (CIEs), and a frame description entry (FDE) for each
+// function:
+//
+//     CIE  | length | id | version | augmentation | code and data alignment | return column |
+//          | augmentation data | initial instructions |
+//     FDE  | length | CIE pointer | start | size | augmentation data | instructions |
+//
+//                  .debug_frame (DWARF 5, 6.4)   .eh_frame
+//     CIE's id     all ones                      0
+//     CIE pointer  an offset in the section      a distance back from the pointer
+//     start        an address                    encoded as the CIE says, mostly pc-relative
+//     length 0     padding                       the end
 #pragma once
 
 #include "base/address.h"

@@ -17,6 +17,17 @@ struct cfi_index_entry {
 	uint64_t offset; // of the entry, in its section
 };
 
+// .eh_frame_hdr, as the Linux Standard Base defines it:
+//
+//     u8       version
+//     u8       encoding of the pointer
+//     u8       encoding of the count
+//     u8       encoding of the table
+//     encoded  pointer to .eh_frame
+//     encoded  count
+//     table    count x | function's start | FDE's address |, sorted by start
+//
+// Only the usual table is taken: signed 32-bit distances from the start of the header.
 static struct span read_header_table(const struct cfi_section *header)
 {
 	struct cursor in = cursor_over(header->bytes, header->big_endian);

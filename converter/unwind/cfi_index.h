@@ -1,4 +1,7 @@
 // Finding the frame description entry for an address.
+//
+// The linker usually leaves a sorted table for .eh_frame, which is searched in place. Otherwise,
+// and always for .debug_frame, the section is scanned once for a table of our own.
 #pragma once
 
 #include "binary/binary.h"

@@ -10,6 +10,7 @@ enum {
 	VENDOR_SIGNING = 0x2d,
 };
 
+// The return address has a place of its own, since its column need not be a listed register.
 struct row {
 	struct place cfa, return_address;
 	int32_t cfa_offset;
@@ -46,6 +47,7 @@ static void advance(struct interpreter *state, uint64_t units)
 	move_to(state, state->location.value + units * state->fde->code_alignment);
 }
 
+// With 32-bit words, sums wrap at that width, so no offset is too large.
 static int32_t checked_offset(struct interpreter *state, uint64_t offset)
 {
 	if (state->fde->section->word_size == 8 && (int64_t)offset != (int32_t)offset)
@@ -248,6 +250,8 @@ static bool needs_unlisted_register(struct place place)
 	return place.kind == PLACE_IS && place.base == SLOT_NONE;
 }
 
+// False if the CFA or the return address cannot be had. An undefined return address is no fault: it
+// is how CFI marks the outermost frame.
 static bool row_to_rule(const struct interpreter *state, struct rule *ret)
 {
 	const struct row *row = &state->row;
@@ -292,6 +296,7 @@ bool cfi_row(const struct fde *fde, const struct p2p_arch *arch, struct elf_addr
 	copy_row(&state, &state.initial, &empty_row);
 	if (!run(&state, fde->initial_instructions))
 		return false;
+	// DW_CFA_restore goes back to what the CIE's instructions left.
 	copy_row(&state, &state.initial, &state.row);
 	if (!run(&state, fde->instructions))
 		return false;

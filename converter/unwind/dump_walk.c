@@ -1,3 +1,21 @@
+// A dump is a copy of the stack from the sampled stack pointer up (perf_output_sample_ustack() in
+// Linux's kernel/events/core.c). Where calls push the return address, it looks like this:
+//
+//     higher   :  older frames     :   not recorded: the walk ends as UNWIND_DUMP_EXHAUSTED
+//              +- - - - - - - - - -+ <- dump.address + dump.bytes.size
+//              |  caller's frame   |
+//              +-------------------+ <- CFA = (sp or fp) + cfa_offset; the caller's sp
+//              |  return address   | <- CFA + ra_offset
+//              |  caller's fp      | <- CFA + fp_offset
+//              |  locals           |
+//     lower    +-------------------+ <- sp; for the leaf, dump.address
+//
+// The canonical frame address (CFA) stays the same while a function runs, so its rule places
+// everything from there. One step finds the CFA, reads the caller's pc and registers, and makes
+// them the current ones. With a link register, the return address may still be in that instead.
+//
+// No other memory was recorded. A register that was saved outside the dump is lost, which matters
+// only if a later rule needs it.
 #include "unwind/dump_walk.h"
 
 #include "unwind/expression.h"
@@ -50,6 +68,7 @@ static inline enum fetch read_near_cfa(const struct walk *walk, uint64_t cfa, in
 	return stack_dump_read(&walk->dump, (struct vaddr){ cfa + (uint64_t)offset }, ret);
 }
 
+// Whatever this cannot do, it leaves to the whole rule, which may still find a way.
 static inline enum step step_short(struct walk *walk, struct short_rule rule)
 {
 	if (UNLIKELY(!(rule.flags & SHORT_VALID)))
@@ -125,6 +144,7 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 	if (outcome != FETCH_OK)
 		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_FAILED;
 
+	// Every place is stated in the callee's registers, so the caller's go into a copy.
 	struct registers caller = *walk->registers;
 	registers_write(&caller, sp,
 			(cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask);
@@ -178,6 +198,7 @@ static enum unwind_end lack_of_rule(const struct stack *stack)
 		       : UNWIND_NO_RULE;
 }
 
+// A guessed rule may take any word for a return address. It must lie in mapped code, after a call.
 static bool is_plausible_caller(const struct stack *stack, uint32_t id)
 {
 	const struct frame *frame = id == FRAME_GARBAGE ? NULL : &stack->table->list.items[id];
@@ -185,7 +206,8 @@ static bool is_plausible_caller(const struct stack *stack, uint32_t id)
 	return frame && frame->mapping && frame->site && frame->site->could_be_caller;
 }
 
-// Returns UNWIND_END_COUNT if short rules were not enough.
+// Returns UNWIND_END_COUNT if short rules were not enough. It is inlined so that each kind of rule
+// gets a loop without the other's code.
 static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 					 bool uses_whole_rules)
 {
@@ -293,5 +315,6 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 	}
 	if (end == UNWIND_BAD_ADDRESS && end_at_coroutine_root(stack, depth))
 		return UNWIND_COMPLETE;
+	// If the kernel stopped before the dump was full, a larger one would not help.
 	return end == UNWIND_DUMP_EXHAUSTED && !sample->stack_is_full ? UNWIND_NO_DUMP : end;
 }

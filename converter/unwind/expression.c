@@ -223,6 +223,7 @@ static void step(struct evaluation *state, uint8_t opcode)
 		branch(state, opcode == DW_OP_skip || pop(state));
 		break;
 	default: {
+		// What is left takes two operands, or is unknown, and then combine() fails.
 		uint64_t b = pop(state), a = pop(state);
 		push(state, combine(state, opcode, a, b));
 	}

@@ -1,4 +1,8 @@
 // The DWARF expressions that CFI may hold.
+//
+// An expression is a program for a stack machine. Stubs, signal trampolines and functions that
+// realign their stack use them. Here it can read only the frame's registers and the stack dump, and
+// its values wrap at the word size. It can loop, hence the limit on steps.
 #pragma once
 
 #include "unwind/machine_state.h"

@@ -97,6 +97,15 @@ static bool locate(const struct unwind_setup *setup, const struct mapping *mappi
 	return true;
 }
 
+// Works out a new frame. A caller has three addresses:
+//
+//       call instruction   next instruction
+//     [..................][................]
+//      ^                ^  ^
+//      frame.address    |  raw_address, less its mode bits: what plugins are asked about
+//                       inside: what decides the segment
+//
+// Neither step back may pass the start of the mapping; `room` is the distance to that.
 static struct frame_slot describe(struct frame_table *table, const struct mapping *mapping,
 				  struct vaddr raw_address, unsigned flags)
 {
@@ -140,6 +149,7 @@ const struct frame_slot *frame_table_add(struct frame_table *table, const struct
 	struct frame_slot *slot = frame_table_probe(table, raw_address, frame_key(mapping, flags));
 	*slot = describe(table, mapping, raw_address, flags);
 	table->slots_used++;
+	// The key is the mapping's pointer, which must not be freed and come to mean another.
 	mapping_pin(mapping);
 	return slot;
 }

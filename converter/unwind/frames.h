@@ -1,4 +1,11 @@
 // The distinct frames that one thread has met, numbered from 0.
+//
+//     mapping, raw address, flags --hash--> struct frame_slot --id--> struct frame --> struct site
+//
+// A slot is all that a usual step reads. The frame is what the profile will show. The site is
+// shared by the frames of all processes that map the binary.
+//
+// The table is not an interner, which would cost a second cache miss to get from slot to entry.
 #pragma once
 
 #include "base/arithmetic.h"
@@ -70,11 +77,14 @@ const struct p2p_arch *frame_arch(const struct unwind_setup *setup, const struct
 const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
 					 struct vaddr raw_address, unsigned flags);
 
+// A mapping's alignment leaves room for the flags. The 4 tells no mapping from an empty slot.
 static inline uint64_t frame_key(const struct mapping *mapping, unsigned flags)
 {
 	return (uintptr_t)mapping + flags + FRAME_KEY_FLAGS + 1;
 }
 
+// The frame's slot, or the empty one where it belongs. The table is about half full at most, so
+// there is one. The secret keeps a recording from choosing addresses that collide.
 static inline struct frame_slot *frame_table_probe(const struct frame_table *table,
 						   struct vaddr raw_address, uint64_t key)
 {

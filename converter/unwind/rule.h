@@ -1,6 +1,11 @@
 // How to get from a frame to its caller, whether CFI or a plugin said so.
 //
 // Registers are named by slot: their index in the architecture's register table.
+//
+// That keeps the set of known registers in one word, however large DWARF's numbers are.
+//
+// A rule has three forms. struct p2p_rule is the plugins', and never changes. struct rule can also
+// hold DWARF expressions. struct short_rule is the part that fits in a frame's slot.
 #pragma once
 
 #include <perf2pprof/plugin.h>
@@ -66,4 +71,6 @@ struct short_rule {
 	uint8_t flags;
 };
 
+// Not SHORT_VALID if the rule needs more. What it says of other registers is dropped: if a later
+// rule needs one, the walk starts again.
 struct short_rule rule_shorten(const struct p2p_arch *arch, const struct rule *rule);

@@ -1,4 +1,12 @@
 // The user registers of a sample, of which perf stores only those in the event's mask.
+//
+// They are packed in the order of their bits, in 64 bits each even for a 32-bit task:
+//
+//     mask       bit 0   bit 1   bit 2   bit 3   bit 4
+//                  1       0       0       1       1
+//     position     0       -       -       1       2
+//
+// The bits are those of Linux's arch/*/include/uapi/asm/perf_regs.h, not DWARF's numbers.
 #pragma once
 
 #include "perfdata/sample.h"

@@ -33,6 +33,7 @@ static bool no_function(const struct p2p_image *image, uint64_t address, struct 
 	return no_bytes(image, address, NULL);
 }
 
+// What plugins see of JIT code and missing binaries, so that a hook need not test for NULL.
 static const struct p2p_image no_image = {
 	.size = sizeof(struct p2p_image),
 	.flags = P2P_IMAGE_NO_FILE,
@@ -95,6 +96,7 @@ static struct elf_addr address_inside(const struct site_query *query)
 	return (struct elf_addr){ query->address.value - !query->is_interrupted };
 }
 
+// Without the code to look at, one unit of alignment back is at least inside the call.
 static void find_call(const struct site_query *query, struct site *site)
 {
 	const struct p2p_arch *arch = query->arch;
@@ -108,6 +110,8 @@ static void find_call(const struct site_query *query, struct site *site)
 	}
 }
 
+// Ends the stack just after the ELF entry point, unless a symbol shows that another function has
+// begun there. A fallback rule would invent a caller from whatever the stack starts with.
 static const struct rule *rule_of_entry_code(struct site_cache *cache,
 					     const struct site_query *query)
 {
@@ -151,6 +155,8 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 	const struct rule *cfi = read_cfi(cache, query, address_inside(query), site);
 	if (!query->is_interrupted)
 		find_call(query, site);
+	// No call leads here, so the byte before is some other function's. A signal handler returns
+	// in this way, to the first byte of its trampoline.
 	if (!query->is_interrupted && !site->step_back)
 		cfi = read_cfi(cache, query, query->address, site);
 

@@ -1,10 +1,20 @@
 // Everything that unwinding needs to know about one place in a binary, worked out once.
+//
+// A site's rule is the first of these that there is:
+//
+//     1. the plugin's override_rule, for signal trampolines and other places where CFI is wrong
+//     2. CFI from .eh_frame, or else from .debug_frame
+//     3. "outermost", in start-up code without CFI
+//     4. the plugin's fallback_rule, which may be a guess
+//
+// The choice is made for each address, not for each binary: a table may exist and have gaps.
 #pragma once
 
 #include "base/interner.h"
 #include "binary/binary.h"
 #include "unwind/rule.h"
 
+// The key of the cache, so it has no padding.
 struct site_query {
 	const struct p2p_arch *arch;
 	struct binary *binary;	 // NULL for code without a file

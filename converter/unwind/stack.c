@@ -10,6 +10,9 @@ static const struct range *find_range(const struct range *tree, struct vaddr add
 						    : range_tree_find(tree, address.value - 1);
 }
 
+// A return address may carry a signature in its high bits, and a recording does not say how many.
+// So each width that the plugin lists is tried. If none is mapped, `address` is cut to the
+// likeliest.
 static const struct range *find_signed(const struct stack *stack, struct vaddr *address)
 {
 	const struct p2p_arch *arch = frame_arch(stack->table->setup, NULL, stack->task_flags);
@@ -27,6 +30,8 @@ static const struct range *find_signed(const struct stack *stack, struct vaddr *
 	return NULL;
 }
 
+// An address in no code may still be a frame, of a mapping whose record was lost. But a return
+// address among a binary's data cannot be one.
 const struct frame_slot *stack_seek_user_frame(struct stack *stack, struct vaddr raw_address,
 					       unsigned flags)
 {
@@ -61,6 +66,8 @@ bool stack_returns_to_code(struct stack *stack, struct vaddr raw_address)
 	       find_range(tree, raw_address, 0) || find_signed(stack, &raw_address);
 }
 
+// Modules and BPF programs are asked first, since the range that old recordings give the kernel's
+// image may cover them.
 const struct frame_slot *stack_kernel_frame(struct stack *stack, struct vaddr address,
 					    unsigned flags)
 {

@@ -10,6 +10,8 @@ enum {
 	DEFAULT_CHAIN_LIMIT = 127, // kernel.perf_event_max_stack
 };
 
+// Whose address space an address is in. Markers and the sample's mode tell; the top bit of the
+// address does not, since a 32-bit kernel's addresses are zero-extended.
 enum world {
 	WORLD_KERNEL,
 	WORLD_USER,
@@ -105,6 +107,7 @@ static inline void push_address(struct job *job, enum world world, struct vaddr 
 	job->has_user_frames |= world == WORLD_USER;
 }
 
+// A callchain normally begins with the sampled address, so this adds it only where none did.
 static void push_sampled_address(struct job *job)
 {
 	if (!job->has_leaf && (job->sample->event->attr.sample_type & SAMPLE_IP))
@@ -123,6 +126,8 @@ static const struct register_layout *layout_for(struct job *job, const struct p2
 	return layout;
 }
 
+// Has the leaf's plugin correct the part in `addresses`, and returns its new length. On a machine
+// with a link register, only the leaf's rule tells whether that register holds the caller.
 static uint32_t repair(struct job *job, enum world world, uint32_t count)
 {
 	const struct unwind_setup *setup = job->stack.table->setup;
@@ -206,6 +211,7 @@ static void push_part(struct job *job, enum world world, uint32_t count)
 
 	bool has_stray_end = world == WORLD_USER && cut_stray_end(job, &count);
 	for (uint32_t i = 0; i < count; i++) {
+		// Some kernels write 0 for an entry that they know to be stale.
 		if (addresses[i] || !i)
 			push_address(job, world, (struct vaddr){ addresses[i] },
 				     i ? 0 : FRAME_INTERRUPTED);
@@ -214,6 +220,15 @@ static void push_part(struct job *job, enum world world, uint32_t count)
 		job->end = UNWIND_BAD_ADDRESS;
 }
 
+// A callchain has a part for each world, leaf first, and a marker before each part (enum
+// perf_callchain_context in Linux's include/uapi/linux/perf_event.h):
+//
+//     CONTEXT_KERNEL  pc  return  return ...  CONTEXT_USER  pc  return  return ...
+//     CONTEXT_KERNEL  pc  return  return ...  CONTEXT_USER_DEFERRED  cookie
+//
+// Some kernels repeat a marker at an interrupt or signal frame, and a pc follows it again. In the
+// second form the user part comes in a later record that has the same cookie.
+//
 // Takes no more than `user_limit` user addresses. Returns how many addresses the chain has.
 static size_t push_chain(struct job *job, struct span chain, enum world world, uint32_t user_limit)
 {
@@ -221,6 +236,7 @@ static size_t push_chain(struct job *job, struct span chain, enum world world, u
 	uint32_t count = 0;
 	size_t total = 0;
 
+	// One more marker is imagined past the end, to close the last part.
 	for (size_t at = 0; at <= chain.size; at += WORD) {
 		uint64_t value = at < chain.size
 					 ? load_u64(chain.data + at, job->sample->big_endian)
@@ -242,6 +258,8 @@ static size_t push_chain(struct job *job, struct span chain, enum world world, u
 	return total;
 }
 
+// The kernel cuts a chain at its limit without saying so. One of exactly that length is taken to
+// have been cut.
 static void push_callchains(struct job *job, struct span deferred, uint32_t user_limit)
 {
 	const struct sample *sample = job->sample;
@@ -255,7 +273,9 @@ static void push_callchains(struct job *job, struct span deferred, uint32_t user
 		job->end = UNWIND_CHAIN_LIMIT;
 }
 
-// Each entry comes from a call that has not returned, newest first.
+// Each entry comes from a call that has not returned, newest first. It is the address of the call
+// itself, so it is pushed as interrupted, which needs no step back. Compare
+// resolve_lbr_callchain_sample() in Linux's tools/perf/util/machine.c.
 static void push_branch_calls(struct job *job)
 {
 	const struct sample *sample = job->sample;
@@ -297,6 +317,12 @@ static void push_dump(struct job *job, const struct p2p_arch *arch)
 	}
 }
 
+// The kernel's frames always come from the callchain. The user's depend on how it was recorded:
+//
+//     --call-graph dwarf  the registers and the stack dump
+//     --call-graph lbr    the callchain's first user address, then the branch stack
+//     --call-graph fp     the callchain
+//     none of them        the sampled address alone
 static void push_frames(struct job *job, struct span deferred)
 {
 	const struct sample *sample = job->sample;

@@ -1,4 +1,22 @@
 // Turns a sample into a stack, from whatever it holds: a callchain, a stack dump, a branch stack.
+//
+// A stack is a list of frame ids, leaf first. Each address is studied once by each thread, and
+// every later sample that has it costs one lookup in a hash table:
+//
+//     unwinder   chooses among the sample's sources, and splits a callchain at its markers
+//     dump_walk  applies one rule after another to the registers and the stack dump
+//     stack      virtual address -> mapping
+//     frames     mapping and virtual address -> frame id and short rule
+//     site       binary and ELF address -> rule, and the size of the call before it
+//     cfi_*      ELF address -> entry -> row -> rule
+//
+// A frame is either interrupted or a caller. An interrupted one has the pc at which a sample or a
+// signal stopped it, and is taken as it is. A caller has a return address, which may already belong
+// to the next line or function. So it is looked up one byte back, and shown at the start of its
+// call.
+//
+// A frame depends only on its mapping, address and flags, never on the sample that first had it.
+// That keeps the profile the same however the samples are shared among threads.
 #pragma once
 
 #include "unwind/caller_memo.h"
