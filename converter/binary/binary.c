@@ -66,6 +66,7 @@ const struct binary_info *binary_info(const struct binary *bin)
 	return &bin->info;
 }
 
+// Each segment has its own distance between offset and address, so no single bias serves a file.
 bool binary_locate(const struct binary *bin, struct file_off offset, struct elf_addr *ret)
 {
 	bool found = false;
@@ -83,6 +84,8 @@ bool binary_locate(const struct binary *bin, struct file_off offset, struct elf_
 	return found;
 }
 
+// A mapping starts on a page boundary, which may lie before its segment does. Then `delta` wraps,
+// and its negative is how far before.
 bool binary_locate_code(const struct binary *bin, struct file_off offset, uint64_t size,
 			struct elf_addr *ret)
 {
@@ -160,6 +163,7 @@ static bool find_eh_frame(const struct binary *bin, struct binary_section *ret)
 	return ret->bytes.size;
 }
 
+// A debug file keeps the headers of the sections that it lacks, so an empty one is not found.
 static bool find_section(struct elf_file *file, const char *name, struct binary_section *ret)
 {
 	struct elf_section *section = elf_file_section(file, name);
@@ -181,6 +185,7 @@ bool binary_section(struct binary *bin, const char *name, struct binary_section 
 	return !strcmp(name, ".eh_frame") && find_eh_frame(bin, ret);
 }
 
+// From here on, the callbacks of struct p2p_image. Their plain integers are ELF addresses.
 static bool give_span(struct binary_section section, struct p2p_span *ret)
 {
 	*ret = (struct p2p_span){ section.bytes.data, section.address.value, section.bytes.size };
@@ -336,6 +341,8 @@ void binary_add_memory(struct binary *bin, size_t size)
 	bin->attached_size += size;
 }
 
+// A slot goes to the first kind that asks, and is never given up. So finding one takes no lock, and
+// each has its own mutex, which lets one attachment ask for another while it is created.
 static struct attachment_slot *claim_slot(struct binary *bin, const struct binary_attachment *kind)
 {
 	for (size_t i = 0; i < ATTACHMENT_KINDS; i++) {

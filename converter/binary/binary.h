@@ -1,5 +1,21 @@
 // One program or library: its file, its detached debug file, and what is read from them on demand.
 // Everything here is thread-safe, and all results live as long as the binary.
+//
+// A recording gives only a path, perhaps a build ID, and the file offset of each mapping. This
+// layer gets from there to the bytes:
+//
+//     finder       one recording's requests, and what came of them
+//     search*      where to look, and which candidate to believe; with host, id_tree and debuginfod
+//     store        the binaries that all the recordings of a run share
+//     binary       the files that were found, as one; with segments and symbols
+//     elf_*        one file's headers, notes and symbol tables; with inflate and packed_elf
+//
+// An address takes two steps, and only the second needs the file:
+//
+//     struct vaddr --(the mapping)--> struct file_off --(a PT_LOAD segment)--> struct elf_addr
+//
+// A file with the wrong build ID is never used, for wrong names are worse than none. A damaged one
+// is used as far as it goes, and its `damage` says what was met.
 #pragma once
 
 #include <perf2pprof/plugin.h>

@@ -121,6 +121,10 @@ static void read_build_id(struct elf_file *file, struct span notes)
 		file->build_id = elf_notes_build_id(notes, file->big_endian);
 }
 
+// The standard section and dwz's older one say the same:
+//
+//     .debug_sup         | u16 version | u8 is supplementary | name | uleb128 size | ID |
+//     .gnu_debugaltlink  | name | ID, to the end |
 struct supplement_link elf_file_supplement_link(struct elf_file *file)
 {
 	struct cursor in = cursor_over(elf_file_bytes(file, ".debug_sup"), file->big_endian);
@@ -153,6 +157,7 @@ static void find_build_id(struct elf_file *file)
 		file->build_id = link.id;
 }
 
+// Splitting off a debug file leaves the sections of code in it, but as SHT_NOBITS.
 static bool lacks_its_code(const struct elf_file *file)
 {
 	bool has_placeholder = false;
@@ -321,6 +326,10 @@ struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32
 	return NULL;
 }
 
+// The two ways to compress a section:
+//
+//     .zdebug_*       | "ZLIB" | u64 size, always big-endian | zlib stream |
+//     SHF_COMPRESSED  | u32 format | padding to a word | size | alignment | stream |
 static const char *inflate_stored(const struct elf_file *file, struct elf_section *section)
 {
 	if (!(section->flags & SHF_COMPRESSED)) {
@@ -350,6 +359,7 @@ struct span elf_section_bytes(struct elf_file *file, struct elf_section *section
 		const char *damage = inflate_stored(file, section);
 		if (damage)
 			file->damage = damage;
+		// Damage is final, but a lack of memory is not: the next caller tries again.
 		section->is_settled = damage || section->inflated.size;
 		file->inflated_size += section->inflated.size;
 		elf_file_evict(file, section->stored);

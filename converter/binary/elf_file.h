@@ -1,4 +1,9 @@
 // One ELF file: its headers, and the contents of its sections on demand. Thread-safe once open.
+//
+// libelf decodes the headers while the file is opened, and its handle is then dropped. All else is
+// read in place from the mapped file, so threads share nothing but the inflated sections.
+//
+// A file is refused only if its ELF header or program headers are unreadable.
 #pragma once
 
 #include <elf.h>

@@ -1,4 +1,8 @@
 // Runs of ELF notes, as in a PT_NOTE segment.
+//
+//     | u32 owner's size | u32 contents' size | u32 type | owner | contents |
+//
+// The last two are each padded to 4 bytes. A type means something only with its owner.
 #pragma once
 
 #include "base/build_id.h"

@@ -62,7 +62,13 @@ static struct cursor dynamic_table(const struct binary *bin, uint64_t tag)
 	return cursor_over(bytes, binary_info(bin)->big_endian);
 }
 
-// Only the hash table tells how many dynamic symbols there are.
+// Only the hash table tells how many dynamic symbols there are. DT_HASH has the count as its second
+// word. DT_GNU_HASH does not state it:
+//
+//     | bucket count | first hashed symbol | filter's size | shift | filter | buckets | chains |
+//
+// A bucket holds the index of its first symbol, and the chains have a word for each hashed symbol.
+// So the last symbol is the one that ends the chain of the highest bucket.
 static uint64_t count_dynamic_symbols(const struct binary *bin)
 {
 	struct cursor in = dynamic_table(bin, DT_GNU_HASH);
@@ -105,6 +111,7 @@ struct elf_symbols elf_symbols_dynamic(const struct binary *bin)
 			    cursor_span(&names, names_size));
 }
 
+// Elf32_Sym has the value and size after the name, and Elf64_Sym has them last.
 struct elf_symbol elf_symbols_get(const struct elf_symbols *symbols, uint64_t index)
 {
 	struct elf_symbol symbol = { .name = "" };

@@ -64,6 +64,7 @@ struct build_id host_module_id(const char *name)
 	return id_in_notes(path);
 }
 
+// The kernel maps the whole file, which ends with its section headers. Nothing else gives its size.
 int host_open_vdso(struct elf_file **ret)
 {
 	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -75,6 +76,8 @@ int host_open_vdso(struct elf_file **ret)
 	return copy ? elf_file_adopt("[vdso]", memcpy(copy, header, size), size, ret) : ENOMEM;
 }
 
+// The start time is field 22 of /proc/PID/stat, in clock ticks since boot. The name, field 2, may
+// hold blanks and brackets, so the count begins at the last ')'.
 bool host_process_predates(uint32_t pid, int64_t end_time)
 {
 	enum {

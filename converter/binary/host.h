@@ -1,4 +1,6 @@
 // What the machine that we run on can supply, when it is the one that was recorded.
+//
+// A pid in a recording may be another process's by now, so each use of one needs some proof.
 #pragma once
 
 #include <inttypes.h>

@@ -1,4 +1,13 @@
 // Folders that file things by build ID, as in .build-id/ab/cdef.debug.
+//
+// The system's debug folders are laid out so, and perf's cache too (Linux's
+// tools/perf/util/build-id.c):
+//
+//     .build-id/ab/cdef...  ->  PATH/ID/elf, and perhaps debug
+//                               [vdso]/ID/vdso
+//                               [kernel.kallsyms]/ID/kallsyms
+//
+// The cached file may be a hard link that has been overwritten since, so its ID must be checked.
 #pragma once
 
 #include "base/build_id.h"

@@ -80,6 +80,7 @@ enum inflate_outcome inflate_into(enum packing_format format, struct span packed
 	return outcome;
 }
 
+// The size comes from the file, so it is held against the packed size before it is allocated.
 const char *inflate_section(uint32_t format, struct span packed, uint64_t size, struct span *ret)
 {
 	static const char corrupt[] = "a compressed section is corrupt";

@@ -1,4 +1,13 @@
 // One search for the files of a binary, and the record of where it looked. Not thread-safe.
+//
+// A search has three steps, each in its own file:
+//
+//     search_build  which build ID the mapping has, where the recording leaves a choice
+//     search_code   the binary itself
+//     search_debug  its debug file, dwz file and DWARF package
+//
+// A poor candidate, such as a damaged one, is kept while the search goes on for a better. Each path
+// that is tried is noted with its outcome, so that the user can see why a binary has no names.
 #pragma once
 
 #include "base/string_list.h"

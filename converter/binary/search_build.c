@@ -40,6 +40,8 @@ enum evidence {
 	HAS_THE_INODE,
 };
 
+// Searches for one listed build, and says how well it fits the mapping. An inode number means
+// something only on the recorded machine.
 static enum evidence weigh(const struct search *search, const struct binary_request *request,
 			   const struct build_id *id)
 {

@@ -44,6 +44,7 @@ static bool offer_vdso(struct search *search, struct elf_file *candidate, bool i
 	return offer(search, candidate);
 }
 
+// The vDSO is part of the kernel and has no file. Ours is the same only under the same kernel.
 static bool try_vdso(struct search *search, bool is_32_bit)
 {
 	static const char *const names[] = { "[vdso32]", "[vdso]" };
@@ -63,6 +64,7 @@ static bool try_vdso(struct search *search, bool is_32_bit)
 			  is_32_bit);
 }
 
+// A recorded path is as the process saw it. While that runs, its root can be reached through /proc.
 static bool try_container(struct search *search, const struct binary_request *request)
 {
 	if (!request->pid || !host_process_sees_other_file(request->pid, search->path) ||
@@ -92,6 +94,8 @@ static bool try_running_program(struct search *search, const struct binary_reque
 	return found;
 }
 
+// The kernel adds the suffix to the path of a file that was unlinked before its mapping was
+// recorded. Only a build ID, or the user's symfs, can vouch for what has that name now.
 static bool try_recorded_path(struct search *search, const struct binary_request *request)
 {
 	size_t length = strlen(request->path);
@@ -146,6 +150,7 @@ static bool try_by_name(struct search *search, const struct binary_request *requ
 	return *request->path == '/' && try_recorded_path(search, request);
 }
 
+// Without a build ID only the name is tried, since nothing found elsewhere could be checked.
 void search_for_code(struct search *search, const struct binary_request *request)
 {
 	search->files.is_vdso = text_starts_with(request->path, "[vdso");

@@ -13,7 +13,8 @@ static const struct warning_kind missing_supplement = {
 
 static const struct build_id no_id;
 
-// The contents of .gnu_debuglink.
+// The contents of .gnu_debuglink. The checksum is the CRC-32 of the whole debug file, and is
+// aligned to 4 bytes after the name.
 struct debug_link {
 	const char *name;
 	uint32_t checksum;
@@ -70,6 +71,8 @@ static bool try_link(struct search *search, const struct debug_link *link, const
 	return matches && offer(search, TAKE(file));
 }
 
+// The folders are those that GDB tries: the binary's own, its .debug, and the same path under each
+// debug folder.
 static bool try_debug_link(struct search *search)
 {
 	struct elf_file *code = search->files.in_role[ROLE_CODE];
@@ -176,6 +179,7 @@ static const char *supplement_path(struct search *search, const struct elf_file 
 	return folder ? SEARCH_PATH(search, "%s/%s", folder, name) : NULL;
 }
 
+// dwz moves what several debug files have in common to one more file, which they name.
 static void find_supplement(struct search *search, struct elf_file *dwarf)
 {
 	struct supplement_link link = elf_file_supplement_link(dwarf);
@@ -222,6 +226,7 @@ void search_for_debug_files(struct search *search)
 	struct elf_file **files = search->files.in_role;
 
 	if (files[ROLE_CODE])
+		// The file's own ID is whole where the recorded one was cut, padded or absent.
 		search->id = files[ROLE_CODE]->build_id;
 	if (!binary_files_dwarf(&search->files))
 		find_debug_file(search);

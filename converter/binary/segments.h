@@ -1,4 +1,7 @@
 // Where a binary's PT_LOAD segments lie in the file that was mapped.
+//
+// That is plain from the binary itself. Where only its debug file was found, the offsets may be
+// those of another layout, and the original ones have to be worked out again.
 #pragma once
 
 #include "binary/elf_file.h"

@@ -27,6 +27,8 @@ struct symbol_index {
 	size_t count, capacity;
 };
 
+// MiniDebugInfo is a compressed ELF file inside a stripped one. Its symbol table has the functions
+// that .dynsym lacks.
 static struct elf_file *open_minidebuginfo(struct elf_file *file)
 {
 	struct span packed = elf_file_bytes(file, ".gnu_debugdata");
@@ -149,6 +151,7 @@ static bool as_function(const struct binary *bin, const struct elf_file *file,
 	if (arch && arch->adjust_symbol &&
 	    !arch->adjust_symbol(binary_image_without_symbols(bin), &symbol))
 		return false;
+	// A plugin may only advance the name. Any other pointer might not last.
 	if (symbol.name != entry->name && (uintptr_t)symbol.name - (uintptr_t)entry->name >=
 						  strnlen(entry->name, ALIAS_PREFIX_SIZE))
 		return false;

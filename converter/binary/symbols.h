@@ -1,4 +1,13 @@
 // A binary's functions and variables by address, from all its symbol tables. Thread-safe.
+//
+// The tables are merged when they are first needed, into an array with one symbol for each address.
+// Symbols may nest, so the nearest one below an address need not be the one that covers it:
+//
+//     outer  |------------------------------|
+//     inner          |--------|     ^
+//                                   the search finds inner, and `enclosing` leads to outer
+//
+// The binary's plugin sees each function first, and may move or discard it.
 #pragma once
 
 #include "binary/binary.h"

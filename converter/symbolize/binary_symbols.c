@@ -53,6 +53,7 @@ static enum source answer_from_symbols(struct binary *bin, struct symbol_query *
 		struct elf_addr address = { query->address };
 		const struct symbol *symbol = binary_function_at(bin, address);
 		struct source_frame frame = { .file = "" };
+		// A symbol without a size may only seem to reach over the stubs that follow it.
 		if ((!symbol || !symbol->has_size) && stub_name(bin, address, arena, &frame)) {
 			named = NULL;
 			frames = arena_copy(arena, &frame, sizeof(frame));

@@ -1,4 +1,7 @@
 // C++ and Rust names as their programmers know them. Thread-safe.
+//
+// libiberty does the work. A mangled name refers back to its own parts, so a short one can stand
+// for a huge text. Names come from any file, so their size, stack and time are all bounded.
 #pragma once
 
 #include "base/arena.h"

@@ -9,6 +9,7 @@
 
 enum {
 	INDEX_ENTRY_SIZE = 8, // a function's offset in the text, and its record's in the table
+	// _PCDATA_InlTreeIndex and _FUNCDATA_InlTree in the runtime.
 	PCDATA_INLINE_INDEX = 2,
 	FUNCDATA_INLINE_TREE = 3,
 	// Functions may share their tables of runs, so more may be read than the file holds.
@@ -101,7 +102,9 @@ static bool find_function(const struct go_table *table, uint64_t offset, size_t 
 	return before && before <= table->function_count;
 }
 
-// Pairs of varints: a zigzag change of the value, which starts at -1, and a number of pc units.
+// Pairs of varints: a zigzag change of the value, which starts at -1, and a number of pc units. A
+// change of 0 ends the table, except as the first. An offset of 0 means no table. See step() in
+// Go's runtime/symtab.go.
 static void decode_runs(struct function *function, uint32_t table_offset, struct runs *runs)
 {
 	struct cursor rest = cursor_at(function->table->values, table_offset, false);
@@ -139,6 +142,11 @@ static uint32_t item_or(struct span array, size_t index, bool big_endian, uint32
 	return index < array.size / 4 ? load_u32(array.data + 4 * index, big_endian) : absent;
 }
 
+// The record is `_func` in Go's runtime/runtime2.go. Each field is a u32, but for four bytes:
+//
+//     start | name | argument size | deferreturn | sp runs | file runs | line runs |
+//     pcdata count | unit | start line, from Go 1.20 | u8 id, flags, padding, funcdata count |
+//     pcdata: offsets of more runs | funcdata: offsets in the function data, or all ones
 static bool decode_function(struct function *function, size_t index)
 {
 	const struct go_table *table = function->table;
@@ -216,6 +224,7 @@ static bool describe(struct function *function, uint32_t name_offset, uint32_t s
 	return name && *name;
 }
 
+// An entry of the tree is `inlinedCall` in Go's runtime/symtab.go.
 static bool read_inlined_call(const struct function *function, uint32_t index,
 			      struct inlined_call *ret)
 {
@@ -232,6 +241,9 @@ static bool read_inlined_call(const struct function *function, uint32_t index,
 
 // Describes the calls inlined at `*offset`, and leaves that at the outermost of them. A parent
 // always precedes its child in the tree, which rules out cycles.
+//
+// The runs give the innermost file and line at a pc. A call's own are found by looking again, at an
+// instruction that the compiler has attributed to the call.
 static bool follow_inlines(struct function *function, uint32_t *offset, struct source_frame *frames,
 			   uint32_t *count)
 {

@@ -1,4 +1,17 @@
 // Go's pclntab, in the layouts of Go 1.18 and 1.20 that runtime/symtab.go declares.
+//
+// The header is `pcHeader` there. After its first 8 bytes, each field is a word:
+//
+//     u32 magic | u16 0 | u8 pc unit | u8 word size | function count | file count | text start
+//     offset --> names       function names, each ending in a NUL
+//     offset --> unit_files  for each compilation unit, a u32 offset in `files` for each file
+//     offset --> files       file names
+//     offset --> values      tables of runs, which give a value for each pc of a function
+//     offset --> functions   the index: count x | u32 start | u32 offset of its record |, u32 end
+//                           then the records
+//
+// A function's record points to its runs of files, of lines, and of indexes in its inline tree. The
+// tree is outside the table. gopclntab.c finds both in a binary.
 #pragma once
 
 #include "symbolize/query.h"

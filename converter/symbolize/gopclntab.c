@@ -1,5 +1,14 @@
 // Finds Go's table in a binary, and the runtime's `moduledata`, which says where the text and the
 // inline trees are. A stripped binary has a symbol for neither.
+//
+// moduledata is declared in Go's runtime/symtab.go. In words, with three for each slice:
+//
+//      0  pcHeader     the table's address, by which the module is found
+//      1  funcnametab  the address of the table's names, which confirms it
+//     20  minpc        the first function's address, which confirms it again
+//     22  text
+//     38  gofunc       the function data; at 40 from Go 1.20
+//     39  textsectmap  a slice of struct text_section
 #include "symbolize/gopclntab.h"
 
 #include "base/memory.h"
@@ -30,6 +39,7 @@ static const struct warning_kind damaged_table = {
 };
 
 // The linker splits text that is too long for a call to span. The parts may then be moved apart.
+// This is `textsect` in Go's runtime/symtab.go, where textAddr() applies it.
 struct text_section {
 	uint64_t offset, end_offset; // as the table counts
 	struct elf_addr address;
@@ -187,6 +197,8 @@ static size_t function_data_position(const struct go_image *image, const struct 
 	return usual;
 }
 
+// Keeps the one section that there is, unless the slice at `position` has several and begins with
+// it.
 static void read_text_sections(const struct go_image *image, size_t position,
 			       struct go_module *module)
 {
@@ -260,6 +272,7 @@ static bool has_go_note(struct span notes, bool big_endian)
 	return false;
 }
 
+// Go's linker writes a note for its own build ID, which outlives the section headers.
 static bool is_go(struct binary *bin)
 {
 	const struct elf_file *file = binary_files(bin)->in_role[ROLE_CODE];

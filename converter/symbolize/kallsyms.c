@@ -6,7 +6,8 @@
 #include "symbolize/names.h"
 
 // kallsyms has no sizes. Like perf, we let a function with no successor run to the first page
-// boundary that is at least a page away.
+// boundary that is at least a page away. See symbols__fixup_end() in Linux's
+// tools/perf/util/symbol.c.
 enum {
 	LAST_SYMBOL_REACH = 4096
 };
@@ -28,7 +29,8 @@ static bool name_is(struct span name, const char *text)
 	return name.size == strlen(text) && name_ends_with(name, text);
 }
 
-// Mapping symbols and the assembler's local labels lie inside functions.
+// Mapping symbols and the assembler's local labels lie inside functions. The kernel's own test is
+// in include/linux/module_symbol.h.
 static bool is_label(struct span name)
 {
 	return name.data[0] == '$' ||
@@ -166,7 +168,9 @@ static struct span name_of(const struct kallsyms *list, const struct kallsyms_sy
 }
 
 // Higher is better, and 0 is no function. The order is perf's, except that the linker's marks for
-// the bounds of a section never hide the function that lies there.
+// the bounds of a section never hide the function that lies there. perf's is choose_best_symbol()
+// in tools/perf/util/symbol.c: global before local before weak, then fewer leading underscores,
+// then the longer name.
 static uint64_t alias_rank(const struct kallsyms *list, const struct kallsyms_symbol *symbol)
 {
 	struct span name = name_of(list, symbol);
@@ -209,6 +213,7 @@ static bool is_within_reach(const struct kallsyms_symbol *last, struct vaddr add
 	       LAST_SYMBOL_REACH + -last->address.value % LAST_SYMBOL_REACH;
 }
 
+// Weighs the symbols at the last address up to this one. Of equals, the first in the list wins.
 static const struct kallsyms_symbol *function_at(const struct kallsyms *list, struct vaddr address)
 {
 	size_t next = count_up_to(list, address);

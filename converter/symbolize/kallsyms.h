@@ -1,4 +1,10 @@
 // A list of kernel symbols in the format of /proc/kallsyms.
+//
+//     ffffffff81000000 T _text
+//     ffffffffc0a01000 t disk_read    [disk]
+//
+// The letter is as in nm: t or T for code, w or W if weak. Addresses are those of the boot in which
+// the list was made; `shift` leads from them to a recording's.
 #pragma once
 
 #include "symbolize/query.h"

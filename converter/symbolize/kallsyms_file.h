@@ -1,5 +1,8 @@
 // A kallsyms file, read once and no further than needed: the kernel formats /proc/kallsyms line by
 // line as it is read, which takes longer than all the rest of a small conversion. Thread-safe.
+//
+// Asking for more reads on from where the last reader stopped. Lists that were handed out earlier
+// stay as they are, so they are used without a lock.
 #pragma once
 
 #include "binary/store.h"

@@ -165,6 +165,7 @@ void kernel_symbols_prepare(struct kernel_symbols *kernel)
 		kernel_lists_best(&kernel->lists, KALLSYMS_TEXT, &placed);
 }
 
+// Asks about copies of those queries that lie in the image's code, turned into ELF addresses.
 static const char *answer_from_image(const struct symbol_context *context,
 				     struct kernel_symbols *kernel, struct symbol_query *queries,
 				     size_t count)
@@ -246,6 +247,7 @@ const char *kernel_symbols_answer(const struct symbol_context *context,
 		return kernel_module_answer(context, &kernel->lists, module, queries, count);
 
 	const char *source = answer_from_image(context, kernel, queries, count);
+	// Most addresses are in the kernel's own code, and then the rest of the list is never read.
 	bool is_listed = answer_from_list(context, &kernel->lists, KALLSYMS_TEXT, queries, count);
 	is_listed |= answer_from_list(context, &kernel->lists, KALLSYMS_ALL, queries, count);
 	return is_listed && !strcmp(source, "none") ? "kallsyms" : source;

@@ -1,4 +1,17 @@
 // Names for the kernel and its modules.
+//
+// KASLR loads the kernel at another address in each boot, but moves it as a whole. So one symbol
+// places it. perf records that as a mapping named "[kernel.kallsyms]_text", whose offset is the
+// symbol's address (Linux's tools/perf/util/synthetic-events.c):
+//
+//     load bias  = recorded address of _text - its value in vmlinux
+//     shift      = recorded address of _text - its address in a kallsyms
+//
+// Under kptr_restrict the recorded address is 0. Names are then right only from a list of the same
+// boot, and the user is warned where that is in doubt.
+//
+// A vmlinux is asked first, for it has lines and inlined calls. kernel_lists chooses a kallsyms for
+// the rest. Modules move on their own, and kernel_module places each.
 #pragma once
 
 #include "symbolize/query.h"

@@ -142,6 +142,8 @@ static bool refuse(struct kernel_lists *lists, const char *path, const char *rea
 	return false;
 }
 
+// kallsyms_show_value() in Linux decides whether a reader sees addresses or zeros, by its
+// privileges, kptr_restrict and perf_event_paranoid.
 bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 		       enum kallsyms_extent extent, struct placed_list *ret)
 {
@@ -165,6 +167,8 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 		return refuse(lists, path, "all addresses are zero", true);
 
 	struct vaddr listed = lists->reference_address;
+	// A list that the user named or perf copied is trusted without the symbol, and is not
+	// shifted.
 	if (listed.value && !kallsyms_address(list, lists->reference_symbol, &listed) &&
 	    origin > LIST_KCORE)
 		return refuse(lists, path, "lacks the symbol that places the kernel", false);

@@ -54,7 +54,8 @@ struct elf_file *kernel_module_file_find(struct kernel_lists *lists,
 }
 
 // The kernel lays out the lasting code sections first, in the file's order. It sizes stubs only
-// when loading, so the place of whatever follows those is unknown.
+// when loading, so the place of whatever follows those is unknown. See layout_sections() in Linux's
+// kernel/module/main.c.
 static void place_sections(const struct elf_file *file, uint64_t *offsets)
 {
 	const uint64_t code = SHF_ALLOC | SHF_EXECINSTR;

@@ -1,4 +1,7 @@
 // The symbols in a module's .ko file, which is relocatable and often compressed.
+//
+// Its sections have no addresses, and a symbol's value is an offset in its section. So the kernel's
+// layout has to be made again.
 #pragma once
 
 #include "binary/elf_file.h"

@@ -58,6 +58,7 @@ static size_t without_suffix(const char *name, size_t length, const char *suffix
 	return end > size && !memcmp(name + end - size, suffix, size) ? end - size : length;
 }
 
+// Compilers add these to the copies and parts that they make of a function, often several in a row.
 static size_t without_clone_suffixes(const char *name, size_t length)
 {
 	static const char *const suffixes[] = { ".cold",     ".part", ".isra",	     ".constprop",

@@ -1,4 +1,12 @@
 // The two names of a function in a profile. Each function leaves it unknown when memory runs out.
+//
+// `name` is what the user reads, and by which samples are grouped. `system_name` is the linker's:
+//
+//     symbol                 name        system_name
+//     _ZN2ns3runEi           ns::run     _ZN2ns3runEi
+//     parse.constprop.0      parse       parse.constprop.0
+//     parse.cold             parse       parse
+//     memcpy@@GLIBC_2.14     memcpy      memcpy
 #pragma once
 
 #include "symbolize/query.h"

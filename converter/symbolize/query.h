@@ -1,4 +1,14 @@
 // The question that every source of symbols answers.
+//
+// Naming comes after all samples have been summed, so a source gets all its addresses at once, in
+// order. It can then pass once over its tables, and read only the parts that were hit.
+//
+//     binary_symbols    a program or library: dwarf/, then gopclntab, then symbol tables and stubs
+//     kernel            a vmlinux, through binary_symbols; then kallsyms; and modules
+//     jitdump, perf_map code that a runtime made
+//
+// Sources are asked in turn, the best first, and each answers only what is still open. So one
+// binary may have names from several. names and demangle spell them alike for all.
 #pragma once
 
 #include <stddef.h>
@@ -19,7 +29,9 @@ struct source_frame {
 };
 
 // Queries come in arrays sorted by address, without repeats. A caller's address is already inside
-// its call. A source leaves alone what it cannot answer.
+// its call. A source leaves alone what it cannot answer. The address is bare on purpose: it is an
+// ELF address for a binary, and a virtual one for the kernel and JIT code. Each source says which
+// it takes.
 struct symbol_query {
 	uint64_t address;
 	const struct source_frame *frames; // innermost first

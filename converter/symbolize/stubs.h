@@ -1,4 +1,8 @@
 // Names for procedure linkage stubs, which have no symbols of their own. Thread-safe.
+//
+//     address --(plugin)--> slot or index --> relocation --> dynamic symbol --> "f@plt"
+//
+// Only the first step needs to know the machine. A relocation's type is never looked at.
 #pragma once
 
 #include "symbolize/query.h"

@@ -85,6 +85,7 @@ const struct abbreviation *abbreviations_search(struct abbreviations *table, uin
 	return NULL;
 }
 
+// The sizes of forms depend on the unit's encoding, so that is part of the key.
 struct abbreviations *abbreviation_tables_get(struct abbreviation_tables *all, struct span section,
 					      uint64_t offset, struct encoding encoding)
 {

@@ -1,4 +1,10 @@
 // A unit's abbreviations, which say what its entries are made of. They are parsed as far as needed.
+//
+// An entry is a code and then bare values. The code's abbreviation (7.5.3) gives the rest:
+//
+//     | code | tag | u8 has children | name, form | name, form | ... | 0, 0 |
+//
+// Most entries are only stepped over, so the size of their values is summed here, once.
 #pragma once
 
 #include "base/interner.h"

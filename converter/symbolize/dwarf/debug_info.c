@@ -61,6 +61,7 @@ static void debug_info_destroy(void *attached)
 
 static const struct binary_attachment debug_info_kind = { debug_info_create, debug_info_destroy };
 
+// The parts are the debug file's sections, the dwz file's, and last the symbol table.
 static void prepare_part(void *context, size_t index)
 {
 	struct binary *bin = context;
@@ -128,6 +129,8 @@ static bool group_by_unit(struct job *job, struct probes probes)
 	return true;
 }
 
+// Units differ widely in size, so each worker takes the next when it is done. Each has its own
+// arena and caches, and no two have the same probe, so the reading needs no lock.
 static void work(void *context, size_t worker)
 {
 	struct job *job = context;

@@ -23,6 +23,8 @@ bool entry_at(struct unit *unit, const uint8_t *start, struct entry *ret)
 	return ret->abbreviation;
 }
 
+// The GNU attributes are those of split DWARF before version 5, and the MIPS one is what compilers
+// on every machine used before version 4.
 static enum attribute_slot slot_of(uint32_t name)
 {
 	static const uint8_t slots[] = {

@@ -2,6 +2,13 @@
 //
 // libdw is not used: it takes a lock for each entry, parses abbreviations anew, and crashes when
 // some of its allocations fail.
+//
+// They form a tree, written parent first. A code of 0 ends each list of children:
+//
+//     unit  function  parameter  inlined call  variable  0  0  function  0
+//     0     1         2          2             3               1            depth
+//
+// An entry states no size. To pass one, all below it must be decoded, unless it has DW_AT_sibling.
 #pragma once
 
 #include "symbolize/dwarf/unit.h"

@@ -30,6 +30,7 @@ int form_size(uint64_t form, struct encoding encoding)
 		return (int)form - DW_FORM_addrx1 + 1;
 	case DW_FORM_addr:
 		return encoding.address_size;
+	// DWARF 2 made it as wide as an address, and later versions as an offset.
 	case DW_FORM_ref_addr:
 		return encoding.version == 2 ? encoding.address_size : encoding.offset_size;
 	case DW_FORM_strp:

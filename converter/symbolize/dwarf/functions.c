@@ -131,6 +131,8 @@ static const char *qualifier(struct function_namer *namer, const struct declarat
 		    : "{lambda}";
 }
 
+// Adds the namespaces, classes and functions around `inner`. A function's mangled name already
+// holds all that is around it, and ends the climb.
 static const char *qualified_name(struct function_namer *namer, struct declaration inner)
 {
 	const char *name = inner.name;
@@ -153,6 +155,7 @@ static const char *qualified_name(struct function_namer *namer, struct declarati
 	return name;
 }
 
+// Whether an entry's name is the whole name. Go's already has its package in it.
 static bool has_flat_names(const struct unit *unit)
 {
 	switch (unit->language) {
@@ -260,6 +263,7 @@ static const struct source_frame *name_inlined(struct function_namer *namer,
 	return known ? *known : NULL;
 }
 
+// Only a symbol that starts where the function does can be its own. An inlined call has none.
 const struct source_frame *function_namer_name(struct function_namer *namer,
 					       const struct unit *unit, struct scope *scope)
 {

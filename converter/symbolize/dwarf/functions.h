@@ -1,4 +1,12 @@
 // What a function is called and where it starts, by following its entry to its declaration.
+//
+// The entry that has the code often has no name:
+//
+//     inlined call or copy --abstract_origin--> definition --specification--> declaration
+//                                                                             in its class
+//
+// A mangled name, if one of them has it, gives the qualified name. Otherwise that is put together
+// from the entries around the last.
 #pragma once
 
 #include "base/interner.h"

@@ -55,6 +55,11 @@ static bool read_plain_list(struct cursor *in, bool is_of_files, struct line_fil
 	return false;
 }
 
+//     length | u16 version | from version 5: u8 address size, u8 selector size | header's length
+//     u8 instruction size | from version 4: u8 operations | u8 is statement
+//     s8 line base | u8 line range | u8 opcode base | an operand count for each standard opcode
+//     folders | files
+//     the program
 static bool read_header(struct line_table *table, const struct unit *unit)
 {
 	struct header_reader reader = { .unit = unit, .encoding = unit->encoding };

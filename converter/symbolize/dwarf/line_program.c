@@ -23,7 +23,8 @@ struct machine {
 
 static const struct row first_row = { .file = 1, .line = 1 };
 
-// A row holds until the next one, so of several at one address the last counts.
+// A row holds until the next one, so of several at one address the last counts. The sequence of a
+// discarded function lies outside the code, and is given no probes.
 static inline void emit_row(struct machine *machine)
 {
 	const struct elf_addr address = machine->row.address;
@@ -51,6 +52,7 @@ static inline void emit_row(struct machine *machine)
 	machine->previous = machine->row;
 }
 
+// For perf's files, see emit_lne_define_filename() in Linux's tools/perf/util/genelf_debug.c.
 static inline bool run_extended(struct machine *machine, struct cursor operation)
 {
 	uint8_t opcode = cursor_u8(&operation);
@@ -83,6 +85,8 @@ struct step {
 	uint32_t line; // wraps
 };
 
+// By 6.2.5.1, the opcode less the base is divided by the line range. The quotient counts
+// instructions, and the remainder plus the line base counts lines.
 static void fill_steps(const struct line_table *table, struct step steps[UINT8_MAX + 1])
 {
 	unsigned instructions = 0, lines = 0;
@@ -141,6 +145,8 @@ bool line_table_answer(struct line_table *table, struct probes probes, uint64_t 
 			row->address.value += cursor_u16(&in);
 			break;
 		default:
+			// Columns and flags are of no use to us. The header says how much to pass
+			// over.
 			for (uint8_t left = table->operand_counts.data[opcode - 1]; left; left--)
 				cursor_uleb128(&in);
 		}

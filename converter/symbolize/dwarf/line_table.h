@@ -2,6 +2,12 @@
 //
 // libdw decodes, stores and sorts a whole table, and mixes in the rows of discarded functions. We
 // run the program once past the sorted addresses, and keep nothing.
+//
+// The program (6.2) emits rows in sequences of rising addresses. A probe gets the row before the
+// first that passes it:
+//
+//     rows     0x10 line 7      0x18 line 9      0x30 end of sequence
+//     probes         0x14 -> 7        0x2c -> 9        0x34 -> none
 #pragma once
 
 #include "symbolize/dwarf/probe.h"

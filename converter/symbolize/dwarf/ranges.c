@@ -5,6 +5,7 @@ static struct elf_addr past(struct elf_addr start, uint64_t distance)
 	return (struct elf_addr){ start.value + distance };
 }
 
+// DW_FORM_rnglistx is an index in a table of offsets, which count from the start of that table.
 static struct cursor coded_list(const struct unit *unit, struct attribute attribute)
 {
 	uint64_t value = attribute.number;
@@ -45,6 +46,7 @@ struct range_reader ranges_begin(const struct unit *unit, const struct attribute
 					 unit->ranges_base + values[AT_RANGES].number);
 	} else if (attribute_address(unit, values[AT_LOW_PC], &single->start)) {
 		reader.kind = RANGES_SINGLE;
+		// A high pc that is a constant is a size.
 		if (!attribute_address(unit, values[AT_HIGH_PC], &single->end))
 			single->end = past(single->start, attribute_number(values[AT_HIGH_PC]));
 	}
@@ -59,6 +61,7 @@ static bool read_pair(struct range_reader *reader, struct address_range *ret)
 	uint64_t first = cursor_unsigned(&reader->in, size);
 	uint64_t second = cursor_unsigned(&reader->in, size);
 
+	// All ones sets the base, and two zeros end the list.
 	if (first == (size == 8 ? UINT64_MAX : UINT32_MAX))
 		reader->base.value = second;
 	else

@@ -1,4 +1,7 @@
 // The addresses that an entry covers.
+//
+// It has either a low and a high pc, or a list of ranges (2.17.3), as when a function has a cold
+// part or an inlined call is mixed with its caller. A range does not include its end.
 #pragma once
 
 #include "symbolize/dwarf/entry.h"

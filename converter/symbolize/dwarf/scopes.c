@@ -87,6 +87,7 @@ static bool visit(struct search *search, const struct entry_walk *walk)
 	}
 }
 
+// Stops once every probe has a function and the last of those has been left.
 static void walk_unit(struct search *search, bool enters_everything)
 {
 	struct entry_walk walk = { .entry = search->root };

@@ -1,4 +1,11 @@
 // Finds the function, and the inlined calls within it, that hold each address.
+//
+// An inlined call's entry (3.3.8.2) lies inside its caller's, and states where the call was. So
+// each frame but the innermost takes its line from the scope within it:
+//
+//     subprogram main                            main  line 20
+//       inlined_subroutine f, call_line 20       f     line 12
+//         inlined_subroutine g, call_line 12     g     the line table's
 #pragma once
 
 #include "symbolize/dwarf/entry.h"

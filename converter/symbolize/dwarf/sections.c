@@ -68,6 +68,7 @@ struct debug_sections debug_sections_read(struct elf_file *file, const char *suf
 	return sections;
 }
 
+// A length of all ones announces the 64-bit format (7.4), whatever the size of addresses is.
 struct cursor debug_contribution(struct cursor *in, uint8_t *offset_size)
 {
 	uint32_t length = cursor_u32(in);

@@ -38,7 +38,15 @@ static bool accept_file(struct elf_file *file, void *context)
 	return join_skeleton(opening->split, opening->skeleton);
 }
 
-// .debug_cu_index, in version 5 and GNU's version 2.
+// .debug_cu_index, in version 5 and GNU's version 2. Its layout (7.3.5.3) is a hash table that
+// leads to a row of two tables:
+//
+//     version | column count | unit count | slot count
+//     ids      a u64 for each slot
+//     rows     a u32 for each slot
+//     columns  which section each column is for
+//     offsets  unit count x column count
+//     sizes    the same
 struct package_index {
 	bool is_gnu, big_endian;
 	uint32_t column_count, slot_count;
@@ -70,7 +78,8 @@ static uint32_t cell(const struct package_index *index, struct span table, uint6
 	return cursor_u32(&in);
 }
 
-// Counted from 1; 0 if the package lacks the unit.
+// Counted from 1; 0 if the package lacks the unit. The low half of the id picks the first slot, and
+// the high half an odd stride.
 static uint32_t package_row(const struct package_index *index, uint64_t id)
 {
 	uint64_t mask = index->slot_count - 1, slot = id & mask;
@@ -84,6 +93,7 @@ static uint32_t package_row(const struct package_index *index, uint64_t id)
 	return 0;
 }
 
+// GNU's version gives the number of DW_SECT_RNGLISTS to another section.
 static enum debug_section column_section(const struct package_index *index, uint32_t column)
 {
 	switch (cell(index, index->columns, column)) {

@@ -1,4 +1,11 @@
 // Split DWARF: the unit that a skeleton stands for, from a .dwp package or else its .dwo file.
+//
+// With -gsplit-dwarf the linker never sees most of the DWARF. The two halves have the same id:
+//
+//     in the binary   the skeleton unit, the line table and .debug_addr
+//     in the .dwo     the entries and their strings, with indexes in place of addresses
+//
+// A package is many .dwo files with their sections joined, and an index of each one's share.
 #pragma once
 
 #include "symbolize/dwarf/unit.h"

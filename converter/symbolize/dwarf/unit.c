@@ -88,6 +88,10 @@ bool attribute_address(const struct unit *unit, struct attribute attribute, stru
 	}
 }
 
+// The header (7.5.1.1) changed its order in version 5:
+//
+//     2 to 4  | length | version | abbreviations | address size |
+//     5       | length | version | type | address size | abbreviations | more, by type |
 static bool read_header(struct unit *unit, uint64_t offset)
 {
 	enum {
@@ -126,6 +130,8 @@ static bool read_header(struct unit *unit, uint64_t offset)
 	return unit->abbreviations;
 }
 
+// The bases are set first, since the root's own strings and addresses may be indexes that need
+// them.
 static bool read_root(struct unit *unit)
 {
 	struct attribute values[ATTRIBUTE_COUNT];
@@ -152,6 +158,7 @@ static bool read_root(struct unit *unit)
 	return true;
 }
 
+// An unreadable unit stays in the cache without a root, so that it is tried only once.
 struct unit *unit_at(struct unit_cache *cache, uint64_t offset)
 {
 	bool added;

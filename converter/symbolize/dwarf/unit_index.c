@@ -12,6 +12,9 @@ struct builder {
 	struct interner listed; // the offsets of the units that .debug_aranges accounts for
 };
 
+// One set of .debug_aranges (6.1.2). The padding aligns the pairs, counted from the set's start:
+//
+//     | length | version | unit | address size | segment size | padding | start, size | ... | 0, 0 |
 static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 {
 	uint8_t offset_size;
@@ -67,6 +70,7 @@ static bool add_unit(struct builder *builder, uint64_t offset)
 	return !ranges.in.overrun;
 }
 
+// A program that was built with two compilers has a table for only some of its units.
 static void add_unlisted_units(struct builder *builder)
 {
 	uint64_t offset = 0;
