@@ -21,6 +21,7 @@ bool a32_is_call(uint32_t insn)
 	       (insn & 0x0ffffff0) == 0x012fff30;	  // blx register
 }
 
+// A byte, rotated right by twice the four bits above it.
 uint32_t a32_immediate(uint32_t insn)
 {
 	uint32_t value = bits(insn, 7, 0), rotation = 2 * bits(insn, 11, 8);

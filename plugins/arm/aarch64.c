@@ -1,5 +1,15 @@
 // 64-bit Arm. Register numbers: Arm's aadwarf64, and Linux's
 // arch/arm64/include/uapi/asm/perf_regs.h.
+//
+// A call leaves the return address in x30. A function that makes calls saves a frame record:
+//
+//     [x29 + 8]  x30
+//     [x29]      caller's x29
+//
+// The kernel's walk (arch/arm64/kernel/stacktrace.c) ignores x30, so perf records that beside the
+// chain. With pointer authentication a return address has a signature in its high bits. The kernel
+// strips what it reads from records, but x30 and stack dumps are raw
+// (arch/arm64/include/asm/pointer_auth.h).
 #include <elf.h>
 
 #include "arm/arm.h"
@@ -29,6 +39,10 @@ static uint32_t call_size(const struct p2p_site *site)
 		       : 0;
 }
 
+// The vDSO's trampoline has its CFI disabled (Linux's arch/arm64/kernel/vdso/sigreturn.S). From the
+// stack pointer:
+//
+//     0 siginfo | 128 ucontext ... | 312 x0 to x30 | 560 sp | 568 pc
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const uint16_t context[] = { SIGFRAME_8(0), SIGFRAME_8(8), SIGFRAME_8(16),

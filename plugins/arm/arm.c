@@ -1,4 +1,14 @@
 // 32-bit Arm, in both instruction sets. perf and DWARF number r0 to r15 alike.
+//
+// Bit 0 of a return address or a function's symbol means Thumb. Compilers disagree on frame
+// records:
+//
+//     GCC, A32    [r11] lr, [r11 - 4] caller's r11
+//     clang       [fp + 4] lr, [fp] caller's fp; fp is r11 in A32 and r7 in Thumb
+//     GCC, Thumb  no chain
+//
+// The kernel expects yet another layout (Linux's arch/arm/kernel/perf_callchain.c), so its chains
+// seldom go far. Stack dumps do better, though stripped code mostly has .ARM.exidx or nothing.
 #include "arm/arm.h"
 
 #include <elf.h>
@@ -74,6 +84,8 @@ static uint32_t call_size(const struct p2p_site *site)
 	return is_old_style || a32_is_call(code_u32(&code, site->address - 4)) ? 4 : 0;
 }
 
+// r0 to r15 lie 32 bytes into the ucontext. That is at the stack pointer, or for rt_sigreturn after
+// 128 bytes of siginfo.
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const uint16_t context[] = { SIGFRAME_8(0), 8, 9, 10, 11, 12, 13, 14, SIGFRAME_PC };
@@ -117,6 +129,7 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 		if (back == PLT_ENTRY_WORDS)
 			return true;
 
+	// In A32 the pc reads as 8 past its instruction.
 	uint32_t slot = (uint32_t)at + 8;
 	for (int i = 0; i < PLT_ENTRY_WORDS; i++, at += 4) {
 		uint32_t insn = code_u32(&plt, at);

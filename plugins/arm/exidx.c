@@ -1,4 +1,17 @@
 // The unwind tables of 32-bit Arm: sections 6 and 10 of Arm's ehabi32.
+//
+// .ARM.exidx is sorted, and each entry holds up to the next. A prel31 is a signed 31-bit distance
+// from its own word.
+//
+//     | prel31 to the function | 1: it cannot be unwound                        |
+//     |                        | bit 31 set: the description itself             |
+//     |                        | else prel31 to the description, in .ARM.extab  |
+//
+// A description begins with one of these words, and its opcodes undo the prologue:
+//
+//     0x80          | opcode | opcode | opcode
+//     0x81 or 0x82  | count of further words | opcode | opcode
+//     prel31 to a personality routine
 #include <elf.h>
 
 #include "arm/arm.h"
@@ -133,6 +146,15 @@ static int64_t read_uleb128(struct opcodes *opcodes)
 	return MAX_FRAME_SIZE;
 }
 
+//     00xxxxxx           sp += 4x + 4
+//     01xxxxxx           sp -= 4x + 4
+//     1000mmmm mmmmmmmm  pop r4 to r15 by mask; with none, it cannot be unwound
+//     1001nnnn           sp = rn
+//     1010Lnnn           pop r4 to r(4 + n), and lr if L
+//     b1 0000mmmm        pop r0 to r3 by mask
+//     b2 uleb128         sp += 0x204 + 4 x the number
+//
+// The rest pop float registers, of which only the size matters.
 static void execute(struct frame *frame, uint32_t op, struct opcodes *opcodes)
 {
 	int64_t count = (op & 7) + 1;
@@ -162,6 +184,7 @@ static void execute(struct frame *frame, uint32_t op, struct opcodes *opcodes)
 	}
 }
 
+// The opcodes run on terms, not on values, so the outcome is a rule that the core can cache.
 bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule *ret)
 {
 	struct opcodes opcodes;

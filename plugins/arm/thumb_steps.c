@@ -33,7 +33,8 @@ uint32_t thumb_call_size(const struct code *code, uint64_t address)
 	return is_wide_call(read_wide(code, address - 4)) ? 4 : 0;
 }
 
-// The instructions of an IT block are taken to run; the way past them is tried too.
+// The instructions of an IT block are taken to run; the way past them is tried too. The lowest set
+// bit of the mask gives the block's length, from one to four.
 static void fork_past_block(struct trace *trace, const struct code *code, uint64_t address,
 			    uint32_t mask)
 {

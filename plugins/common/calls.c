@@ -36,6 +36,8 @@ static bool find_instruction_start(const struct p2p_site *site, uint64_t *ret)
 	return site->address - *ret <= MAX_EXACT_DISTANCE;
 }
 
+// Decodes from a known instruction if one is near, and otherwise from several distances back. The
+// last resort is the shortest, which lies inside the true call whichever that is.
 uint32_t calls_choose_size(const struct code *code, const struct p2p_site *site, uint32_t sizes,
 			   unsigned align, instruction_size_fn *size_at)
 {

@@ -1,4 +1,8 @@
 // Finding where a call starts, on machines whose instructions vary in size.
+//
+// Decoding backwards is ambiguous: the end of a long call may be a short one, and the end of the
+// instruction before may look like a prefix. A wrong choice moves the frame by a few bytes, mostly
+// within the same line.
 #pragma once
 
 #include "common/code.h"

@@ -1,4 +1,14 @@
 // Repairing the callchains that a kernel makes on machines with a link register.
+//
+// A kernel follows frame records, and a function that has not yet made one is in none:
+//
+//     true stack      leaf  <-  caller  <-  its caller
+//     found in        pc        link        the record that fp points to
+//     kernel's chain  pc                    return address
+//
+// Once the leaf has made a call, the link register points into the leaf itself, so always adding it
+// would invent frames. The leaf's rule tells the two cases apart. perf does the same in Linux's
+// tools/perf/util/arm64-frame-pointer-unwind-support.c.
 #pragma once
 
 #include <perf2pprof/plugin.h>

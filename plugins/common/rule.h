@@ -1,4 +1,13 @@
 // Building the rules that most machines have in common.
+//
+// Every plugin is built from the parts in this folder, and adds what only its machine has:
+//
+//     code      checked reads of instructions       bits   their fields
+//     calls     where a call starts                 chain  repairs to the kernel's callchains
+//     sigframe  rules for signal trampolines        trace  rules from following the code
+//
+// A fallback_rule hook tries the surest way first: a known stub, then a trace, and last the
+// machine's convention for frames, which the code may not follow.
 #pragma once
 
 #include <perf2pprof/plugin.h>
@@ -33,5 +42,12 @@ void rule_save(struct p2p_rule *rule, unsigned dwarf, struct p2p_value value);
 // For code that has pushed `pushed` bytes since the call, and has left the return address alone.
 bool rule_for_stub(const struct p2p_arch *arch, int32_t pushed, struct p2p_rule *ret);
 // For a frame record: the caller's frame pointer at `fp` + `offset`, then the return address.
+//
+//                         +-----------------+ <- taken for the CFA
+//                         | return address  |
+//     fp + offset ------> | caller's fp     | ---> the next record, higher up
+//                         +-----------------+
+//
+// It is a guess: code without frame pointers keeps anything in that register.
 bool rule_for_frame_record(const struct p2p_arch *arch, unsigned fp, int32_t offset,
 			   struct p2p_rule *ret);

@@ -13,7 +13,8 @@ static bool is_at(const struct sigframe_trampoline *trampoline, const struct cod
 	return true;
 }
 
-// The instruction of `trampoline` that the site stands on, or NULL.
+// The instruction of `trampoline` that the site stands on, or NULL. A handler returns only to the
+// first, but a sample may fall on any.
 static const struct sigframe_instruction *locate(const struct sigframe_trampoline *trampoline,
 						 const struct code *code,
 						 const struct p2p_site *site)

@@ -1,4 +1,18 @@
 // Signal frames, known by the code of the trampoline that a handler returns to.
+//
+// The kernel saves all registers on the stack, and enters the handler as if a trampoline had called
+// it. That only makes the sigreturn system call.
+//
+//     higher   | interrupted function |
+//              +----------------------+ <- the saved sp, unless the handler has a stack of its own
+//              | ...                  |
+//              | saved registers      | <- sp + context_offset
+//              | ...                  |
+//              +----------------------+ <- sp in the trampoline
+//     lower    | handler              |
+//
+// The trampoline is in the C library or the vDSO, and may have neither CFI nor a symbol. Its code
+// is the same few instructions everywhere.
 #pragma once
 
 #include "common/code.h"

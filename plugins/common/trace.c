@@ -14,6 +14,8 @@ enum {
 	CONSTANT = P2P_NONE // as a value's base
 };
 
+// A register's value is in terms of those at the site: P2P_IS for a sum, P2P_AT for a word that was
+// on the stack by then, and P2P_UNDEFINED for anything else.
 struct path {
 	uint64_t address;
 	unsigned calls;
@@ -84,6 +86,7 @@ static unsigned find_slot(const struct path *path, struct p2p_value place)
 	return i;
 }
 
+// A word that the path has stored itself, as in a prologue, is not yet in the sampled stack.
 void trace_load(struct trace *trace, unsigned to, unsigned base, int64_t offset)
 {
 	struct path *path = &trace->path;
@@ -131,6 +134,7 @@ void trace_transfer_words(struct trace *trace, bool is_load, const unsigned *reg
 		trace_add(trace, base, base, offset);
 }
 
+// Each address starts at most one path, which is what ends loops.
 void trace_fork(struct trace *trace, uint64_t address)
 {
 	if (trace->start_count == MAX_PATHS || trace->waiting_count == MAX_WAITING_PATHS)
@@ -187,6 +191,7 @@ static struct p2p_value relative_to(struct p2p_value cfa, struct p2p_value value
 	return is_known(value) ? value_from_cfa(cfa, value) : unknown;
 }
 
+// The rule is a guess, since the path may have run through data or past a call that never returns.
 static bool make_rule(const struct trace *trace, unsigned link, struct p2p_rule *ret)
 {
 	const struct p2p_arch *arch = trace->machine->arch;

@@ -7,6 +7,16 @@
 // A machine's step function reports only what moves the stack pointer, saves and restores
 // registers, or changes the flow. Other writes can be ignored: the calling convention makes the
 // function undo them before it returns.
+//
+// For example, from a site in the middle of a function:
+//
+//     instruction            sp        link
+//     (the site)             sp        link
+//     load link, [sp + 24]   sp        [sp + 24]
+//     add sp, 32             sp + 32   [sp + 24]
+//     return                 the CFA is sp + 32, and the return address is at CFA - 8
+//
+// Any path to a return gives the same rule, so the first that is found will do.
 #pragma once
 
 #include "common/code.h"

@@ -1,5 +1,17 @@
 // 64-bit PowerPC: both byte orders, and both versions of the ELF ABI. Register numbers: that ABI,
 // and Linux's arch/powerpc/include/uapi/asm/perf_regs.h.
+//
+// Every frame begins with a back chain, and a function saves its return address in its caller's
+// frame:
+//
+//               | return address of f |  + 16
+//               | back chain          |  <--+  the caller's frame, and the CFA
+//               +---------------------+     |
+//               | locals of f         |     |
+//               | for f's callees     |  + 16
+//     r1 -----> | back chain          |  ---+
+//
+// A leaf may have no frame at all, and keep its return address in the link register.
 #include "ppc64/ppc64.h"
 
 #include <elf.h>
@@ -32,6 +44,9 @@ static uint32_t call_size(const struct p2p_site *site)
 		       : 0;
 }
 
+// The ucontext lies 128 bytes above the stack pointer, until the trampoline's first instruction
+// pops those. Its registers begin at 232: r0 to r31, the pc in slot 32, and the link register in
+// slot 36 (Linux's arch/powerpc/perf/callchain_64.c).
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const uint16_t context[] = { SIGFRAME_8(0),  SIGFRAME_8(8), SIGFRAME_8(16),
@@ -89,6 +104,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 
 // The kernel cannot know whether the leaf's caller is in the link register or in the first slot,
 // so it reports both. The slot is the leaf's own only once the leaf has a frame.
+//
+//     the return address is  the leaf has  stale entry
+//     on the stack           either        the link register
+//     in a register          no frame      none
+//     in a register          a frame       the first slot
+//
+// perf decides so in tools/perf/arch/powerpc/util/skip-callchain-idx.c, but only when it is built
+// for this machine. Without a sure rule, the link is dropped only if it is plainly stale.
 static uint32_t repair_chain(const struct p2p_chain *chain)
 {
 	const struct p2p_rule *rule = chain->leaf_rule;
@@ -125,7 +148,8 @@ static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symb
 	if ((image->elf_flags & EF_PPC64_ABI) == 2)
 		return true;
 
-	// In ELFv1 a function's symbol is that of its descriptor, and ".NAME" that of its code.
+	// In ELFv1 a function's symbol is that of its descriptor, and ".NAME" that of its code. A
+	// descriptor's first word is the address of the code.
 	if (code_open_section(image, ".opd", symbol->address, &descriptors)) {
 		symbol->address = code_number(&descriptors, symbol->address, 8);
 		return symbol->address;

@@ -1,4 +1,9 @@
 // 64-bit RISC-V. perf and DWARF number x1 to x31 alike; perf's bit 0 is the pc.
+//
+// The frame pointer, s0, points above its record, at the CFA:
+//
+//     [s0 - 8]   ra
+//     [s0 - 16]  caller's s0
 #include "riscv/riscv.h"
 
 #include <elf.h>
@@ -30,6 +35,7 @@ static uint32_t call_size(const struct p2p_site *site)
 	return calls_choose_size(&code, site, sizes, 2, riscv_size_at);
 }
 
+// From the stack pointer: 0 siginfo | 128 ucontext ... | 304 pc | 312 x1 to x31
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const uint16_t context[] = {
@@ -63,8 +69,9 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	return rule_for_frame_record(&riscv64_arch, RISCV_FP, -16, ret);
 }
 
-// The kernel reports the ra register in place of the first frame record's. Once the leaf has made
-// a call, that points into the leaf itself, and its true caller is lost.
+// The kernel reports the ra register in place of the first frame record's. Once the leaf has made a
+// call, that points into the leaf itself, and its true caller is lost. See Linux's
+// arch/riscv/kernel/stacktrace.c.
 static uint32_t repair_chain(const struct p2p_chain *chain)
 {
 	if (!(chain->flags & P2P_CHAIN_KERNEL) && chain->count > 1 &&

@@ -39,6 +39,7 @@ unsigned riscv_size_at(const struct code *code, uint64_t address)
 	return bits(code_u16(code, address), 1, 0) == 3 ? 4 : 2;
 }
 
+// A call is a jump that links. The same opcodes with x0 for the link are plain jumps.
 bool riscv_is_call(const struct code *code, uint64_t address, unsigned size)
 {
 	uint32_t insn = (uint32_t)code_number(code, address, size), link = bits(insn, 11, 7);

@@ -1,4 +1,17 @@
 // IBM Z. Register numbers: the s390x ELF ABI, and Linux's arch/s390/include/uapi/asm/perf_regs.h.
+//
+// A function saves registers in its caller's frame, in an area that the CFA lies above:
+//
+//                  +------------------+ <- CFA: r15 on entry + 160
+//                  | r15              |  + 120
+//                  | r14, the return  |  + 112
+//                  | back chain       | <--+  r15 on entry
+//                  +------------------+    |
+//                  | locals           |    |
+//                  | callees' area    |    |
+//     r15 -------> | back chain       | ---+  only with -mbackchain
+//
+// The kernel's walk needs the back chain (arch/s390/kernel/stacktrace.c).
 #include "s390/s390.h"
 
 #include <elf.h>
@@ -33,6 +46,7 @@ static uint32_t call_size(const struct p2p_site *site)
 #define FLOATS_4(n) S390_FLOAT(n), S390_FLOAT((n) + 1), S390_FLOAT((n) + 2), S390_FLOAT((n) + 3)
 #define SKIP_3 P2P_NONE, P2P_NONE, P2P_NONE
 
+// For rt_sigreturn the ucontext is 296 bytes above the stack pointer, the pc 344, and r0 352.
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	// Access registers and the float control word lie between the general and float registers.

@@ -43,6 +43,7 @@ struct instruction {
 	uint32_t rest;		// the third to sixth bytes
 };
 
+// The top two bits of an instruction give its size.
 unsigned s390_size_at(const struct code *code, uint64_t address)
 {
 	static const uint8_t sizes[] = { 2, 4, 4, 6 };
@@ -50,6 +51,7 @@ unsigned s390_size_at(const struct code *code, uint64_t address)
 	return code_left(code, address) ? sizes[code_u8(code, address) >> 6] : 0;
 }
 
+// The rest of an opcode is in the second byte's low half, in all of that byte, or in the sixth.
 static struct instruction decode(const struct code *code, uint64_t address)
 {
 	uint32_t head = code_u16(code, address);

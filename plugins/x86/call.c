@@ -20,6 +20,8 @@ static unsigned size_at_32(const struct code *code, uint64_t address)
 }
 
 // The size of the call at `address` if it has no prefix; otherwise 0.
+//     e8 | 32-bit distance
+//     ff | ModRM | SIB, if ModRM's low bits are 4 | 0, 1 or 4 bytes of displacement
 static unsigned bare_call_size(const struct code *code, uint64_t address)
 {
 	uint32_t opcode = code_u8(code, address);
@@ -58,6 +60,7 @@ static bool is_prefix(const struct p2p_arch *arch, uint32_t byte)
 	}
 }
 
+// Collects every size at which the bytes could be a call, with any run of prefixes before it.
 uint32_t x86_call_size(const struct p2p_arch *arch, const struct p2p_site *site)
 {
 	struct code code;

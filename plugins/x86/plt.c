@@ -1,4 +1,12 @@
 // Linkage stubs, as GNU ld, gold, lld and mold lay them out, with and without IBT.
+//
+// The classic entry, and the header that it goes to until its slot has been filled:
+//
+//     entry   jmp *SLOT; push $INDEX; jmp header
+//     header  push GOT[1]; jmp *GOT[2]
+//
+// With IBT, the jump through the slot moves to .plt.sec, and what stays in .plt has only its index.
+// Entries are decoded, not matched, so that one loop serves all these forms.
 #include "common/bits.h"
 #include "x86/x86.h"
 
@@ -15,6 +23,7 @@ static bool is_short_entry(const struct code *plt, uint64_t start)
 	return (opcode == 0x25ff || opcode == 0xa3ff) && (padding == 0x9066 || padding == 0xcccc);
 }
 
+// i386 cannot address from the pc, so position-independent stubs have the GOT's address in ebx.
 static bool find_slot(const struct p2p_image *image, const ZydisDecodedOperand *operand,
 		      uint64_t next, uint64_t *ret)
 {

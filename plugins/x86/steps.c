@@ -167,7 +167,9 @@ static struct trace_step step_32(struct trace *trace, const struct code *code, u
 	return step(&i386_arch, trace, code, address);
 }
 
-// Padding, or the start of a function.
+// Padding, or the start of a function. Other machines lose the link register at a call, which shows
+// when a path has run on into the next function. Here that function's return would look sound, so
+// its start must be recognised.
 static bool is_dead_end(const struct code *code, uint64_t address)
 {
 	static const struct {

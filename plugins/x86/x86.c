@@ -1,4 +1,13 @@
 // x86_64 and i386. Register numbers: the psABIs, and Linux's arch/x86/include/uapi/asm/perf_regs.h.
+//
+// A call pushes the return address, and a function with a frame pointer pushes that next:
+//
+//     [bp + word]  return address
+//     [bp]         caller's bp
+//
+// The kernel follows these records (arch/x86/events/core.c), so its chain lacks the direct caller
+// in a prologue, an epilogue or a leaf without a frame. That caller is on the stack, which such a
+// sample does not have. Hence there is no repair_chain.
 #include "x86/x86.h"
 
 #include <elf.h>
@@ -12,6 +21,14 @@ static const uint16_t context_64[] = { 8, 9, 10, 11, 12, 13, 14, 15,	     5,
 				       4, 6, 3,	 1,  0,	 2,  7,	 SIGFRAME_PC };
 static const uint16_t context_32[] = { 7, 6, 5, 4, 3, 2, 1, 0, P2P_NONE, P2P_NONE, SIGFRAME_PC };
 
+// At rt_sigreturn, by distance from the stack pointer:
+//
+//             ucontext  first register  bp   sp   pc
+//     x86_64  0         40 (r8)         120  160  168
+//     i386    140       176 (edi)       184  188  216
+//
+// An i386 handler without SA_SIGINFO gets a smaller frame, and its trampoline first pops the
+// signal's number.
 static const struct sigframe_trampoline trampolines_64[] = {
 	{ { { 0x0fc0c748, 7, 40 }, { 0x050f, 2, 40 } } }, // mov $15,%rax; syscall
 	{ { { 0x0fb8, 5, 40 }, { 0x050f, 2, 40 } } },	  // mov $15,%eax; syscall
@@ -82,7 +99,8 @@ static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image
 DEFINE_HOOKS(64, &x86_64_arch)
 DEFINE_HOOKS(32, &i386_arch)
 
-// Each table ends with the pc, which the CFI of a PLT reads.
+// Each table ends with the pc, which the CFI of a PLT reads. Pairs are perf's bit, then DWARF's
+// number. The two widths share the bits but not the numbers.
 static const struct p2p_register registers_64[] = {
 	{ 0, 0 },   { 1, 3 },	{ 2, 2 },   { 3, 1 },	{ 4, 4 },   { 5, 5 },
 	{ 6, 6 },   { 7, 7 },	{ 16, 8 },  { 17, 9 },	{ 18, 10 }, { 19, 11 },
