@@ -163,7 +163,6 @@ static bool find_eh_frame(const struct binary *bin, struct binary_section *ret)
 	return ret->bytes.size;
 }
 
-// A debug file keeps the headers of the sections that it lacks, so an empty one is not found.
 static bool find_section(struct elf_file *file, const char *name, struct binary_section *ret)
 {
 	struct elf_section *section = elf_file_section(file, name);

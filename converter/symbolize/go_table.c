@@ -8,10 +8,9 @@
 #define MAGIC_GO_1_20 0xfffffff1U
 
 enum {
-	INDEX_ENTRY_SIZE = 8, // a function's offset in the text, and its record's in the table
-	// _PCDATA_InlTreeIndex and _FUNCDATA_InlTree in the runtime.
-	PCDATA_INLINE_INDEX = 2,
-	FUNCDATA_INLINE_TREE = 3,
+	INDEX_ENTRY_SIZE = 8,	  // a function's offset in the text, and its record's in the table
+	PCDATA_INLINE_INDEX = 2,  // the runtime calls it _PCDATA_InlTreeIndex
+	FUNCDATA_INLINE_TREE = 3, // and this _FUNCDATA_InlTree
 	// Functions may share their tables of runs, so more may be read than the file holds.
 	RUN_BYTES_PER_ADDRESS = 1 << 16,
 };

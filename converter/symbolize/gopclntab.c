@@ -8,7 +8,7 @@
 //     20  minpc        the first function's address, which confirms it again
 //     22  text
 //     38  gofunc       the function data; at 40 from Go 1.20
-//     39  textsectmap  a slice of struct text_section
+//     39  textsectmap  a slice of struct text_section; it moves with gofunc
 #include "symbolize/gopclntab.h"
 
 #include "base/memory.h"

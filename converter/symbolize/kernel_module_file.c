@@ -105,6 +105,7 @@ static bool list_symbols(struct elf_file *file, const uint64_t *offsets, struct 
 			return false;
 	}
 
+	// A data symbol after each section keeps its last function from running on.
 	bool has_functions = listing->count;
 	for (size_t i = 0; i < file->section_count; i++)
 		if (offsets[i] != NOT_PLACED &&

@@ -3,9 +3,9 @@
 // Naming comes after all samples have been summed, so a source gets all its addresses at once, in
 // order. It can then pass once over its tables, and read only the parts that were hit.
 //
-//     binary_symbols    a program or library: dwarf/, then gopclntab, then symbol tables and stubs
-//     kernel            a vmlinux, through binary_symbols; then kallsyms; and modules
-//     jitdump, perf_map code that a runtime made
+//     binary_symbols     a program or library: dwarf/, gopclntab, then symbol tables and stubs
+//     kernel             a vmlinux, through binary_symbols; then kallsyms; and modules
+//     jitdump, perf_map  code that a runtime made
 //
 // Sources are asked in turn, the best first, and each answers only what is still open. So one
 // binary may have names from several. names and demangle spell them alike for all.

@@ -234,6 +234,7 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 		if (step != STEP_TAKEN)
 			return step == STEP_PAST_DUMP && !walk->is_guess ? UNWIND_DUMP_EXHAUSTED
 									 : lack_of_rule(stack);
+		// Callers lie higher up. Only a signal frame may lead down, to another stack.
 		if (LIKELY(walk->sp.value > sp))
 			frames_in_place = 0;
 		else if ((walk->sp.value < sp && !walk->is_interrupted) ||

@@ -14,7 +14,8 @@ struct builder {
 
 // One set of .debug_aranges (6.1.2). The padding aligns the pairs, counted from the set's start:
 //
-//     | length | version | unit | address size | segment size | padding | start, size | ... | 0, 0 |
+//     | length | version | unit | address size | segment size | padding |
+//     | start, size | start, size | ... | 0, 0 |
 static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 {
 	uint8_t offset_size;
