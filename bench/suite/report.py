@@ -17,12 +17,14 @@ class Table:
         self._rows = [columns, ("---", *["--:"] * (len(columns) - 1))]
         self.remarks: list[str] = []
         self.faults: list[str] = []
+        self._has_checks = False
 
     def add(self, *cells: str) -> None:
         self._rows.append(cells)
         note("; ".join(cells))
 
     def require(self, holds: bool, fault: str) -> None:
+        self._has_checks = True
         if not holds:
             self.faults.append(fault)
 
@@ -32,12 +34,11 @@ class Table:
     def markdown(self) -> str:
         rows = "\n".join(f"| {' | '.join(row)} |" for row in self._rows)
         verdict = f"**Not met:** {'; '.join(self.faults)}." if self.faults else "Every check holds."
-        return f"{rows}\n\n{verdict}\n" + "".join(f"{remark}\n" for remark in self.remarks)
+        lines = [verdict, *self.remarks] if self._has_checks else self.remarks
+        return f"{rows}\n\n" + "".join(f"{line}\n" for line in lines)
 
 
 def duration(seconds: float) -> str:
-    if seconds >= 7200:
-        return f"{seconds / 3600:,.1f} h"
     if seconds >= 120:
         return f"{seconds / 60:.0f} min"
     return f"{seconds:.{3 if seconds < 1 else 2 if seconds < 10 else 0}f} s"
