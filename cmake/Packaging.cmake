@@ -7,7 +7,9 @@ install(FILES packaging/completion.bash RENAME perf2pprof
 install(FILES packaging/completion.zsh RENAME _perf2pprof
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+# The manual links to these, so they keep their places beside it.
+install(FILES README.md CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES tests/programs/app.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/programs)
 
 # Another program has this name, so it is left out unless the option or the component asks for it.
 if(NOT P2P_PERF_TO_PROFILE)

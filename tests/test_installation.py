@@ -94,6 +94,29 @@ def test_the_package_holds_the_kit_man_page_and_completions(unpacked, pattern):
     assert list(unpacked.glob(pattern))
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_relative_link_of_the_installed_manual_resolves(installed, unpacked):
+    for prefix in (installed / "prefix", unpacked):
+        links = [
+            (page, *link.partition("#")[::2])
+            for page in (prefix / "share/doc/perf2pprof").rglob("*.md")
+            for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", prose_of(page))
+        ]
+        assert links
+        for page, path, anchor in links:
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name} links to #{anchor}"
+
+
 def test_the_package_holds_every_plugin(unpacked):
     families = {path.name for path in (ROOT / "plugins").iterdir() if path.is_dir()} - {"common"}
     assert {path.stem for path in unpacked.glob("lib/perf2pprof/*.so")} == families
