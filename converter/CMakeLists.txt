@@ -7,8 +7,8 @@ function(p2p_layer name)
 	target_link_libraries(p2p_${name} PUBLIC ${ARGN})
 endfunction()
 
-# A layer may use only those before it.
+# A layer may use only those before it. ./dev lint checks that, by this list.
 foreach(layer base perfdata loader binary timeline unwind symbolize events profile formats
-		convert plugin_check cli)
+		summing scanning naming reporting convert plugin_check cli)
 	add_subdirectory(${layer})
 endforeach()

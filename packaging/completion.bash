@@ -3,8 +3,8 @@
 
 _perf2pprof() {
 	local flags='--input --output --force --format --column --files-from --out-dir
-		--skip-existing --merge --fold-aslr --split-by --jobs --pid --tid --comms --cpu --time
-		--event --no-kernel --max-stack --no-inline --labels --fields --sum --symfs
+		--skip-existing --merge --fold-aslr --split-by --every --jobs --pid --tid --comms --cpu
+		--time --event --no-kernel --max-stack --no-inline --labels --fields --sum --symfs
 		--buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux --source-map --plugin-dir
 		--list-plugins --check-plugin --report --strict --quiet --verbose --help --version'
 	local labels='process thread pid tid cpu cgroup data_symbol mem_level pmu guest none'
@@ -22,6 +22,7 @@ _perf2pprof() {
 	case $flag in
 	--format) choices=(-W 'pprof folded') ;;
 	--split-by) choices=(-W process) ;;
+	--every) choices=(-W '500ms 1s 10s 1m 1h') ;;
 	--column) choices=(-W 'samples cpu off_cpu') ;;
 	--labels)
 		choices=(-P "${word%"${word##*,}"}" -W "$labels")

@@ -12,6 +12,7 @@ _arguments -s -S \
 	'(--skip-existing)--merge[sum all inputs into one profile]' \
 	'--fold-aslr[share the mapping of a binary among processes]' \
 	'--split-by=[write a profile for each process]:unit:(process)' \
+	'(--merge --skip-existing)--every=[write a profile for each window of sample time]:duration:(500ms 1s 10s 1m 1h)' \
 	'(-j --jobs)'{-j+,--jobs=}'[threads to use]:number:' \
 	'*'{-p+,--pid=}'[keep these processes]:process IDs:' \
 	'*'{-t+,--tid=}'[keep these threads]:thread IDs:' \

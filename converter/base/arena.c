@@ -108,6 +108,16 @@ void arena_adopt(struct arena *arena, struct arena *other)
 	*other = (struct arena){ 0 };
 }
 
+void arena_release_from(struct arena *arena, const void *allocation)
+{
+	struct arena_block *newest = arena->blocks;
+
+	if (newest && newest->data == allocation) {
+		arena->blocks = newest->next;
+		free(newest);
+	}
+}
+
 void arena_release(struct arena *arena)
 {
 	while (arena->blocks) {

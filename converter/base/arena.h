@@ -22,4 +22,7 @@ MUST_USE char *arena_format(struct arena *arena, const char *format, ...) PRINTF
 
 // Makes `arena` the owner of everything in `other`, which is left empty.
 void arena_adopt(struct arena *arena, struct arena *other);
+// For one who uses up an arena from its newest allocation to its oldest: `allocation` and all later
+// ones are done with. Nothing more may be allocated.
+void arena_release_from(struct arena *arena, const void *allocation);
 void arena_release(struct arena *arena);

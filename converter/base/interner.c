@@ -182,6 +182,11 @@ void interner_freeze(struct interner *table)
 	table->slot_count = 0;
 }
 
+void interner_pop(struct interner *table)
+{
+	arena_release_from(&table->arena, table->items[--table->count]);
+}
+
 size_t interner_memory(const struct interner *table)
 {
 	return table->arena.size + table->capacity * sizeof(struct interned *) +

@@ -49,6 +49,8 @@ void interner_drop(struct interner *table, size_t id);
 void interner_compact(struct interner *table);
 // Makes the table one that can only be walked by id, and frees what served to look keys up.
 void interner_freeze(struct interner *table);
+// Frees the newest entry of a frozen table.
+void interner_pop(struct interner *table);
 // Roughly how many bytes a table that cannot drop holds.
 size_t interner_memory(const struct interner *table);
 

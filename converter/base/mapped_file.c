@@ -181,20 +181,43 @@ int mapped_file_open(const char *path, struct mapped_file *ret)
 	return result;
 }
 
-bool mapped_file_changed(const struct mapped_file *file)
+// False if its path leads nowhere now, or to another file.
+static bool find_status(const struct mapped_file *file, struct stat *now)
+{
+	return file->path && !stat(file->path, now) && now->st_dev == file->status.st_dev &&
+	       now->st_ino == file->status.st_ino;
+}
+
+static bool has_changed(const struct mapped_file *file, bool is_log)
 {
 	const struct stat *then = &file->status;
 	struct stat now;
 
 	if (file->guard && file->guard->faulted)
 		return true;
-	if (!file->path || stat(file->path, &now) || now.st_dev != then->st_dev ||
-	    now.st_ino != then->st_ino)
+	if (!find_status(file, &now))
 		return false;
-	if (now.st_size != then->st_size)
+	if (now.st_size != then->st_size || is_log)
 		return now.st_size < then->st_size || !has_same_tail(file);
 	return now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
 	       now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
+}
+
+bool mapped_file_changed(const struct mapped_file *file)
+{
+	return has_changed(file, false);
+}
+
+bool mapped_log_changed(const struct mapped_file *file)
+{
+	return has_changed(file, true);
+}
+
+bool mapped_log_has_grown(const struct mapped_file *file)
+{
+	struct stat now;
+
+	return find_status(file, &now) && now.st_size > file->status.st_size;
 }
 
 void mapped_file_evict(const struct mapped_file *file, struct span part)

@@ -35,6 +35,11 @@ int mapped_file_open(const char *path, struct mapped_file *ret);
 int mapped_file_from_descriptor(int fd, struct mapped_file *ret);
 // Whether the file has been cut or rewritten in place. Growing and being replaced do no harm.
 bool mapped_file_changed(const struct mapped_file *file);
+// The same for a file that its writer appends to. A write sets the time before the size, so a new
+// time alone says nothing.
+bool mapped_log_changed(const struct mapped_file *file);
+// Whether its path still leads to it, and it has grown since it was mapped.
+bool mapped_log_has_grown(const struct mapped_file *file);
 
 // The kernel maps this much of a file at one touch, at most.
 enum {

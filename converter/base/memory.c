@@ -1,10 +1,24 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/shortage.h"
+
+// Left to itself, glibc soon keeps freed blocks of up to 32 MiB for the thread that asked for them
+// (see mallopt(3)). Tables that one thread fills and another frees would then count twice.
+void memory_init(void)
+{
+	mallopt(M_MMAP_THRESHOLD, HUGE_PAGE_SIZE);
+	mallopt(M_TRIM_THRESHOLD, 8 * HUGE_PAGE_SIZE);
+}
+
+void memory_give_back(void)
+{
+	malloc_trim(0);
+}
 
 void memory_note_failure(void)
 {
@@ -60,12 +74,16 @@ void *memory_new_table(size_t count, size_t item_size)
 	return table;
 }
 
+void *memory_copy(const void *data, size_t size)
+{
+	void *copy = memory_new_raw(size, 1);
+
+	return copy && size ? memcpy(copy, data, size) : copy;
+}
+
 char *memory_strdup(const char *text)
 {
-	size_t size = strlen(text) + 1;
-	char *copy = memory_new_raw(size, 1);
-
-	return copy ? memcpy(copy, text, size) : NULL;
+	return memory_copy(text, strlen(text) + 1);
 }
 
 char *memory_vformat(const char *format, va_list arguments)
@@ -106,6 +124,15 @@ bool memory_grow(void *items_at, size_t *capacity, size_t needed, size_t item_si
 	memcpy(items_at, &items, sizeof(items));
 	*capacity = grown;
 	return true;
+}
+
+void memory_trim(void *items_at, size_t *capacity, size_t count, size_t item_size)
+{
+	const size_t enough = 2 * count + 4;
+	size_t none = 0;
+
+	if (*capacity > 2 * enough && memory_grow(items_at, &none, enough, item_size))
+		*capacity = enough;
 }
 
 void array_sort(void *items, size_t count, size_t item_size,

@@ -15,6 +15,11 @@ enum {
 	HUGE_PAGE_SIZE = 2 << 20
 };
 
+// Call once, before any thread is started.
+void memory_init(void);
+// Gives all free memory back to the system.
+void memory_give_back(void);
+
 // Zeroed room for `count` items, even when there are none.
 MUST_USE void *memory_new(size_t count, size_t item_size);
 // The same, but not zeroed.
@@ -24,6 +29,7 @@ MUST_USE void *memory_new_raw(size_t count, size_t item_size);
 MUST_USE void *memory_new_table(size_t count, size_t item_size);
 // Whole huge pages, not zeroed.
 MUST_USE void *memory_new_huge(size_t size);
+MUST_USE void *memory_copy(const void *data, size_t size);
 MUST_USE char *memory_strdup(const char *text);
 MUST_USE char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
 MUST_USE char *memory_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
@@ -44,6 +50,12 @@ MUST_USE bool memory_grow(void *items_at, size_t *capacity, size_t needed, size_
 #define ARRAY_PUSH(array, ...)                       \
 	(ARRAY_RESERVE(array, (array)->count + 1) && \
 	 ((array)->items[(array)->count++] = (__VA_ARGS__), true))
+
+// Gives back the room of an array that has shrunk a lot.
+#define ARRAY_TRIM(array)                                                \
+	memory_trim(&(array)->items, &(array)->capacity, (array)->count, \
+		    sizeof(__typeof__(*(array)->items)))
+void memory_trim(void *items_at, size_t *capacity, size_t count, size_t item_size);
 
 // qsort, except that an empty array may be NULL.
 void array_sort(void *items, size_t count, size_t item_size,

@@ -2,47 +2,31 @@
 
 #include "base/memory.h"
 
-struct time_queue_entry {
-	uint64_t time, arrival;
-	void *item;
-};
-
-static bool precedes(const struct time_queue_entry *a, const struct time_queue_entry *b)
+bool time_queue_push(struct time_queue *queue, struct timed_item entry)
 {
-	return a->time != b->time ? a->time < b->time : a->arrival < b->arrival;
-}
-
-bool time_queue_push(struct time_queue *queue, uint64_t time, void *item)
-{
-	struct time_queue_entry entry = { time, queue->arrivals++, item };
 	size_t at = queue->count;
 
 	if (!ARRAY_PUSH(queue, entry))
 		return false;
-	for (; at && precedes(&entry, &queue->items[(at - 1) / 2]); at = (at - 1) / 2)
+	for (; at && timed_item_precedes(&entry, &queue->items[(at - 1) / 2]); at = (at - 1) / 2)
 		queue->items[at] = queue->items[(at - 1) / 2];
 	queue->items[at] = entry;
 	return true;
 }
 
-void *time_queue_peek(const struct time_queue *queue, uint64_t limit)
+void *time_queue_pop(struct time_queue *queue)
 {
-	return queue->count && queue->items[0].time <= limit ? queue->items[0].item : NULL;
-}
-
-void *time_queue_pop(struct time_queue *queue, uint64_t limit)
-{
-	struct time_queue_entry *heap = queue->items;
-	void *item = time_queue_peek(queue, limit);
-	if (!item)
+	struct timed_item *heap = queue->items;
+	if (!queue->count)
 		return NULL;
 
-	struct time_queue_entry last = heap[--queue->count];
+	void *item = heap[0].item;
+	struct timed_item last = heap[--queue->count];
 	size_t at = 0;
 	for (size_t child = 1; child < queue->count; at = child, child = 2 * at + 1) {
-		if (child + 1 < queue->count && precedes(&heap[child + 1], &heap[child]))
+		if (child + 1 < queue->count && timed_item_precedes(&heap[child + 1], &heap[child]))
 			child++;
-		if (!precedes(&heap[child], &last))
+		if (!timed_item_precedes(&heap[child], &last))
 			break;
 		heap[at] = heap[child];
 	}

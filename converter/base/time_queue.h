@@ -1,4 +1,4 @@
-// A queue that gives items back in order of time, and those of equal time in order of arrival.
+// A queue that gives items back in order of time, and those of equal time in order of rank.
 #pragma once
 
 #include <stdbool.h>
@@ -7,16 +7,29 @@
 
 #include "base/macros.h"
 
-// A zeroed queue is empty. It does not own what the items point to.
-struct time_queue {
-	struct time_queue_entry *items; // a binary heap
-	size_t count, capacity;
-	uint64_t arrivals;
+struct timed_item {
+	uint64_t time, rank;
+	void *item;
 };
 
-MUST_USE bool time_queue_push(struct time_queue *queue, uint64_t time, void *item);
-// The earliest item if its time is at most `limit`, else NULL.
-void *time_queue_peek(const struct time_queue *queue, uint64_t limit);
-// The same, but removes it.
-void *time_queue_pop(struct time_queue *queue, uint64_t limit);
+// A zeroed queue is empty. It does not own what the items point to.
+struct time_queue {
+	struct timed_item *items; // a binary heap
+	size_t count, capacity;
+};
+
+static inline bool timed_item_precedes(const struct timed_item *a, const struct timed_item *b)
+{
+	return a->time != b->time ? a->time < b->time : a->rank < b->rank;
+}
+
+// NULL if the queue is empty.
+static inline const struct timed_item *time_queue_first(const struct time_queue *queue)
+{
+	return queue->count ? queue->items : NULL;
+}
+
+MUST_USE bool time_queue_push(struct time_queue *queue, struct timed_item entry);
+// Removes the first item, and returns it; NULL if there is none.
+void *time_queue_pop(struct time_queue *queue);
 void time_queue_release(struct time_queue *queue);

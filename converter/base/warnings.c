@@ -9,7 +9,7 @@ enum {
 	DETAILS_SHOWN = 3
 };
 
-struct detail {
+struct warning_detail {
 	const struct warning_kind *kind;
 	const char *text;
 	uint64_t weight;
@@ -17,13 +17,13 @@ struct detail {
 
 void warnings_init(struct warnings *warnings)
 {
-	*warnings = (struct warnings){ .details.value_size = sizeof(struct detail) };
+	*warnings = (struct warnings){ 0 };
 	pthread_mutex_init(&warnings->mutex, NULL);
 }
 
 void warnings_release(struct warnings *warnings)
 {
-	interner_release(&warnings->details);
+	warnings_clear(warnings);
 	pthread_mutex_destroy(&warnings->mutex);
 }
 
@@ -35,11 +35,11 @@ void warnings_add_weighted(struct warnings *warnings, const struct warning_kind 
 		return;
 
 	LOCK_SCOPE(&warnings->mutex);
-	struct interned *entry = interner_add(&warnings->details, key, strlen(key), NULL);
-	struct detail *detail = interned_value(entry);
+	struct interned *entry = INTERNER_ADD_ENTRY(&warnings->details, key, strlen(key), NULL);
+	struct warning_detail *detail = INTERNER_VALUE(&warnings->details, entry);
 	if (detail)
-		*detail = (struct detail){ kind, entry->key + strlen(kind->name) + 1,
-					   MAX(weight, detail->weight) };
+		*detail = (struct warning_detail){ kind, entry->key + strlen(kind->name) + 1,
+						   MAX(weight, detail->weight) };
 }
 
 void warnings_add(struct warnings *warnings, const struct warning_kind *kind, const char *format,
@@ -53,9 +53,32 @@ void warnings_add(struct warnings *warnings, const struct warning_kind *kind, co
 	warnings_add_weighted(warnings, kind, 0, text);
 }
 
+static bool has_kind(const struct warnings *warnings, const struct warning_kind *kind)
+{
+	for (size_t i = 0; i < warnings->details.count; i++) {
+		if (INTERNER_AT(&warnings->details, i)->kind == kind)
+			return true;
+	}
+	return false;
+}
+
+void warnings_add_all(struct warnings *into, const struct warnings *from, size_t limit)
+{
+	for (size_t i = 0; i < from->details.count; i++) {
+		const struct warning_detail *detail = INTERNER_AT(&from->details, i);
+		if (into->details.count < limit || !has_kind(into, detail->kind))
+			warnings_add_weighted(into, detail->kind, detail->weight, detail->text);
+	}
+}
+
+void warnings_clear(struct warnings *warnings)
+{
+	interner_release(&warnings->details.table);
+}
+
 static int compare_details(const void *left, const void *right)
 {
-	const struct detail *a = left, *b = right;
+	const struct warning_detail *a = left, *b = right;
 
 	RETURN_IF_ORDERED(COMPARE(a->kind->is_advice, b->kind->is_advice));
 	RETURN_IF_ORDERED(strcmp(a->kind->name, b->kind->name));
@@ -63,7 +86,7 @@ static int compare_details(const void *left, const void *right)
 	return strcmp(a->text, b->text);
 }
 
-static const char *compose(struct arena *arena, const struct detail *details, size_t count)
+static const char *compose(struct arena *arena, const struct warning_detail *details, size_t count)
 {
 	const struct warning_kind *kind = details->kind;
 	const char *text = arena_format(arena, "%s", details[0].text);
@@ -83,14 +106,14 @@ struct warning *warnings_summarize(struct warnings *warnings, struct arena *aren
 {
 	LOCK_SCOPE(&warnings->mutex);
 	size_t total = warnings->details.count;
-	AUTO(free) struct detail *details = memory_new(total, sizeof(*details));
+	AUTO(free) struct warning_detail *details = memory_new(total, sizeof(*details));
 	struct warning *summary = arena_new(arena, total, sizeof(*summary));
 
 	*count = 0;
 	if (!details || !summary)
 		return NULL;
 	for (size_t i = 0; i < total; i++)
-		details[i] = *(struct detail *)interned_value(warnings->details.items[i]);
+		details[i] = *INTERNER_AT(&warnings->details, i);
 	array_sort(details, total, sizeof(*details), compare_details);
 
 	for (size_t first = 0, end = 0; first < total; first = end) {

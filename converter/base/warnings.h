@@ -18,7 +18,7 @@ struct warning_kind {
 
 struct warnings {
 	pthread_mutex_t mutex;
-	struct interner details;
+	INTERNER_OF(struct warning_detail) details;
 };
 
 // One kind of warning, ready to show.
@@ -38,6 +38,11 @@ void warnings_add(struct warnings *warnings, const struct warning_kind *kind, co
 // The same, where the heaviest details are the ones shown. `text` is NULL if memory ran out.
 void warnings_add_weighted(struct warnings *warnings, const struct warning_kind *kind,
 			   uint64_t weight, const char *text);
+
+// For a run of many windows. `into` keeps at most `limit` details, and one more of each further
+// kind. Neither of these two is thread-safe.
+void warnings_add_all(struct warnings *into, const struct warnings *from, size_t limit);
+void warnings_clear(struct warnings *warnings);
 
 // One entry per kind, advice last, living in `arena`; NULL when memory ran out.
 struct warning *warnings_summarize(struct warnings *warnings, struct arena *arena, size_t *count);

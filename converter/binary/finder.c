@@ -17,6 +17,8 @@ struct found {
 	struct binary_match match;
 	pthread_mutex_t mutex; // held during the search
 	bool is_done;
+	bool is_of_mapping; // the kernel's files are not, and are held to the end
+	bool is_kept;
 	struct stored_binary *held;
 	struct attempts attempts;
 };
@@ -28,7 +30,7 @@ struct binary_finder {
 	int64_t end_time;
 
 	pthread_mutex_t mutex;
-	struct interner requests; // what describe() returns -> struct found
+	INTERNER_OF(struct found) requests; // by what describe() returns
 };
 
 struct error *binary_finder_new(struct binary_store *store, const struct recorded_machine *machine,
@@ -42,24 +44,27 @@ struct error *binary_finder_new(struct binary_store *store, const struct recorde
 	finder->warnings = warnings;
 	finder->is_host = !binary_store_search(store)->symfs && recorded_machine_is_host(machine);
 	finder->end_time = machine->end_time;
-	finder->requests.value_size = sizeof(struct found);
+	finder->requests.table.can_drop = true;
 	pthread_mutex_init(&finder->mutex, NULL);
 	*ret = finder;
 	return NULL;
+}
+
+static void found_release(struct binary_finder *finder, struct found *found)
+{
+	if (found->held)
+		binary_store_release(finder->store, found->held);
+	attempts_release(&found->attempts);
+	pthread_mutex_destroy(&found->mutex);
 }
 
 void binary_finder_free(struct binary_finder *finder)
 {
 	if (!finder)
 		return;
-	for (size_t i = 0; i < finder->requests.count; i++) {
-		struct found *found = interned_value(finder->requests.items[i]);
-		if (found->held)
-			binary_store_release(finder->store, found->held);
-		attempts_release(&found->attempts);
-		pthread_mutex_destroy(&found->mutex);
-	}
-	interner_release(&finder->requests);
+	for (size_t i = 0; i < finder->requests.count; i++)
+		found_release(finder, INTERNER_AT(&finder->requests, i));
+	interner_release(&finder->requests.table);
 	pthread_mutex_destroy(&finder->mutex);
 	free(finder);
 }
@@ -149,8 +154,7 @@ static struct found *entry_for(struct binary_finder *finder, const char *key)
 {
 	LOCK_SCOPE(&finder->mutex);
 	bool added;
-	struct found *found =
-		interned_value(interner_add(&finder->requests, key, strlen(key), &added));
+	struct found *found = INTERNER_ADD_BYTES(&finder->requests, key, strlen(key), &added);
 
 	if (found && added)
 		pthread_mutex_init(&found->mutex, NULL);
@@ -169,6 +173,7 @@ const struct binary_match *binary_finder_find(struct binary_finder *finder,
 	if (!found->is_done)
 		search_for(finder, *request, found);
 	found->is_done = true;
+	found->is_of_mapping = request->mapped_size;
 	return &found->match;
 }
 
@@ -179,12 +184,38 @@ const char *binary_match_attempt(const struct binary_match *match, size_t index)
 	return index < attempts->lines.count ? attempts->lines.items[index] : NULL;
 }
 
+bool binary_match_keep(const struct binary_match *match)
+{
+	struct found *found = CONTAINER_OF(match, struct found, match);
+
+	found->is_kept = found->is_kept || !found->held || !binary_changed_file(match->binary);
+	return found->is_kept;
+}
+
+bool binary_finder_sweep(struct binary_finder *finder)
+{
+	bool has_let_go = false;
+
+	for (size_t i = 0; i < finder->requests.count; i++) {
+		struct found *found = INTERNER_AT(&finder->requests, i);
+		if (found->is_kept || !found->is_of_mapping) {
+			found->is_kept = false;
+			continue;
+		}
+		has_let_go |= found->held != NULL;
+		found_release(finder, found);
+		interner_drop(&finder->requests.table, i);
+	}
+	interner_compact(&finder->requests.table);
+	return has_let_go;
+}
+
 struct error *binary_finder_check(struct binary_finder *finder)
 {
 	LOCK_SCOPE(&finder->mutex);
 
 	for (size_t i = 0; i < finder->requests.count; i++) {
-		const struct found *found = interned_value(finder->requests.items[i]);
+		const struct found *found = INTERNER_AT(&finder->requests, i);
 		const char *path = found->held ? binary_changed_file(found->match.binary) : NULL;
 		if (path)
 			return error_new("%s changed while it was being read", path);

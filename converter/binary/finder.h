@@ -1,4 +1,4 @@
-// Finds the files that one recording refers to, and holds them until it is done. Thread-safe.
+// Finds the files that one recording refers to, and holds them while it needs them. Thread-safe.
 #pragma once
 
 #include "base/warnings.h"
@@ -56,6 +56,12 @@ const struct binary_match *binary_finder_find(struct binary_finder *finder,
 
 // "PATH: outcome" for each path tried so far, for debug files too; NULL past the last.
 const char *binary_match_attempt(const struct binary_match *match, size_t index);
+
+// Between windows, with no other thread running: the sweep lets go of each file of a mapping that
+// has not been kept since the last one, and returns whether there were any. A file that has been
+// rewritten in place cannot be kept.
+bool binary_match_keep(const struct binary_match *match);
+bool binary_finder_sweep(struct binary_finder *finder);
 
 // An error if a file in use was cut or rewritten.
 MUST_USE struct error *binary_finder_check(struct binary_finder *finder);

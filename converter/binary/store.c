@@ -27,8 +27,9 @@ struct binary_store {
 	const struct plugin_set *plugins;
 	size_t memory_budget;
 
-	pthread_mutex_t mutex;	   // guards the rest
-	struct interner binaries;  // what identify() returns -> struct stored_binary
+	pthread_mutex_t mutex;			    // guards the rest
+	INTERNER_OF(struct stored_binary) binaries; // by what identify() returns
+	size_t freed;				    // of those
 	struct stored_binary idle; // the head of a ring, whose `newer` is the oldest
 	size_t idle_size;
 	struct {
@@ -54,7 +55,7 @@ struct error *binary_store_new(const struct search_options *search,
 	}
 	store->plugins = plugins;
 	store->memory_budget = memory_budget;
-	store->binaries.value_size = sizeof(struct stored_binary);
+	store->binaries.table.can_drop = true;
 	store->idle.older = store->idle.newer = &store->idle;
 	pthread_mutex_init(&store->mutex, NULL);
 	*ret = TAKE(store);
@@ -65,11 +66,9 @@ void binary_store_free(struct binary_store *store)
 {
 	if (!store)
 		return;
-	for (size_t i = 0; i < store->binaries.count; i++) {
-		struct stored_binary *stored = interned_value(store->binaries.items[i]);
-		binary_free(stored->binary);
-	}
-	interner_release(&store->binaries);
+	for (size_t i = 0; i < store->binaries.count; i++)
+		binary_free(INTERNER_AT(&store->binaries, i)->binary);
+	interner_release(&store->binaries.table);
 	for (size_t i = 0; i < store->attachments.count; i++)
 		store->attachments.items[i].kind->destroy(store->attachments.items[i].object);
 	free(store->attachments.items);
@@ -159,8 +158,7 @@ struct stored_binary *binary_store_hold(struct binary_store *store, struct binar
 		return NULL;
 
 	LOCK_SCOPE(&store->mutex);
-	struct stored_binary *stored =
-		interned_value(interner_add(&store->binaries, key, strlen(key), NULL));
+	struct stored_binary *stored = INTERNER_ADD_BYTES(&store->binaries, key, strlen(key), NULL);
 	if (!stored)
 		return NULL;
 	if (!stored->binary)
@@ -174,6 +172,20 @@ struct stored_binary *binary_store_hold(struct binary_store *store, struct binar
 	return stored;
 }
 
+// Entries without a binary go once they are half of the table, as on a server that builds programs.
+static void discard(struct binary_store *store, struct stored_binary *stored)
+{
+	binary_free(TAKE(stored->binary));
+	if (++store->freed <= store->binaries.count / 2)
+		return;
+	for (size_t i = 0; i < store->binaries.count; i++) {
+		if (!INTERNER_AT(&store->binaries, i)->binary)
+			interner_drop(&store->binaries.table, i);
+	}
+	interner_compact(&store->binaries.table);
+	store->freed = 0;
+}
+
 void binary_store_release(struct binary_store *store, struct stored_binary *held)
 {
 	LOCK_SCOPE(&store->mutex);
@@ -181,7 +193,7 @@ void binary_store_release(struct binary_store *store, struct stored_binary *held
 	if (--held->holders)
 		return;
 	if (binary_changed_file(held->binary)) { // what was read from it cannot be trusted
-		binary_free(TAKE(held->binary));
+		discard(store, held);
 		return;
 	}
 	held->idle_size = binary_memory(held->binary);
@@ -192,6 +204,6 @@ void binary_store_release(struct binary_store *store, struct stored_binary *held
 	while (store->idle_size > store->memory_budget) {
 		struct stored_binary *oldest = store->idle.newer;
 		leave_idle(store, oldest);
-		binary_free(TAKE(oldest->binary));
+		discard(store, oldest);
 	}
 }

@@ -11,6 +11,7 @@
 #include "cli/report_file.h"
 #include "cli/resources.h"
 #include "cli/sequence.h"
+#include "cli/window_files.h"
 #include "profile/fold_aslr.h"
 #include "profile/merge.h"
 
@@ -32,8 +33,8 @@ struct batch {
 	struct output_rules rules;
 	struct arena arena;
 	const char **stems;
-	struct job *jobs; // a ring of `window`
-	size_t window;
+	struct job *jobs; // a ring
+	size_t job_count;
 	struct meter meter;
 
 	// Used in input order, by one thread at a time.
@@ -59,10 +60,8 @@ static void batch_release(struct batch *batch)
 static struct error *convert_input(struct batch *batch, size_t index, struct outcome *outcome,
 				   struct profile **ret)
 {
-	TRY(convert(batch->converter, outcome->input, meter_watch(&batch->meter, index),
-		    &outcome->report, ret));
-	profile_freeze(*ret); // it may be copied, or wait to be merged, before it is written
-	return NULL;
+	return convert(batch->converter, outcome->input, meter_watch(&batch->meter, index),
+		       &outcome->report, ret);
 }
 
 // Among many inputs, an error about an output must say whose it is.
@@ -80,6 +79,9 @@ static struct error *convert_to_file(struct batch *batch, size_t index, struct o
 				     .outcome = outcome };
 	AUTO(profile_free) struct profile *profile = NULL;
 
+	if (batch->options->window_length)
+		return window_files_convert(&delivery, meter_watch(&batch->meter, index),
+					    &batch->report);
 	TRY(blame(batch, outcome->input, delivery_prepare(&delivery)));
 	if (outcome->is_skipped)
 		return NULL;
@@ -92,7 +94,7 @@ static struct error *convert_to_file(struct batch *batch, size_t index, struct o
 static void work(void *context, size_t index)
 {
 	struct batch *batch = context;
-	struct job *job = &batch->jobs[index % batch->window];
+	struct job *job = &batch->jobs[index % batch->job_count];
 	struct outcome *outcome = &job->outcome;
 	struct shortage_scope own_shortages = { 0 };
 	struct shortage_scope *outer = shortage_enter(&own_shortages);
@@ -112,7 +114,7 @@ static struct error *merge(struct batch *batch, const struct job *job)
 		return error_no_memory();
 
 	for (size_t i = 0; i < report->event_count; i++) {
-		const struct event_report *event = &report->events[i];
+		const struct event_totals *event = &report->events[i];
 		events[i] = (struct merge_event){ event->name, event->count_column,
 						  event->period_column, event->is_cpu_measure };
 	}
@@ -130,7 +132,7 @@ static void announce(struct batch *batch, const struct outcome *outcome)
 static void conclude(void *context, size_t index)
 {
 	struct batch *batch = context;
-	struct job *job = &batch->jobs[index % batch->window];
+	struct job *job = &batch->jobs[index % batch->job_count];
 	struct outcome *outcome = &job->outcome;
 
 	if (batch->merger && !outcome->error)
@@ -177,7 +179,8 @@ static struct error *prepare(struct batch *batch)
 	if (options->out_dir)
 		TRY(destination_make_folder(options->out_dir));
 	if (options->report)
-		TRY(report_file_open(&batch->report, &batch->rules, batch->converter->plugins));
+		TRY(report_file_open(&batch->report, &batch->rules,
+				     batch->converter->scanning.plugins));
 	if (!options->merge) {
 		batch->stems = output_names_choose_stems(&options->inputs, &batch->arena);
 		return batch->stems ? NULL : error_no_memory();
@@ -193,8 +196,8 @@ static struct error *prepare(struct batch *batch)
 
 static bool wants_progress(const struct options *options)
 {
-	bool prints_text =
-		is_standard_stream(options->output) || is_standard_stream(options->report);
+	bool prints_text = is_standard_stream(options->output) ||
+			   is_standard_stream(options->report) || options->window_length;
 
 	return !options->quiet && progress_can_show() && !(prints_text && isatty(STDOUT_FILENO));
 }
@@ -202,14 +205,15 @@ static bool wants_progress(const struct options *options)
 static struct error *convert_all(struct batch *batch)
 {
 	const struct options *options = batch->options;
-	struct pool *pool = batch->converter->pool;
+	struct pool *pool = batch->converter->scanning.pool;
 	size_t limit = resources_conversion_limit(), width = MIN(pool_threads(pool), limit);
 	size_t ahead = options->merge ? INPUTS_AHEAD_OF_MERGE : INPUTS_AHEAD;
 	SCOPED(progress_stop)
 	struct progress_bar bar = { .read = meter_read, .context = &batch->meter };
 
-	batch->window = MIN(width * ahead, options->inputs.count);
-	batch->jobs = arena_new(&batch->arena, batch->window, sizeof(*batch->jobs));
+	// Windows are announced and reported as they come, so their inputs take turns.
+	batch->job_count = options->window_length ? 1 : MIN(width * ahead, options->inputs.count);
+	batch->jobs = arena_new(&batch->arena, batch->job_count, sizeof(*batch->jobs));
 	if (!batch->jobs)
 		return error_no_memory();
 	if (wants_progress(options)) {
@@ -219,7 +223,7 @@ static struct error *convert_all(struct batch *batch)
 
 	struct sequence sequence = { .count = options->inputs.count,
 				     .width = width,
-				     .window = batch->window,
+				     .window = batch->job_count,
 				     .work = work,
 				     .conclude = conclude,
 				     .context = batch };

@@ -6,11 +6,15 @@
 #include "cli/batch.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/interrupt.h"
 #include "cli/resources.h"
 #include "plugin_check/plugin_check.h"
 
-// For binaries that no conversion is using, kept in case a later input needs them.
-static const size_t IDLE_BINARY_BUDGET = (size_t)512 << 20;
+// For binaries that no conversion is using, kept in case a later input or window needs them.
+enum {
+	IDLE_BINARY_BUDGET = 512 << 20,
+	IDLE_BINARY_BUDGET_OF_ONE_INPUT = 128 << 20,
+};
 
 static struct error *load_plugins(const struct options *options, struct plugin_set **ret)
 {
@@ -40,25 +44,31 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 					 .debug_dir_count = options->debug_dirs.count,
 					 .debuginfod = options->debuginfod };
 	unsigned threads = options->threads ? options->threads : resources_cpu_count();
+	const bool is_alone = options->inputs.count == 1;
 
 	TRY(selection_parse(&options->selection, &selection));
 	TRY(load_plugins(options, &plugins));
 	warn_of_refusals(options, plugins, status);
-	TRY(binary_store_new(&search, plugins, IDLE_BINARY_BUDGET, &store));
+	TRY(binary_store_new(&search, plugins,
+			     is_alone ? IDLE_BINARY_BUDGET_OF_ONE_INPUT : IDLE_BINARY_BUDGET,
+			     &store));
 	TRY(pool_new(MIN(threads, MAX_THREADS), &pool));
 
-	struct converter converter = { .pool = pool,
-				       .plugins = plugins,
-				       .store = store,
-				       .selection = selection,
-				       .kallsyms = options->kallsyms,
-				       .vmlinux = options->vmlinux,
-				       .source_maps = options->source_maps,
-				       .source_map_count = options->source_map_texts.count,
-				       .max_stack = options->max_stack,
-				       .no_kernel = options->no_kernel,
-				       .no_inline = options->no_inline,
-				       .needs_process_labels = options->split_by };
+	const struct converter converter = {
+		.scanning = { .pool = pool,
+			      .plugins = plugins,
+			      .store = store,
+			      .selection = selection,
+			      .kallsyms = options->kallsyms,
+			      .vmlinux = options->vmlinux,
+			      .max_stack = options->max_stack,
+			      .no_kernel = options->no_kernel,
+			      .needs_process_labels = options->split_by,
+			      .window_length = options->window_length,
+			      .open_pipe = is_alone ? &interrupt_open_pipe : NULL },
+		.naming = { options->source_maps, options->source_map_texts.count,
+			    options->no_inline },
+	};
 	return batch_run(options, &converter, status);
 }
 

@@ -10,6 +10,7 @@ struct delivery {
 	const struct converter *converter;
 	const char *stem;	 // names the output, unless -o does
 	struct outcome *outcome; // learns the paths written
+	size_t window_number;	 // from 1; then each path goes to standard output too
 
 	// Set by delivery_prepare().
 	const char *path;

@@ -27,6 +27,8 @@ const struct flag flags[] = {
 	FLAG("merge", 0, SWITCH, merge, NULL, "sum all inputs into one profile"),
 	FLAG("fold-aslr", 0, SWITCH, fold_aslr, NULL, "share a binary's mapping among processes"),
 	FLAG("split-by", 0, TEXT, split_by, "process", "write a profile for each process"),
+	FLAG("every", 0, TEXT, every, "DURATION",
+	     "write a profile for each 500ms, 10s, 1m... of\nsample time, and print its path"),
 	FLAG("jobs", 'j', NUMBER, threads, "N", "threads to use (default: one per usable CPU)",
 	     .limit = MAX_THREADS),
 

@@ -16,6 +16,7 @@ static const char introduction[] =
 	"  perf record --call-graph dwarf ./app && perf2pprof\n"
 	"  pprof -http=: perf.pb.gz\n"
 	"  perf record -g -o - ./app | perf2pprof - -o app.pb.gz\n"
+	"  perf record -g -k mono -o - ./app | perf2pprof - --every 1m\n"
 	"  perf2pprof --out-dir profiles --report report.json runs/*.data\n"
 	"  perf2pprof --merge -o all.pb.gz runs/*.data\n"
 	"  perf2pprof --format folded -o - | flamegraph.pl > flame.svg\n";

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 struct metered_input {
-	struct conversion_progress progress;
+	struct scan_progress progress;
 	uint64_t size; // of a regular file; only a conversion can tell for other inputs
 	atomic_bool is_finished, is_skipped;
 };
@@ -30,7 +30,7 @@ void meter_release(struct meter *meter)
 	free(meter->inputs);
 }
 
-struct conversion_progress *meter_watch(struct meter *meter, size_t index)
+struct scan_progress *meter_watch(struct meter *meter, size_t index)
 {
 	return meter->inputs ? &meter->inputs[index].progress : NULL;
 }

@@ -14,6 +14,6 @@ MUST_USE struct error *meter_init(struct meter *meter, const struct string_list 
 void meter_release(struct meter *meter);
 
 // These three are thread-safe. The first gives what to pass to convert().
-struct conversion_progress *meter_watch(struct meter *meter, size_t index);
+struct scan_progress *meter_watch(struct meter *meter, size_t index);
 void meter_finish(struct meter *meter, size_t index, bool is_skipped);
 struct progress_reading meter_read(void *meter);

@@ -85,6 +85,29 @@ static struct error *check_outputs(const struct options *options)
 	return NULL;
 }
 
+static struct error *check_windows(struct options *options)
+{
+	struct stat status;
+
+	if (!options->every)
+		return NULL;
+	TRY(duration_parse("--every", options->every, &options->window_length));
+	if (options->merge)
+		return error_usage("--every divides a recording and --merge joins them: give one");
+	if (options->skip_existing)
+		return error_usage(
+			"--every numbers its files from 1 in each run, so one that exists "
+			"may hold another time: leave out --skip-existing");
+	if (is_standard_stream(options->report))
+		return error_usage(
+			"--every prints its paths on standard output: give --report a file");
+	if (options->output && (is_standard_stream(options->output) ||
+				(!stat(options->output, &status) && !S_ISREG(status.st_mode))))
+		return error_usage("--every writes several files: give --out-dir, not -o %s",
+				   options->output);
+	return NULL;
+}
+
 static size_t count_standard_streams(const struct string_list *paths)
 {
 	size_t count = 0;
@@ -134,6 +157,7 @@ struct error *options_read(int argc, char **argv, struct options *options)
 
 	TRY(choose_format(options));
 	TRY(check_outputs(options));
+	TRY(check_windows(options));
 	TRY(read_source_maps(options));
 	return gather_inputs(options);
 }

@@ -19,7 +19,7 @@ enum {
 struct options {
 	struct string_list inputs, input_lists;
 	const char *output, *out_dir, *report;
-	const char *format_name, *column, *split_by;
+	const char *format_name, *column, *split_by, *every;
 	bool force, skip_existing, merge, fold_aslr, strict, quiet, verbose;
 	uint32_t threads;
 
@@ -37,6 +37,7 @@ struct options {
 	// Derived from the above.
 	bool is_stand_in; // called as perf_to_profile, by pprof
 	const struct output_format *format;
+	uint64_t window_length;		// in nanoseconds
 	struct source_map *source_maps; // one for each of `source_map_texts`
 	struct arena arena;
 };

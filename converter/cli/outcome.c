@@ -11,6 +11,7 @@ void outcome_release(struct outcome *outcome)
 	error_free(outcome->error);
 	arena_release(&outcome->report.arena);
 	string_list_release(&outcome->outputs);
+	interner_release(&outcome->told);
 	*outcome = (struct outcome){ 0 };
 }
 
@@ -53,8 +54,9 @@ static void print_summary(const struct outcome *outcome, const char *input)
 		snprintf(events, sizeof(events), " of %s", report->events[0].name);
 	else if (report->event_count)
 		snprintf(events, sizeof(events), " of %zu events", report->event_count);
-	if (outputs->count > 1)
-		snprintf(more, sizeof(more), " and %zu more", outputs->count - 1);
+	if (outputs->count + outcome->further_outputs > 1)
+		snprintf(more, sizeof(more), " and %zu more",
+			 outputs->count + outcome->further_outputs - 1);
 	console_say("%s: %" PRIu64 " sample%s%s%s%s%s", input, report->samples,
 		    text_plural(report->samples), events, outputs->count ? " -> " : "",
 		    outputs->count ? shown_name(outputs->items[0], "standard output") : "", more);
@@ -89,9 +91,29 @@ void outcome_print(const struct outcome *outcome, const struct options *options)
 	}
 	if (!options->is_stand_in) // pprof's temporary file is of no interest
 		print_summary(outcome, input);
-	for (size_t i = 0; i < outcome->report.warning_count; i++)
-		console_say("warning: %s%s%s", is_batch ? input : "", is_batch ? ": " : "",
-			    outcome->report.warnings[i].message);
+	for (size_t i = 0; i < outcome->report.warning_count; i++) {
+		const char *message = outcome->report.warnings[i].message;
+		if (!interner_find(&outcome->told, message, strlen(message)))
+			console_say("warning: %s%s%s", is_batch ? input : "", is_batch ? ": " : "",
+				    message);
+	}
 	if (options->verbose)
 		print_binaries(&outcome->report);
+}
+
+struct error *outcome_print_new_warnings(struct outcome *outcome, const char *path,
+					 const struct conversion_report *window,
+					 const struct options *options)
+{
+	for (size_t i = 0; !options->quiet && i < window->warning_count; i++) {
+		const struct warning *warning = &window->warnings[i];
+		const char *kind = warning->kind->name;
+		if (interner_find(&outcome->told, kind, strlen(kind)))
+			continue;
+		if (!interner_string(&outcome->told, kind) ||
+		    !interner_string(&outcome->told, warning->message))
+			return error_no_memory();
+		console_say("warning: first in %s: %s", path, warning->message);
+	}
+	return NULL;
 }

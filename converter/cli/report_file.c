@@ -1,5 +1,8 @@
 #include "cli/report_file.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 enum {
 	REPORT_VERSION = 1
 };
@@ -12,7 +15,12 @@ static void add_strings(struct json *json, const char *key, const char *const *i
 	json_close(json, ']');
 }
 
-static void add_event(struct json *json, const struct event_report *event)
+static void add_outputs(struct json *json, const struct string_list *outputs)
+{
+	add_strings(json, "outputs", outputs->items, outputs->count);
+}
+
+static void add_event(struct json *json, const struct event_totals *event)
 {
 	json_open(json, NULL, '{');
 	json_string(json, "name", event->name);
@@ -46,7 +54,7 @@ static void add_warning(struct json *json, const struct warning *warning)
 	json_close(json, '}');
 }
 
-static void add_findings(struct json *json, const struct conversion_report *report)
+static void add_statistics(struct json *json, const struct conversion_report *report)
 {
 	json_number(json, "samples", report->samples);
 	json_number(json, "lost_samples", report->lost_samples);
@@ -82,7 +90,6 @@ static void add_result(struct json *json, const struct outcome *outcome)
 	json_string(json, "status", outcome->error ? "failed" : success);
 	json_string(json, "error", outcome->error ? error_message(outcome->error) : NULL);
 	json_string(json, "error_code", outcome->error ? codes[error_code(outcome->error)] : NULL);
-	add_strings(json, "outputs", outcome->outputs.items, outcome->outputs.count);
 }
 
 static void flush(struct report_file *file)
@@ -119,19 +126,84 @@ struct error *report_file_open(struct report_file *file, const struct output_rul
 	return NULL;
 }
 
+static void begin_input(struct json *json, const char *input)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "input", input);
+}
+
+void report_file_add_window(struct report_file *file, const char *input,
+			    const struct string_list *outputs, const struct profile *profile,
+			    const struct conversion_report *window)
+{
+	struct json *json = &file->json;
+
+	if (file->output.destination && !file->problem && !file->has_windows) {
+		file->problem = io_open_temporary(&file->paths_fd);
+		file->has_windows = !file->problem;
+		begin_input(json, input);
+		json_open(json, "windows", '[');
+		file->paths.depth = json->depth;
+		file->paths.needs_comma = false;
+	}
+	if (!file->has_windows || file->problem)
+		return;
+	json_open(json, NULL, '{');
+	add_outputs(json, outputs);
+	json_number(json, "time_nanos", (uint64_t)profile->time_nanos);
+	json_number(json, "duration_nanos", (uint64_t)profile->duration_nanos);
+	add_statistics(json, window);
+	json_close(json, '}');
+	for (size_t i = 0; i < outputs->count; i++)
+		json_string(&file->paths, NULL, outputs->items[i]);
+	file->problem = json_flush(&file->paths, file->paths_fd);
+	flush(file);
+}
+
+static void add_outputs_of_windows(struct report_file *file)
+{
+	char text[1 << 12];
+	size_t got = sizeof(text);
+
+	json_open(&file->json, "outputs", '[');
+	flush(file);
+	if (!file->problem && lseek(file->paths_fd, 0, SEEK_SET))
+		file->problem = errno;
+	while (!file->problem && got == sizeof(text))
+		file->problem = io_read(file->paths_fd, text, sizeof(text), &got)
+					?: io_write(file->output.fd, text, got);
+	file->json.needs_comma = true;
+	json_close(&file->json, ']');
+	close(file->paths_fd);
+	file->has_windows = false;
+}
+
 void report_file_add(struct report_file *file, const struct outcome *outcome)
 {
 	struct json *json = &file->json;
 
 	if (!file->output.destination || file->problem)
 		return;
-	json_open(json, NULL, '{');
-	json_string(json, "input", outcome->input);
+	if (file->has_windows)
+		json_close(json, ']');
+	else
+		begin_input(json, outcome->input);
 	add_result(json, outcome);
+	if (file->has_windows)
+		add_outputs_of_windows(file);
+	else
+		add_outputs(json, &outcome->outputs);
 	if (!outcome->error && !outcome->is_skipped)
-		add_findings(json, &outcome->report);
+		add_statistics(json, &outcome->report);
 	json_close(json, '}');
 	flush(file);
+}
+
+struct error *report_file_check(const struct report_file *file)
+{
+	return file->problem
+		       ? error_system(file->problem, "cannot write %s", file->destination.name)
+		       : NULL;
 }
 
 struct error *report_file_finish(struct report_file *file, const struct outcome *merged,
@@ -145,14 +217,14 @@ struct error *report_file_finish(struct report_file *file, const struct outcome 
 	if (merged) {
 		json_open(json, "merged", '{');
 		add_result(json, merged);
+		add_outputs(json, &merged->outputs);
 		json_number(json, "samples", merged->report.samples);
 		json_close(json, '}');
 	}
 	json_number(json, "exit_status", status);
 	json_close(json, '}');
 	flush(file);
-	if (file->problem)
-		return error_system(file->problem, "cannot write %s", file->destination.name);
+	TRY(report_file_check(file));
 
 	// One of this run's profiles may have taken the name since.
 	SCOPED(destination_release) struct destination again = { 0 };
@@ -165,4 +237,7 @@ void report_file_release(struct report_file *file)
 	output_close(&file->output);
 	destination_release(&file->destination);
 	json_release(&file->json);
+	json_release(&file->paths);
+	if (file->has_windows)
+		close(file->paths_fd);
 }

@@ -1,44 +1,43 @@
-// Turns recordings into profiles.
+// Turns a recording into profiles, by taking each window of it through the stages:
+//
+//     scanning --chunks--> summing --tallies--> naming --> profile
+//        |                    |                    |
+//        +--------------------+--------------------+-> reporting --> report
+//
+// Scanning and the workers last as long as the input. Tallies, names, the profile and the
+// statistics last for one window. Without --every, all of the input is one window.
 #pragma once
 
-#include <stdatomic.h>
-
-#include "base/pool.h"
-#include "binary/store.h"
-#include "convert/report.h"
-#include "events/selection.h"
+#include "naming/context.h"
 #include "profile/profile.h"
+#include "reporting/report.h"
+#include "scanning/options.h"
 
-enum {
-	MAX_STACK_DEPTH = 8192
-};
-
-struct source_map {
-	const char *from, *to; // leading parts of a source path
-};
-
-// What all the conversions of a run share. Everything is borrowed.
+// What all the conversions of a run share.
 struct converter {
-	struct pool *pool;
-	const struct plugin_set *plugins;
-	struct binary_store *store;
-	const struct selection *selection;
-	const char *kallsyms, *vmlinux; // NULL unless the user named them
-	const struct source_map *source_maps;
-	size_t source_map_count;
-	uint32_t max_stack; // 0 for MAX_STACK_DEPTH
-	bool no_kernel, no_inline;
-	bool needs_process_labels; // `process` and `pid`, whatever the selection says
+	struct scan_options scanning;
+	struct naming_options naming;
 };
 
-// For another thread to watch. `total` is 0 while it is unknown, as it stays for a pipe.
-struct conversion_progress {
-	_Atomic uint64_t done, total; // bytes of input
-};
-
-// Converts the file or directory `input`; "-" is standard input. Several calls may run at once.
+// Both convert the file or directory `input`; "-" is standard input. Several calls may run at once.
 // An error names the input. Release the report's arena whatever the outcome. `progress` may be
 // NULL.
+
+// For a converter without a window length.
 MUST_USE struct error *convert(const struct converter *converter, const char *input,
-			       struct conversion_progress *progress,
-			       struct conversion_report *report, struct profile **ret);
+			       struct scan_progress *progress, struct conversion_report *report,
+			       struct profile **ret);
+
+struct window_taker {
+	// Is given each window that has anything in it, in order, and may replace the profile.
+	// `is_live` says that the input is a pipe, and so may have no end. An error stops all.
+	struct error *(*take)(void *context, struct profile **profile,
+			      const struct conversion_report *report, bool is_live);
+	void *context;
+};
+
+// For a converter with one. `report` is of all the windows together.
+MUST_USE struct error *convert_windows(const struct converter *converter, const char *input,
+				       struct scan_progress *progress,
+				       struct conversion_report *report,
+				       const struct window_taker *taker);

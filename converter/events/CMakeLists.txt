@@ -1,2 +1,2 @@
 pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
-p2p_layer(events p2p_perfdata PkgConfig::traceevent)
+p2p_layer(events p2p_perfdata p2p_timeline PkgConfig::traceevent)

@@ -49,6 +49,8 @@ struct catalog {
 	bool has_blocked_time, has_weights; // among the selected events
 };
 
+typedef INTERNER_OF(const char *) cgroup_paths; // by the id that samples carry
+
 // Everything lives in `arena`. Fails if the selection names an event or field that is not there.
 MUST_USE struct error *catalog_build(const struct recording *recording,
 				     const struct selection *selection, struct arena *arena,

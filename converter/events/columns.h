@@ -26,6 +26,14 @@ struct column_plan {
 	bool measures_cpu; // the first pair is of a clock or of cycles
 };
 
+// What one pair of columns has come to.
+struct event_totals {
+	const char *name; // as recorded
+	const char *count_column, *period_column;
+	uint64_t samples, period;
+	bool is_cpu_measure; // the primary event, if that measures time on the CPU
+};
+
 // Everything lives in `arena`; false when memory ran out.
 MUST_USE bool column_plan_build(const struct catalog *catalog, const struct selection *selection,
 				struct arena *arena, struct column_plan *ret);

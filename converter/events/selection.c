@@ -145,6 +145,51 @@ static bool parse_percent(const char *text, struct interval *ret)
 	return true;
 }
 
+// One number and its unit, such as "1.5s".
+static bool read_duration(const char **text, uint64_t *ret)
+{
+	enum {
+		DECIMALS = 6
+	};
+	static const struct {
+		const char *name;
+		uint64_t milliseconds; // so a millionth of the unit is this many nanoseconds
+	} units[] = { { "ms", 1 },	{ "s", 1000 },	  { "sec", 1000 },  { "m", 60000 },
+		      { "min", 60000 }, { "h", 3600000 }, { "d", 86400000 } };
+
+	if (!read_number(text, DECIMALS, ret))
+		return false;
+	*text += strspn(*text, " ");
+
+	const size_t length = strcspn(*text, "0123456789. ");
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		if (strlen(units[i].name) != length ||
+		    strncasecmp(*text, units[i].name, length) != 0)
+			continue;
+		*text += length + strspn(*text + length, " ");
+		return !__builtin_mul_overflow(*ret, units[i].milliseconds, ret);
+	}
+	return false;
+}
+
+struct error *duration_parse(const char *flag, const char *text, uint64_t *ret)
+{
+	enum {
+		SHORTEST = 1000000
+	};
+	uint64_t part;
+
+	*ret = 0;
+	for (const char *at = text; *at; *ret += part) {
+		if (!read_duration(&at, &part) || part > INT64_MAX - *ret)
+			return error_usage("%s takes a duration with its unit, such as 500ms, 10s, "
+					   "1m or 1h, not '%s'",
+					   flag, text);
+	}
+	return *ret < SHORTEST ? error_usage("%s: '%s' is under the limit of 1ms", flag, text)
+			       : NULL;
+}
+
 struct interval_syntax {
 	const char *separators;
 	bool (*parse)(const char *text, struct interval *ret);

@@ -64,6 +64,9 @@ MUST_USE struct error *selection_parse(const struct selection_flags *flags, stru
 void selection_free(struct selection *selection);
 DEFINE_AUTO(selection_free, struct selection)
 
+// Reads "500ms", "1.5s", "1m30s" and the like, of a millisecond or more, into nanoseconds.
+MUST_USE struct error *duration_parse(const char *flag, const char *text, uint64_t *ret);
+
 // Widens a span of time, in which 0 stands for none yet. Times that perf made up are passed over.
 static inline void interval_include_time(struct interval *span, uint64_t time)
 {

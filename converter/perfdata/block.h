@@ -14,6 +14,7 @@ struct block {
 	const struct mapped_file *file; // NULL for a buffer; nothing else matters for a file
 	struct block_pool *pool;
 	_Atomic unsigned references;
+	unsigned waiting_chunks; // for the one thread that reads
 	struct block *next_free;
 	uint8_t *data; // BLOCK_SIZE bytes
 };

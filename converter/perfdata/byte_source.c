@@ -1,18 +1,15 @@
 #include "perfdata/byte_source.h"
 
-#include <fcntl.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/io.h"
 #include "base/memory.h"
 
 enum {
 	MAGIC_SIZE = 4,
 	PACKED_BUFFER_SIZE = 1 << 17,
-	PIPE_CAPACITY = 1 << 20,
 	GZIP_ONLY = 16, // added to zlib's window bits
 };
 
@@ -23,13 +20,12 @@ enum packing {
 };
 
 struct byte_source {
-	int fd;
+	struct feed feed;
 	enum packing packing;
 	z_stream gzip;
 	ZSTD_DCtx *zstd;
-	bool is_mid_frame, is_at_end;
+	bool is_mid_frame;
 	const char *damage;
-	uint64_t consumed;
 	struct span unread; // in `buffer`
 	uint8_t buffer[PACKED_BUFFER_SIZE];
 };
@@ -55,20 +51,19 @@ bool byte_source_is_packed(struct span start)
 
 static struct error *read_raw(struct byte_source *source, uint8_t *buffer, size_t size, size_t *got)
 {
-	int problem = 0;
+	const int problem = feed_read(&source->feed, buffer, size, got);
 
-	*got = 0;
-	if (!source->is_at_end) // a terminal would wait for a second end
-		problem = io_read(source->fd, buffer, size, got);
-	source->is_at_end = *got < size;
-	source->consumed += *got;
 	return problem ? error_system(problem, "cannot read") : NULL;
 }
 
-static struct error *refill(struct byte_source *source, size_t size)
+static struct error *read_magic(struct byte_source *source)
 {
-	source->unread.data = source->buffer;
-	return read_raw(source, source->buffer, size, &source->unread.size);
+	struct span *magic = &source->unread;
+
+	magic->data = source->buffer;
+	for (size_t got = 1; got && magic->size < MAGIC_SIZE; magic->size += got)
+		TRY(read_raw(source, source->buffer + magic->size, MAGIC_SIZE - magic->size, &got));
+	return NULL;
 }
 
 struct error *byte_source_open(int fd, struct byte_source **ret)
@@ -77,9 +72,8 @@ struct error *byte_source_open(int fd, struct byte_source **ret)
 	if (!source)
 		return error_no_memory();
 
-	fcntl(fd, F_SETPIPE_SZ, PIPE_CAPACITY); // fewer wake-ups, if it is a pipe and we may
-	source->fd = fd;
-	TRY(refill(source, MAGIC_SIZE));
+	feed_init(&source->feed, fd);
+	TRY(read_magic(source));
 
 	enum packing packing = packing_of(source->unread);
 	if (packing == ZSTD)
@@ -99,6 +93,7 @@ void byte_source_free(struct byte_source *source)
 	if (source->packing == GZIP)
 		inflateEnd(&source->gzip);
 	ZSTD_freeDCtx(source->zstd);
+	feed_release(&source->feed);
 	free(source);
 }
 
@@ -150,43 +145,60 @@ static size_t unpack_zstd(struct byte_source *source, uint8_t *buffer, size_t si
 	return out.pos;
 }
 
+// The unpacker is asked first, since it may hold bytes that did not fit last time.
 static struct error *read_packed(struct byte_source *source, uint8_t *buffer, size_t size,
 				 size_t *got)
 {
-	for (*got = 0; *got < size && !source->damage;) {
-		if (!source->unread.size)
-			TRY(refill(source, sizeof(source->buffer)));
-
-		bool had_input = source->unread.size;
-		size_t made = (source->packing == GZIP ? unpack_gzip : unpack_zstd)(
-			source, buffer + *got, size - *got);
-		*got += made;
-		if (made || had_input)
+	for (*got = 0; !source->damage;) {
+		*got = (source->packing == GZIP ? unpack_gzip : unpack_zstd)(source, buffer, size);
+		if (*got)
+			break;
+		if (source->unread.size)
 			continue;
-		if (source->is_mid_frame && !source->damage)
+
+		source->unread.data = source->buffer;
+		TRY(read_raw(source, source->buffer, sizeof(source->buffer), &source->unread.size));
+		if (source->unread.size)
+			continue;
+		if (source->feed.is_at_end && source->is_mid_frame && !source->damage)
 			source->damage = "its compressed data is cut short";
 		break;
 	}
 	return NULL;
 }
 
-struct error *byte_source_read(struct byte_source *source, uint8_t *buffer, size_t size,
-			       size_t *got)
+struct feed *byte_source_feed(struct byte_source *source)
+{
+	return &source->feed;
+}
+
+struct error *byte_source_read_some(struct byte_source *source, uint8_t *buffer, size_t size,
+				    size_t *got)
 {
 	if (source->packing != PLAIN)
 		return read_packed(source, buffer, size, got);
+	if (!source->unread.size)
+		return read_raw(source, buffer, size, got);
 
-	size_t held = MIN(size, source->unread.size);
-	memcpy(buffer, source->unread.data, held);
-	consume(source, held);
-	TRY(read_raw(source, buffer + held, size - held, got));
-	*got += held;
+	*got = MIN(size, source->unread.size);
+	memcpy(buffer, source->unread.data, *got);
+	consume(source, *got);
 	return NULL;
 }
 
-uint64_t byte_source_consumed(const struct byte_source *source)
+struct error *byte_source_read(struct byte_source *source, uint8_t *buffer, size_t size,
+			       size_t *got)
 {
-	return source->consumed;
+	size_t more = 1;
+
+	for (*got = 0; more && *got < size; *got += more)
+		TRY(byte_source_read_some(source, buffer + *got, size - *got, &more));
+	return NULL;
+}
+
+bool byte_source_is_at_end(const struct byte_source *source)
+{
+	return source->feed.is_at_end || source->damage;
 }
 
 const char *byte_source_damage(const struct byte_source *source)

@@ -26,45 +26,46 @@ static const struct input_part *current_part(const struct reader *reader)
 	return reader->input.parts.items[reader->part];
 }
 
-static void window_clear(struct window *window)
+static void unparsed_clear(struct unparsed *bytes)
 {
-	block_drop(window->block);
-	*window = (struct window){ 0 };
+	block_drop(bytes->block);
+	*bytes = (struct unparsed){ 0 };
 }
 
-static void window_advance(struct window *window, size_t size)
+static void unparsed_advance(struct unparsed *bytes, size_t size)
 {
-	window->unread.data += size;
-	window->unread.size -= size;
-	window->offset += size;
+	bytes->unread.data += size;
+	bytes->unread.size -= size;
+	bytes->offset += size;
 }
 
-// Where more bytes can be put after the unread ones, with room for a whole record at least.
-static uint8_t *window_room(struct window *window, struct block_pool *pool, size_t *size)
+// Where more bytes can be put after the unread ones. A block is filled to its last byte, so which
+// records share one does not depend on how a pipe hands them over.
+static uint8_t *unparsed_room(struct unparsed *bytes, struct block_pool *pool, size_t *size)
 {
-	struct block *block = window->block;
-	size_t start = block ? (size_t)(window->unread.data - block->data) : 0;
+	struct block *block = bytes->block;
+	size_t start = block ? (size_t)(bytes->unread.data - block->data) : 0;
 
-	if (!block || start + window->unread.size + RECORD_MAX_SIZE > BLOCK_SIZE) {
+	if (!block || start + bytes->unread.size == BLOCK_SIZE) {
 		block = block_new(pool);
 		if (!block)
 			return NULL;
-		if (window->unread.size)
-			memcpy(block->data, window->unread.data, window->unread.size);
-		block_drop(window->block);
-		window->block = block;
-		window->unread.data = block->data;
+		if (bytes->unread.size)
+			memcpy(block->data, bytes->unread.data, bytes->unread.size);
+		block_drop(bytes->block);
+		bytes->block = block;
+		bytes->unread.data = block->data;
 		start = 0;
 	}
-	*size = BLOCK_SIZE - start - window->unread.size;
-	return block->data + start + window->unread.size;
+	*size = BLOCK_SIZE - start - bytes->unread.size;
+	return block->data + start + bytes->unread.size;
 }
 
 static void begin_part(struct reader *reader)
 {
 	struct input_part *part = reader->input.parts.items[reader->part];
 
-	reader->stored = (struct window){
+	reader->stored = (struct unparsed){
 		.unread = part->data.bytes,
 		.block = reader->input.stream ? NULL : &part->block,
 		.offset = part->data.offset,
@@ -73,8 +74,8 @@ static void begin_part(struct reader *reader)
 
 static void end_part(struct reader *reader)
 {
-	window_clear(&reader->stored);
-	window_clear(&reader->unpacked);
+	unparsed_clear(&reader->stored);
+	unparsed_clear(&reader->unpacked);
 	reader->is_unpacking = false;
 	if (reader->zstd) // each part is a stream of its own
 		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
@@ -148,10 +149,10 @@ static struct error *refill_stored(struct reader *reader, bool *has_more)
 	if (!reader->input.stream)
 		return NULL;
 
-	uint8_t *room = window_room(&reader->stored, &reader->blocks, &room_size);
+	uint8_t *room = unparsed_room(&reader->stored, &reader->blocks, &room_size);
 	if (!room)
 		return error_no_memory();
-	TRY(byte_source_read(reader->input.stream, room, room_size, &got));
+	TRY(byte_source_read_some(reader->input.stream, room, room_size, &got));
 	reader->stored.unread.size += got;
 	*has_more = got;
 	return NULL;
@@ -163,7 +164,7 @@ static struct error *refill_unpacked(struct reader *reader)
 	ZSTD_inBuffer in = { reader->packed.data, reader->packed.size, 0 };
 	ZSTD_outBuffer out = { 0 };
 
-	out.dst = window_room(&reader->unpacked, &reader->blocks, &out.size);
+	out.dst = unparsed_room(&reader->unpacked, &reader->blocks, &out.size);
 	if (!out.dst)
 		return error_no_memory();
 
@@ -210,11 +211,13 @@ static struct error *begin_unpacking(struct reader *reader, const struct record 
 static struct error *take_payload(struct reader *reader, const struct record *record, uint64_t size,
 				  uint8_t *copy, bool *is_whole)
 {
+	if (reader->input.stream)
+		reader_feed(reader)->patience = WAIT_FOR_EVER; // a round is under way
 	for (*is_whole = true; size && *is_whole;) {
 		size_t step = (size_t)MIN(size, reader->stored.unread.size);
 		if (copy)
 			copy = mempcpy(copy, reader->stored.unread.data, step);
-		window_advance(&reader->stored, step);
+		unparsed_advance(&reader->stored, step);
 		size -= step;
 		if (size)
 			TRY(refill_stored(reader, is_whole));
@@ -270,38 +273,38 @@ static struct error *handle_stored(struct reader *reader, struct record *record,
 	}
 }
 
-static bool take_record(const struct reader *reader, struct window *window, struct record *ret)
+static bool take_record(const struct reader *reader, struct unparsed *bytes, struct record *ret)
 {
-	if (!record_parse(window->unread, reader->recording.big_endian, ret))
+	if (!record_parse(bytes->unread, reader->recording.big_endian, ret))
 		return false;
-	ret->block = window->block;
+	ret->block = bytes->block;
 	ret->part = current_part(reader)->name;
-	ret->was_compressed = window == &reader->unpacked;
-	ret->offset = ret->was_compressed ? reader->packed_offset : window->offset;
+	ret->was_compressed = bytes == &reader->unpacked;
+	ret->offset = ret->was_compressed ? reader->packed_offset : bytes->offset;
 	ret->payload = (struct span){ 0 };
-	window_advance(window, RECORD_HEADER_SIZE + ret->body.size);
+	unparsed_advance(bytes, RECORD_HEADER_SIZE + ret->body.size);
 
 	// Each header is a cache miss that depends on the last, but samples mostly have one size.
 	size_t ahead =
 		MAX(RECORDS_PREFETCHED * (RECORD_HEADER_SIZE + ret->body.size), BYTES_PREFETCHED);
-	if (ahead + CACHE_LINE_SIZE < window->unread.size) {
-		__builtin_prefetch(window->unread.data + ahead);
-		__builtin_prefetch(window->unread.data + ahead + CACHE_LINE_SIZE);
+	if (ahead + CACHE_LINE_SIZE < bytes->unread.size) {
+		__builtin_prefetch(bytes->unread.data + ahead);
+		__builtin_prefetch(bytes->unread.data + ahead + CACHE_LINE_SIZE);
 	}
 	return true;
 }
 
-static bool has_impossible_header(const struct reader *reader, const struct window *window)
+static bool has_impossible_header(const struct reader *reader, const struct unparsed *bytes)
 {
-	return window->unread.size >= RECORD_HEADER_SIZE &&
-	       load_u16(window->unread.data + 6, reader->recording.big_endian) < RECORD_HEADER_SIZE;
+	return bytes->unread.size >= RECORD_HEADER_SIZE &&
+	       load_u16(bytes->unread.data + 6, reader->recording.big_endian) < RECORD_HEADER_SIZE;
 }
 
 struct error *reader_next(struct reader *reader, struct record *ret)
 {
 	static const char *const too_small = "a record is smaller than its own header";
 
-	while (reader->part < reader->input.parts.count) {
+	while (!reader_is_at_end(reader)) {
 		bool succeeded = false;
 
 		if (take_record(reader, &reader->unpacked, ret))
@@ -320,8 +323,11 @@ struct error *reader_next(struct reader *reader, struct record *ret)
 			end_at_damage(reader, reader->stored.offset, too_small);
 		} else {
 			TRY(refill_stored(reader, &succeeded));
-			if (!succeeded)
-				end_at_last_byte(reader);
+			if (succeeded)
+				continue;
+			if (reader->input.stream && !byte_source_is_at_end(reader->input.stream))
+				break;
+			end_at_last_byte(reader);
 		}
 	}
 	*ret = (struct record){ 0 };
@@ -349,8 +355,8 @@ void reader_finish(struct reader *reader)
 
 void reader_close(struct reader *reader)
 {
-	window_clear(&reader->stored);
-	window_clear(&reader->unpacked);
+	unparsed_clear(&reader->stored);
+	unparsed_clear(&reader->unpacked);
 	ZSTD_freeDCtx(reader->zstd);
 	free(reader->tracing_data);
 	input_close(&reader->input);
@@ -360,7 +366,7 @@ void reader_close(struct reader *reader)
 
 void reader_evict_behind(struct reader *reader)
 {
-	if (reader->input.stream || reader->part >= reader->input.parts.count)
+	if (reader->input.stream || reader_is_at_end(reader))
 		return;
 
 	const struct mapped_file *file = &current_part(reader)->file;
@@ -383,6 +389,6 @@ bool reader_is_near(const struct reader *reader, const struct block *block, stru
 uint64_t reader_position(const struct reader *reader)
 {
 	if (reader->input.stream)
-		return byte_source_consumed(reader->input.stream);
+		return reader_feed(reader)->consumed;
 	return reader->finished_parts_size + reader->stored.offset;
 }

@@ -1,4 +1,7 @@
 // The records of an input, one after another, with compressed ones unpacked.
+//
+// Records are not copied: each lies in a block, which is a mapped file or a buffer that a stream or
+// zstd has filled. Whoever holds the block may read the record for as long as it likes.
 #pragma once
 
 #include "perfdata/input.h"
@@ -11,7 +14,7 @@ enum {
 };
 
 // Bytes that have not been parsed yet.
-struct window {
+struct unparsed {
 	struct span unread;
 	struct block *block;
 	uint64_t offset; // of `unread` within the part
@@ -31,7 +34,7 @@ struct reader {
 	size_t part;
 	uint64_t finished_parts_size;
 	size_t evicted_size; // of the current part
-	struct window stored, unpacked;
+	struct unparsed stored, unpacked;
 	struct ZSTD_DCtx_s *zstd;
 	struct span packed; // what is left of the current compressed record
 	bool is_unpacking;
@@ -46,18 +49,24 @@ MUST_USE struct error *reader_open(struct reader *reader, const char *path,
 void reader_finish(struct reader *reader);
 void reader_close(struct reader *reader);
 
-// Sets `ret->body.data` to NULL at the end. Damage ends a part with a warning, not an error.
-// The record lasts until the next call, or for as long as its block is held.
+// Sets `ret->body.data` to NULL at the end, and when the feed's patience is used up. Damage ends a
+// part with a warning, not an error. The record lasts until the next call, or for as long as its
+// block is held.
 MUST_USE struct error *reader_next(struct reader *reader, struct record *ret);
+
+static inline bool reader_is_at_end(const struct reader *reader)
+{
+	return reader->part >= reader->input.parts.count;
+}
+
+// NULL unless the input is read as a stream.
+static inline struct feed *reader_feed(const struct reader *reader)
+{
+	return reader->input.stream ? byte_source_feed(reader->input.stream) : NULL;
+}
 
 // Ends the current part with a warning, at the record that was just read.
 void reader_end_at(struct reader *reader, const struct record *record, const char *cause);
-
-// FINISHED_ROUND says nothing about the other files of a directory.
-static inline bool reader_has_usable_rounds(const struct reader *reader)
-{
-	return reader->input.parts.count == 1;
-}
 
 // Takes what has been read of a mapped file out of resident memory, once it lies far enough behind.
 // Whoever holds a record's block for longer should evict the record after use.

@@ -13,10 +13,10 @@ enum {
 
 DEFINE_AUTO(block_drop, struct block)
 
-struct error *spill_write(struct spill *spill, struct block_pool *pool, struct span bytes,
-			  bool should_pack, struct spilled *ret)
+struct error *spill_write(struct spill *spill, struct span bytes, bool should_pack,
+			  struct spilled *ret)
 {
-	AUTO(block_drop) struct block *packed = should_pack ? block_new(pool) : NULL;
+	AUTO(block_drop) struct block *packed = should_pack ? block_new(spill->pool) : NULL;
 	struct span stored = bytes;
 
 	if (!spill->is_open) {
@@ -42,10 +42,9 @@ struct error *spill_write(struct spill *spill, struct block_pool *pool, struct s
 	return NULL;
 }
 
-struct error *spill_read(const struct spill *spill, struct block_pool *pool,
-			 const struct spilled *place, struct block **ret)
+struct error *spill_read(const struct spill *spill, const struct spilled *place, struct block **ret)
 {
-	AUTO(block_drop) struct block *stored = block_new(pool);
+	AUTO(block_drop) struct block *stored = block_new(spill->pool);
 	if (!stored)
 		return error_no_memory();
 
@@ -57,7 +56,7 @@ struct error *spill_read(const struct spill *spill, struct block_pool *pool,
 		return NULL;
 	}
 
-	AUTO(block_drop) struct block *unpacked = block_new(pool);
+	AUTO(block_drop) struct block *unpacked = block_new(spill->pool);
 	if (!unpacked || ZSTD_decompress(unpacked->data, BLOCK_SIZE, stored->data,
 					 place->stored_size) != place->size)
 		return error_no_memory();

@@ -4,8 +4,9 @@
 #include "base/error.h"
 #include "perfdata/block.h"
 
-// A zeroed spill has no file yet.
+// Set `pool`, and zero the rest. The file is made when it is first needed.
 struct spill {
+	struct block_pool *pool;
 	bool is_open;
 	int fd;
 	uint64_t size;
@@ -19,10 +20,10 @@ struct spilled {
 
 // Takes at most BLOCK_SIZE bytes. What came compressed should be packed again, or it could fill
 // the disk.
-MUST_USE struct error *spill_write(struct spill *spill, struct block_pool *pool, struct span bytes,
-				   bool should_pack, struct spilled *ret);
+MUST_USE struct error *spill_write(struct spill *spill, struct span bytes, bool should_pack,
+				   struct spilled *ret);
 // These two are thread-safe. The bytes come back at the start of a new block.
-MUST_USE struct error *spill_read(const struct spill *spill, struct block_pool *pool,
-				  const struct spilled *place, struct block **ret);
+MUST_USE struct error *spill_read(const struct spill *spill, const struct spilled *place,
+				  struct block **ret);
 void spill_discard(const struct spill *spill, const struct spilled *place);
 void spill_close(struct spill *spill);

@@ -26,7 +26,7 @@ struct profile *profile_new(uint32_t column_count)
 	profile->max_samples = MAX_PROFILE_VALUES / MAX(column_count, 1);
 	profile->columns = arena_new(&profile->arena, column_count, sizeof(*profile->columns));
 	profile->mappings.table.value_size = sizeof(*profile->mappings.value_type);
-	profile->locations.value_size = sizeof(struct profile_location);
+	profile->locations.table.value_size = sizeof(struct profile_location);
 	profile->samples.value_size = column_count * sizeof(int64_t);
 	profile->queued_samples =
 		(struct interner_feed){ &profile->samples, .combine = add_values };
@@ -43,7 +43,7 @@ void profile_free(struct profile *profile)
 	interner_release(&profile->strings);
 	interner_release(&profile->mappings.table);
 	interner_release(&profile->functions);
-	interner_release(&profile->locations);
+	interner_release(&profile->locations.table);
 	interner_release(&profile->label_sets);
 	interner_release(&profile->samples);
 	interner_feed_release(&profile->queued_samples);
@@ -71,7 +71,7 @@ struct error *profile_check(const struct profile *profile)
 bool profile_reserve(struct profile *profile, size_t samples, size_t locations)
 {
 	return interner_reserve(&profile->samples, samples) &&
-	       interner_reserve(&profile->locations, locations);
+	       interner_reserve(&profile->locations.table, locations);
 }
 
 static struct interned *add(struct profile *profile, struct interner *table, const void *key,
@@ -131,7 +131,7 @@ static struct interned *add_place(struct profile *profile, const struct profile_
 	const size_t lines_size = location->line_count * sizeof(*location->lines);
 
 	if (location->mapping || !lines_size)
-		return add(profile, &profile->locations, place, sizeof(place));
+		return add(profile, &profile->locations.table, place, sizeof(place));
 
 	AUTO(free) char *key = memory_new_raw(sizeof(place) + lines_size, 1);
 	if (!key) {
@@ -139,7 +139,7 @@ static struct interned *add_place(struct profile *profile, const struct profile_
 		return NULL;
 	}
 	memcpy(mempcpy(key, place, sizeof(place)), location->lines, lines_size);
-	return add(profile, &profile->locations, key, sizeof(place) + lines_size);
+	return add(profile, &profile->locations.table, key, sizeof(place) + lines_size);
 }
 
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location)
@@ -149,7 +149,7 @@ uint32_t profile_add_location(struct profile *profile, const struct profile_loca
 	if (!entry)
 		return 0;
 
-	struct profile_location *known = interned_value(entry);
+	struct profile_location *known = INTERNER_VALUE(&profile->locations, entry);
 	if (!known->line_count) {
 		*known = *location;
 		known->lines = lines_size ? arena_copy(&profile->arena, location->lines, lines_size)
@@ -208,7 +208,7 @@ void profile_freeze(struct profile *profile)
 	interner_freeze(&profile->strings);
 	interner_freeze(&profile->mappings.table);
 	interner_freeze(&profile->functions);
-	interner_freeze(&profile->locations);
+	interner_freeze(&profile->locations.table);
 	interner_freeze(&profile->label_sets);
 	interner_freeze(&profile->samples);
 }
@@ -236,7 +236,7 @@ const struct profile_function *profile_function(const struct profile *profile, u
 
 const struct profile_location *profile_location(const struct profile *profile, uint32_t id)
 {
-	return interned_value(profile->locations.items[id - 1]);
+	return INTERNER_AT(&profile->locations, id - 1);
 }
 
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,

@@ -91,8 +91,8 @@ struct profile {
 
 	struct interner strings, functions, label_sets;
 	INTERNER_OF(struct profile_mapping_facts) mappings;
-	struct interner locations; // address and mapping -> struct profile_location
-	struct interner samples;   // label set and locations -> an int64_t for each column
+	INTERNER_OF(struct profile_location) locations; // by address and mapping
+	struct interner samples; // label set and locations -> an int64_t for each column
 	struct interner_feed queued_samples;
 	struct {
 		uint32_t *items;

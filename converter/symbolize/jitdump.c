@@ -1,4 +1,7 @@
 // The format is in the Linux tree: tools/perf/Documentation/jitdump-specification.txt.
+//
+//     | header | lines of f | load f | load g | move f | load h ...
+//                 each record: | kind | size | time | body |
 #include "symbolize/jitdump.h"
 
 #include <ctype.h>
@@ -50,21 +53,30 @@ static const struct warning_kind no_cycle_rate = {
 
 struct jitdump {
 	struct mapped_file file;
+	struct span bytes; // the file's, or borrowed
+	char *path;	   // as recorded
+	struct jit_clock clock;
+	bool may_grow;
+
+	// From the header.
+	bool big_endian, has_cycle_stamps, has_times;
+
 	struct jit_history history;
-	bool big_endian;
 	uint64_t line_bias;
+
+	// Where reading has got to.
+	size_t parsed_size;			// 0 until there is a header
+	bool is_spoiled;			// nothing more is read
+	INTERNER_OF(struct span) waiting_lines; // by code address: lines precede their load
+	uint64_t lowest_line_offset;
+	bool has_lines_past_code;
 };
 
 struct parser {
 	struct jitdump *dump;
-	const struct jit_clock *cycles; // NULL if times are in nanoseconds already
-	struct interner waiting_lines;	// code address -> span: lines precede their load
-	struct interner loads;		// code index -> position in the history
-	size_t indexed;			// of the history; `loads` is filled only when code moves
-	const uint8_t *start;
-	uint64_t lowest_line_offset;
-	bool has_lines_past_code;
-	bool failed; // for lack of memory
+	INTERNER_OF(size_t) loads; // code index -> position in the history
+	size_t indexed;		   // of the history; `loads` is filled only when code moves
+	bool failed;		   // for lack of memory
 };
 
 bool jitdump_is_path(const char *recorded_path)
@@ -92,7 +104,7 @@ static void add_function(struct parser *parser, struct jit_function function)
 	struct jit_history *history = &parser->dump->history;
 
 	function.code.size = MIN(function.code.size, UINT64_MAX - function.code.start);
-	function.order = (uint32_t)history->count;
+	function.code.number = (uint32_t)history->count;
 	if (function.code.size && !ARRAY_PUSH(history, function))
 		parser->failed = true;
 }
@@ -100,18 +112,18 @@ static void add_function(struct parser *parser, struct jit_function function)
 // Takes the lines that wait for this code, and notes what they say about the dump's bias.
 static bool attach_lines(struct parser *parser, struct jit_function *function)
 {
-	struct span *waiting = interned_value(interner_find(
-		&parser->waiting_lines, &function->code.start, sizeof(function->code.start)));
+	struct jitdump *dump = parser->dump;
+	struct span *waiting = INTERNER_FIND(&dump->waiting_lines, function->code.start);
 	if (!waiting || !waiting->size)
 		return true;
 
 	function->lines = *waiting;
 	*waiting = (struct span){ 0 };
 
-	struct jit_row_reader reader = jit_rows_begin(function, parser->dump->big_endian);
+	struct jit_row_reader reader = jit_rows_begin(function, dump->big_endian);
 	while (jit_rows_next(&reader)) {
-		parser->lowest_line_offset = MIN(parser->lowest_line_offset, reader.row.offset);
-		parser->has_lines_past_code |= reader.row.offset > function->code.size;
+		dump->lowest_line_offset = MIN(dump->lowest_line_offset, reader.row.offset);
+		dump->has_lines_past_code |= reader.row.offset > function->code.size;
 	}
 	return !reader.in.overrun;
 }
@@ -144,14 +156,12 @@ static const struct jit_function *find_loaded(struct parser *parser, uint64_t in
 		if (!function->name.data)
 			continue;
 
-		size_t *slot = interned_value(
-			interner_add(&parser->loads, &function->index, sizeof(index), NULL));
+		size_t *slot = INTERNER_ADD(&parser->loads, function->index, NULL);
 		parser->failed |= !slot;
 		if (slot)
 			*slot = parser->indexed;
 	}
-	const size_t *position =
-		interned_value(interner_find(&parser->loads, &index, sizeof(index)));
+	const size_t *position = INTERNER_FIND(&parser->loads, index);
 	return position ? &history->items[*position] : NULL;
 }
 
@@ -165,8 +175,8 @@ static bool parse_move(struct parser *parser, struct cursor *in, uint64_t time)
 		return false;
 
 	struct jit_function moved = *loaded;
-	moved.code = (struct jit_code){ to, size, time };
-	add_function(parser, (struct jit_function){ .code = { from, size, time } });
+	moved.code = (struct jit_code){ to, size, .time = time };
+	add_function(parser, (struct jit_function){ .code = { from, size, .time = time } });
 	add_function(parser, moved);
 	return true;
 }
@@ -178,8 +188,7 @@ static bool parse_lines(struct parser *parser, struct cursor *in)
 	if (in->overrun)
 		return false;
 
-	struct span *waiting = interned_value(
-		interner_add(&parser->waiting_lines, &address, sizeof(address), NULL));
+	struct span *waiting = INTERNER_ADD(&parser->dump->waiting_lines, address, NULL);
 	parser->failed |= !waiting;
 	if (waiting)
 		*waiting = body;
@@ -189,8 +198,8 @@ static bool parse_lines(struct parser *parser, struct cursor *in)
 // Returns whether the record was sound. Unknown kinds are.
 static bool parse_record(struct parser *parser, uint32_t kind, struct cursor *body, uint64_t time)
 {
-	if (parser->cycles)
-		time = cycles_to_time(parser->cycles, time);
+	if (parser->dump->has_cycle_stamps && parser->dump->has_times)
+		time = cycles_to_time(&parser->dump->clock, time);
 	switch (kind) {
 	case RECORD_LOAD:
 		return parse_load(parser, body, time);
@@ -203,79 +212,109 @@ static bool parse_record(struct parser *parser, uint32_t kind, struct cursor *bo
 	}
 }
 
-static void parse_records(struct parser *parser, struct cursor *in, const char *path,
-			  struct warnings *warnings)
+static void parse_records(struct parser *parser, struct warnings *warnings)
 {
 	struct jitdump *dump = parser->dump;
-	const uint8_t *resident = parser->start;
+	struct cursor in = cursor_at(dump->bytes, dump->parsed_size, dump->big_endian);
+	const uint8_t *resident = in.at;
 	size_t bad_records = 0;
 
-	while (in->left && !parser->failed) {
-		size_t offset = (size_t)(in->at - parser->start);
-		uint32_t kind = cursor_u32(in), size = cursor_u32(in);
-		uint64_t time = cursor_u64(in);
-		struct cursor body = cursor_split(in, (uint64_t)size - RECORD_HEADER_SIZE);
+	while (in.left && !parser->failed) {
+		uint32_t kind = cursor_u32(&in), size = cursor_u32(&in);
+		uint64_t time = cursor_u64(&in);
+		const bool is_unfinished = in.overrun || size >= RECORD_HEADER_SIZE;
+		struct cursor body = cursor_split(&in, (uint64_t)size - RECORD_HEADER_SIZE);
 
-		if (in->overrun || dump->history.count >= MAX_FUNCTIONS) {
-			warnings_add(warnings, &damaged_dump, "%s (%s at offset %zu)", path,
-				     in->overrun ? "cut short" : "past the limit of 2^24 functions",
-				     offset);
+		if (in.overrun && is_unfinished && dump->may_grow)
+			break;
+		if (in.overrun || dump->history.count >= MAX_FUNCTIONS) {
+			warnings_add(warnings, &damaged_dump, "%s (%s at offset %zu)", dump->path,
+				     in.overrun ? "cut short" : "past the limit of 2^24 functions",
+				     dump->parsed_size);
+			dump->is_spoiled = true;
 			break;
 		}
 		bad_records += !parse_record(parser, kind, &body, time);
-		if (dump->file.bytes.size && in->at - resident >= RESIDENT_SIZE) {
+		dump->parsed_size += size;
+		if (dump->file.bytes.size && in.at - resident >= RESIDENT_SIZE) {
 			mapped_file_evict(&dump->file,
-					  (struct span){ resident, (size_t)(in->at - resident) });
-			resident = in->at;
+					  (struct span){ resident, (size_t)(in.at - resident) });
+			resident = in.at;
 		}
 	}
 	if (bad_records)
-		warnings_add(warnings, &damaged_dump, "%s (bad records: %zu)", path, bad_records);
+		warnings_add(warnings, &damaged_dump, "%s (bad records: %zu)", dump->path,
+			     bad_records);
 }
 
-static bool parse_dump(struct jitdump *dump, struct span bytes, const char *path,
-		       const struct jit_clock *clock, struct warnings *warnings)
+static bool parse_header(struct jitdump *dump, struct warnings *warnings)
 {
-	dump->big_endian = bytes.size >= 4 && load_u32(bytes.data, true) == JITDUMP_MAGIC;
+	dump->big_endian =
+		dump->bytes.size >= 4 && load_u32(dump->bytes.data, true) == JITDUMP_MAGIC;
 
-	struct cursor in = cursor_over(bytes, dump->big_endian);
+	struct cursor in = cursor_over(dump->bytes, dump->big_endian);
 	uint32_t magic = cursor_u32(&in);
 	cursor_skip(&in, 4); // version
 	uint32_t header_size = cursor_u32(&in);
 	cursor_skip(&in, 20); // machine, padding, pid, time
-	bool has_cycle_stamps = cursor_u64(&in) & FLAG_CYCLE_STAMPS;
+	dump->has_cycle_stamps = cursor_u64(&in) & FLAG_CYCLE_STAMPS;
 	cursor_skip(&in, (uint64_t)header_size - FILE_HEADER_SIZE);
+	if (in.overrun && dump->may_grow && (!magic || magic == JITDUMP_MAGIC))
+		return true; // V8 maps the file while its header is still in a buffer
 	if (in.overrun || magic != JITDUMP_MAGIC) {
-		warnings_add(warnings, &damaged_dump, "%s (no jitdump header)", path);
+		warnings_add(warnings, &damaged_dump, "%s (no jitdump header)", dump->path);
 		return false;
 	}
 
-	bool has_times = has_cycle_stamps ? clock->multiplier != 0 : clock->is_monotonic;
-	if (!has_times)
-		warnings_add(warnings, has_cycle_stamps ? &no_cycle_rate : &other_clock, "%s",
-			     path);
+	dump->parsed_size = header_size;
+	dump->has_times =
+		dump->has_cycle_stamps ? dump->clock.multiplier != 0 : dump->clock.is_monotonic;
+	if (!dump->has_times)
+		warnings_add(warnings, dump->has_cycle_stamps ? &no_cycle_rate : &other_clock, "%s",
+			     dump->path);
+	return true;
+}
 
-	struct parser parser = { .dump = dump,
-				 .cycles = has_cycle_stamps && has_times ? clock : NULL,
-				 .waiting_lines.value_size = sizeof(struct span),
-				 .loads.value_size = sizeof(size_t),
-				 .start = bytes.data,
-				 .lowest_line_offset = UINT64_MAX };
-	parse_records(&parser, &in, path, warnings);
-	interner_release(&parser.waiting_lines);
-	interner_release(&parser.loads);
-	if (parser.lowest_line_offset == JIT_ELF_HEADER_BIAS ||
-	    (parser.lowest_line_offset > JIT_ELF_HEADER_BIAS && parser.has_lines_past_code))
-		dump->line_bias = JIT_ELF_HEADER_BIAS;
-	return !parser.failed && jit_history_index(&dump->history, has_times);
+// Reads on from where it stopped. False if the dump is of no use.
+static bool parse_more(struct jitdump *dump, struct warnings *warnings)
+{
+	struct parser parser = { .dump = dump };
+
+	if (!dump->parsed_size && !parse_header(dump, warnings))
+		return false;
+	if (dump->parsed_size)
+		parse_records(&parser, warnings);
+	interner_release(&parser.loads.table);
+	if (!dump->may_grow)
+		interner_release(&dump->waiting_lines.table);
+
+	const bool is_biased =
+		dump->lowest_line_offset == JIT_ELF_HEADER_BIAS ||
+		(dump->lowest_line_offset > JIT_ELF_HEADER_BIAS && dump->has_lines_past_code);
+	dump->line_bias = is_biased ? JIT_ELF_HEADER_BIAS : 0;
+	return jit_history_index(&dump->history, dump->has_times) && !parser.failed;
+}
+
+static struct jitdump *jitdump_new(struct span bytes, const char *path,
+				   const struct jit_clock *clock)
+{
+	AUTO(jitdump_free) struct jitdump *dump = memory_new(1, sizeof(*dump));
+	if (!dump)
+		return NULL;
+
+	*dump = (struct jitdump){ .bytes = bytes,
+				  .path = memory_strdup(path),
+				  .clock = *clock,
+				  .lowest_line_offset = UINT64_MAX };
+	return dump->path ? TAKE(dump) : NULL;
 }
 
 struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct jit_clock *clock,
 			      struct warnings *warnings)
 {
-	AUTO(jitdump_free) struct jitdump *dump = memory_new(1, sizeof(*dump));
+	AUTO(jitdump_free) struct jitdump *dump = jitdump_new(bytes, path, clock);
 
-	return dump && parse_dump(dump, bytes, path, clock, warnings) ? TAKE(dump) : NULL;
+	return dump && parse_more(dump, warnings) ? TAKE(dump) : NULL;
 }
 
 bool jitdump_file_open(const struct symbol_context *context, const char *recorded_path,
@@ -290,15 +329,17 @@ bool jitdump_file_open(const struct symbol_context *context, const char *recorde
 }
 
 struct jitdump *jitdump_read(struct mapped_file *file, const char *path,
-			     const struct jit_clock *clock, struct warnings *warnings)
+			     const struct jit_clock *clock, bool may_grow,
+			     struct warnings *warnings)
 {
-	AUTO(jitdump_free) struct jitdump *dump = memory_new(1, sizeof(*dump));
+	AUTO(jitdump_free) struct jitdump *dump = jitdump_new(file->bytes, path, clock);
 	if (!dump)
 		return NULL;
 
+	dump->may_grow = may_grow;
 	dump->file = *file;
 	*file = (struct mapped_file){ 0 };
-	return parse_dump(dump, dump->file.bytes, path, clock, warnings) ? TAKE(dump) : NULL;
+	return parse_more(dump, warnings) ? TAKE(dump) : NULL;
 }
 
 void jitdump_free(struct jitdump *dump)
@@ -306,23 +347,68 @@ void jitdump_free(struct jitdump *dump)
 	if (!dump)
 		return;
 	jit_history_release(&dump->history);
+	interner_release(&dump->waiting_lines.table);
 	mapped_file_close(&dump->file);
+	free(dump->path);
 	free(dump);
 }
 
-const struct jit_code *jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time)
+const struct mapped_file *jitdump_file(const struct jitdump *dump)
 {
-	const struct jit_function *function = jit_history_find(&dump->history, address, time);
+	return &dump->file;
+}
+
+static void move_span(struct span *span, struct span from, struct span to)
+{
+	if (span->data)
+		span->data = to.data + (span->data - from.data);
+}
+
+void jitdump_follow(struct jitdump *dump, struct warnings *warnings)
+{
+	struct mapped_file grown;
+
+	if (dump->is_spoiled || mapped_log_changed(&dump->file) ||
+	    mapped_file_open(dump->file.path, &grown))
+		return;
+	if (grown.status.st_ino != dump->file.status.st_ino ||
+	    grown.bytes.size < dump->bytes.size) {
+		mapped_file_close(&grown);
+		return;
+	}
+	for (size_t i = 0; i < dump->history.count; i++) {
+		move_span(&dump->history.items[i].name, dump->bytes, grown.bytes);
+		move_span(&dump->history.items[i].lines, dump->bytes, grown.bytes);
+	}
+	for (size_t i = 0; i < dump->waiting_lines.count; i++)
+		move_span(INTERNER_AT(&dump->waiting_lines, i), dump->bytes, grown.bytes);
+	mapped_file_close(&dump->file);
+	dump->file = grown;
+	dump->bytes = grown.bytes;
+	dump->is_spoiled |= !parse_more(dump, warnings);
+}
+
+const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr address, uint64_t time)
+{
+	const struct jit_function *function = jit_history_find(&dump->history, address.value, time);
 
 	return function ? &function->code : NULL;
 }
 
-void jitdump_answer(const struct symbol_context *context, const struct jitdump *dump,
-		    const struct jit_code *code, struct symbol_query *queries, size_t count)
+bool jitdump_may_lag(const struct jitdump *dump)
 {
-	jit_function_answer(CONTAINER_OF(code, struct jit_function, code), dump->big_endian,
-			    dump->line_bias, context->arena, queries, count);
-	if (!mapped_file_changed(&dump->file))
+	return dump->may_grow && !dump->is_spoiled;
+}
+
+void jitdump_answer(const struct symbol_context *context, const struct jitdump *dump,
+		    uint32_t number, struct symbol_query *queries, size_t count)
+{
+	const struct jit_function *function = jit_history_numbered(&dump->history, number);
+
+	if (function)
+		jit_function_answer(function, dump->big_endian, dump->line_bias, context->arena,
+				    queries, count);
+	if (!mapped_log_changed(&dump->file))
 		return;
 	symbol_queries_forget(queries, count);
 	warnings_add(context->warnings, &damaged_dump, "%s (rewritten while being read)",

@@ -1,4 +1,7 @@
 // Names and lines for JIT code from a runtime's jit-PID.dump, in which addresses are reused.
+//
+// A dump is a log, so one that its runtime still writes can be followed: jitdump_follow() reads on
+// from where the last reading stopped, and each function keeps its number.
 #pragma once
 
 #include "base/mapped_file.h"
@@ -8,6 +11,7 @@
 struct jit_code {
 	uint64_t start, size;
 	uint64_t time;
+	uint32_t number; // in the order of the file
 };
 
 // How the recording's clock relates to the dump's.
@@ -25,20 +29,29 @@ bool jitdump_is_path(const char *recorded_path);
 // Opens the dump that process `pid` mapped, or warns.
 bool jitdump_file_open(const struct symbol_context *context, const char *recorded_path,
 		       uint32_t pid, struct mapped_file *ret);
-// Indexes that file, and takes it over. Warns, and returns NULL, if it cannot be used at all.
+// Indexes that file, and takes it over. If it `may_grow`, an unfinished end is no damage. Warns,
+// and returns NULL, if it cannot be used at all.
 struct jitdump *jitdump_read(struct mapped_file *file, const char *path,
-			     const struct jit_clock *clock, struct warnings *warnings);
-// The same for a dump's bytes, which it borrows. `path` is for warnings.
+			     const struct jit_clock *clock, bool may_grow,
+			     struct warnings *warnings);
+// The same for a whole dump's bytes, which it borrows. `path` is for warnings.
 struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct jit_clock *clock,
 			      struct warnings *warnings);
 void jitdump_free(struct jitdump *dump);
 DEFINE_AUTO(jitdump_free, struct jitdump)
 
+const struct mapped_file *jitdump_file(const struct jitdump *dump);
+// Reads what has been appended. Nothing else may use the dump meanwhile.
+void jitdump_follow(struct jitdump *dump, struct warnings *warnings);
+
 // The rest is thread-safe.
 
-// The code that was at `address` at `time`, or NULL.
-const struct jit_code *jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time);
+// The code that was at `address` at `time`, or NULL. It lasts until the dump is followed.
+const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr address,
+				    uint64_t time);
+// Whether its runtime may have made code that is not in it yet.
+bool jitdump_may_lag(const struct jitdump *dump);
 
-// Answers queries for virtual addresses within `code`.
+// Answers queries for virtual addresses within the code that has this number.
 void jitdump_answer(const struct symbol_context *context, const struct jitdump *dump,
-		    const struct jit_code *code, struct symbol_query *queries, size_t count);
+		    uint32_t number, struct symbol_query *queries, size_t count);

@@ -8,7 +8,7 @@ static int compare_times(const void *left, const void *right)
 	const struct jit_function *a = left, *b = right;
 
 	return a->code.time != b->code.time ? COMPARE(a->code.time, b->code.time)
-					    : COMPARE(a->order, b->order);
+					    : COMPARE(a->code.number, b->code.number);
 }
 
 static int compare_bounds(const void *left, const void *right)
@@ -89,14 +89,24 @@ static bool mark_mixed(struct jit_history *history)
 	return true;
 }
 
-bool jit_history_index(struct jit_history *history, bool has_times)
+static void forget_index(struct jit_history *history)
 {
-	if (!history->count)
-		return true;
+	free(TAKE(history->positions));
+	free(TAKE(history->bounds));
+	free(TAKE(history->list_ends));
+	free(TAKE(history->entries));
+	free(TAKE(history->is_mixed));
+	history->leaf_count = 0;
+}
 
+static bool build_index(struct jit_history *history, bool has_times)
+{
 	array_sort(history->items, history->count, sizeof(*history->items), compare_times);
-	if (!gather_bounds(history))
+	history->positions = memory_new_raw(history->count, sizeof(uint32_t));
+	if (!history->positions || !gather_bounds(history))
 		return false;
+	for (uint32_t i = 0; i < history->count; i++)
+		history->positions[history->items[i].code.number] = i;
 	history->list_ends = memory_new(2 * history->leaf_count, sizeof(uint32_t));
 	if (!history->list_ends)
 		return false;
@@ -115,13 +125,19 @@ bool jit_history_index(struct jit_history *history, bool has_times)
 	return has_times || mark_mixed(history);
 }
 
+bool jit_history_index(struct jit_history *history, bool has_times)
+{
+	forget_index(history);
+	if (!history->count || build_index(history, has_times))
+		return true;
+	forget_index(history);
+	return false;
+}
+
 void jit_history_release(struct jit_history *history)
 {
+	forget_index(history);
 	free(history->items);
-	free(history->bounds);
-	free(history->list_ends);
-	free(history->entries);
-	free(history->is_mixed);
 	*history = (struct jit_history){ 0 };
 }
 
@@ -138,7 +154,7 @@ static const struct jit_function *latest_at(const struct jit_history *history, s
 const struct jit_function *jit_history_find(const struct jit_history *history, uint64_t address,
 					    uint64_t time)
 {
-	size_t leaf = history->count ? bounds_up_to(history, address) : 0;
+	size_t leaf = history->leaf_count ? bounds_up_to(history, address) : 0;
 	const struct jit_function *best = NULL;
 
 	if (!leaf || leaf > history->leaf_count)
@@ -154,4 +170,9 @@ const struct jit_function *jit_history_find(const struct jit_history *history, u
 			best = found;
 	}
 	return best && best->name.data ? best : NULL;
+}
+
+const struct jit_function *jit_history_numbered(const struct jit_history *history, uint32_t number)
+{
+	return history->positions ? &history->items[history->positions[number]] : NULL;
 }

@@ -159,7 +159,7 @@ bool perf_map_answer(const struct symbol_context *context, uint32_t pid,
 
 	struct perf_map_damage damage =
 		perf_map_search(file.bytes, &file, context->arena, queries, count);
-	if (mapped_file_changed(&file)) {
+	if (mapped_log_changed(&file)) {
 		symbol_queries_forget(queries, count);
 		warnings_add(context->warnings, &damaged_map, "%s (rewritten while being read)",
 			     file.path);

@@ -3,11 +3,18 @@
 
 #include "timeline/range_tree.h"
 
+// Whoever made it may free it once a collection has not found it in the timeline.
+struct mapped_jitdump {
+	struct jitdump *dump; // NULL if it is of no use
+	bool is_in_timeline;
+};
+
 struct address_space {
 	struct range *code;
 	struct range *data;	       // only if the timeline keeps data mappings
 	const struct mapping *program; // for the kernel, its image, which is not in `code`
-	const struct jitdump *jitdump;
+	struct mapped_jitdump *jitdump;
+	bool has_jit_code; // or once had
 };
 
 // An address within a loaded binary, in any of its segments.

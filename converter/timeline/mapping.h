@@ -29,12 +29,15 @@ struct mapped_path {
 // One per path and build ID or inode, however many processes map it.
 struct mapped_object {
 	enum object_kind kind;
-	uint32_t index;
+	uint64_t index; // in order of first mention
 	struct binary_request request;
 	struct mapped_path *place;
 	struct mapped_object *next_at_path;
+	bool is_marked; // during a collection
+
+	// Workers may set these.
 	const struct binary_match *_Atomic match; // once it has been sought
-	atomic_bool is_prepared;		  // its symbols have been asked to load
+	atomic_bool is_preloaded;		  // its symbols have been asked to load
 };
 
 // Equal mappings of different processes are one struct, except for code made at run time.
@@ -46,10 +49,24 @@ struct mapping {
 	uint64_t serial; // tells the uses of an address apart
 	uint32_t pid;
 	uint32_t mapped_by;	       // the pid, unless the process inherited the mapping
-	const struct jitdump *jitdump; // with the function that it is, if a dump said so
-	const struct jit_code *jit_code;
+	const struct jitdump *jitdump; // of its process; only in a tally's own mappings
+	uint32_t jit_function;	       // its number there plus 1, if it is a function of that dump
+
+	bool is_marked;	       // during a collection
 	atomic_bool is_pinned; // see mapping_pin()
 };
+
+// What equal mappings have in common.
+struct mapping_key {
+	uint64_t object, start, limit, offset, serial, pid;
+};
+
+static inline struct mapping_key mapping_key(const struct mapping *mapping)
+{
+	return (struct mapping_key){ mapping->object->index, mapping->start.value,
+				     mapping->limit.value,   mapping->offset.value,
+				     mapping->serial,	     mapping->pid };
+}
 
 // What a user mapping with this name is.
 enum object_kind object_kind_of(const char *path, bool is_executable, bool has_build_id);
@@ -77,7 +94,16 @@ static inline bool mapping_holds(const struct mapping *mapping, struct vaddr add
 // written. Thread-safe, and all that a worker ever changes in a mapping.
 static inline void mapping_pin(const struct mapping *mapping)
 {
-	if (mapping && !atomic_load_explicit(&mapping->is_pinned, memory_order_relaxed))
-		atomic_store_explicit(&((struct mapping *)mapping)->is_pinned, true,
-				      memory_order_relaxed);
+	bool was_pinned = !mapping || mapping->is_pinned;
+
+	if (!was_pinned)
+		atomic_compare_exchange_strong(&((struct mapping *)mapping)->is_pinned, &was_pinned,
+					       true);
+}
+
+// For a collection: the mapping, which may be NULL, is in use.
+static inline void mapping_mark(const struct mapping *mapping)
+{
+	if (mapping)
+		((struct mapping *)mapping)->is_marked = true;
 }

@@ -74,15 +74,15 @@ static void split(struct range_editor *editor, struct range *tree, uint64_t addr
 	*high = join(editor, tail, *high);
 }
 
-struct range *range_tree_assign(struct range_editor *editor, struct range *tree, uint64_t start,
-				uint64_t limit, const struct mapping *mapping)
+struct range *range_tree_assign(struct range_editor *editor, struct range *tree, struct vaddr start,
+				struct vaddr limit, const struct mapping *mapping)
 {
 	struct range *low, *replaced, *high;
 
-	split(editor, tree, start, &low, &high);
-	split(editor, high, limit, &replaced, &high);
+	split(editor, tree, start.value, &low, &high);
+	split(editor, high, limit.value, &replaced, &high);
 	if (mapping)
-		low = join(editor, low, new_leaf(editor, start, limit, mapping));
+		low = join(editor, low, new_leaf(editor, start.value, limit.value, mapping));
 	return join(editor, low, high);
 }
 
@@ -96,10 +96,37 @@ void range_tree_neighbours(const struct range *tree, uint64_t address, const str
 	}
 }
 
-bool range_tree_overlaps(const struct range *tree, uint64_t start, uint64_t limit)
+bool range_tree_overlaps(const struct range *tree, struct vaddr start, struct vaddr limit)
 {
 	const struct range *below, *above;
 
-	range_tree_neighbours(tree, limit - 1, &below, &above);
-	return below && below->limit > start;
+	range_tree_neighbours(tree, limit.value - 1, &below, &above);
+	return below && below->limit > start.value;
+}
+
+struct arena range_editor_renew(struct range_editor *editor)
+{
+	const struct arena old = editor->arena;
+
+	editor->arena = (struct arena){ 0 };
+	editor->generation = 0; // so it never wraps, however long the run
+	return old;
+}
+
+// A node that has been moved has no mapping, and `below` is its copy: trees go on sharing it.
+bool range_tree_move(struct range_editor *editor, struct range **tree)
+{
+	struct range *old = *tree;
+
+	if (!old || !old->mapping) {
+		*tree = old ? old->below : NULL;
+		return true;
+	}
+
+	struct range *copy = *tree = copy_of(editor, *old);
+	if (!copy)
+		return false;
+	mapping_mark(old->mapping);
+	*old = (struct range){ .below = copy };
+	return range_tree_move(editor, &copy->below) && range_tree_move(editor, &copy->above);
 }

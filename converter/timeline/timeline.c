@@ -1,24 +1,10 @@
 #include "timeline/timeline.h"
 
-#include "base/bisect.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
-
-struct version {
-	struct moment moment;
-	uint64_t sequence; // neither this nor the moment falls along a history
-	union {
-		struct address_space space;
-		const char *name;
-	};
-};
-
-struct history {
-	struct version *items;
-	size_t count, capacity;
-};
+#include "timeline/history.h"
 
 struct object_key {
 	uint64_t path, listed, inode;
@@ -29,89 +15,76 @@ struct object_key {
 void timeline_init(struct timeline *timeline)
 {
 	*timeline = (struct timeline){
-		.spaces.value_size = sizeof(struct history),
-		.names.value_size = sizeof(struct history),
+		.tasks.table.can_drop = true,
 		.editor.random_state = random_secret[0],
-		.paths.value_size = sizeof(struct mapped_path),
-		.objects.value_size = sizeof(struct mapped_object),
-		.mappings.value_size = sizeof(struct mapping),
+		.names.table.can_drop = true,
+		.paths.table.can_drop = true,
+		.objects.table.can_drop = true,
+		.mappings.table.can_drop = true,
 	};
 	pthread_mutex_init(&timeline->mutex, NULL);
 }
 
-static void release_histories(struct interner *table)
-{
-	for (size_t i = 0; i < table->count; i++)
-		free(((struct history *)interned_value(table->items[i]))->items);
-	interner_release(table);
-}
-
 void timeline_release(struct timeline *timeline)
 {
-	release_histories(&timeline->spaces);
-	release_histories(&timeline->names);
-	interner_release(&timeline->paths);
-	interner_release(&timeline->objects);
-	interner_release(&timeline->mappings);
-	interner_release(&timeline->strings);
+	for (size_t i = 0; i < timeline->tasks.count; i++)
+		task_history_release(INTERNER_AT(&timeline->tasks, i));
+	interner_release(&timeline->tasks.table);
+	interner_release(&timeline->names.table);
+	interner_release(&timeline->paths.table);
+	interner_release(&timeline->objects.table);
+	interner_release(&timeline->mappings.table);
 	arena_release(&timeline->editor.arena);
 	pthread_mutex_destroy(&timeline->mutex);
 }
 
-const char *timeline_string(struct timeline *timeline, struct span text)
+static struct mapped_object *add_object(struct timeline *timeline, enum object_kind kind,
+					const struct binary_request *request)
 {
-	LOCK_SCOPE(&timeline->mutex);
-	struct interned *entry = interner_add(&timeline->strings, text.data, text.size, NULL);
-
-	return entry ? entry->key : NULL;
-}
-
-struct mapped_object *timeline_object(struct timeline *timeline, enum object_kind kind,
-				      const struct binary_request *request)
-{
-	LOCK_SCOPE(&timeline->mutex);
 	struct interned *path =
-		interner_add(&timeline->paths, request->path, strlen(request->path), NULL);
+		INTERNER_ADD_ENTRY(&timeline->paths, request->path, strlen(request->path), NULL);
 	if (!path)
 		return NULL;
 
-	struct object_key key = { path->id,	  (uintptr_t)request->listed,
-				  request->inode, request->build_id,
-				  kind,		  request->is_32_bit };
-	bool added = false;
-	struct interned *entry = interner_add(&timeline->objects, &key, sizeof(key), &added);
-	struct mapped_object *object = interned_value(entry);
+	struct object_key key = { (uintptr_t)path,
+				  (uintptr_t)request->listed,
+				  request->inode,
+				  request->build_id,
+				  kind,
+				  request->is_32_bit };
+	bool added;
+	struct mapped_object *object = INTERNER_ADD(&timeline->objects, key, &added);
 
 	if (added) {
 		object->kind = kind;
-		object->index = entry->id;
+		object->index = timeline->objects_made++;
 		object->request = *request;
 		object->request.path = path->key;
-		object->place = interned_value(path);
+		object->place = INTERNER_VALUE(&timeline->paths, path);
 		object->next_at_path = object->place->objects;
 		object->place->objects = object;
 	}
 	return object;
 }
 
-const struct mapping *timeline_mapping(struct timeline *timeline, const struct mapping *mapping)
+const struct mapping *timeline_mapping(struct timeline *timeline, enum object_kind kind,
+				       const struct binary_request *request, struct mapping mapping)
 {
-	uint64_t key[] = { mapping->object->index, mapping->start.value, mapping->limit.value,
-			   mapping->offset.value,  mapping->serial,	 mapping->pid };
-	LOCK_SCOPE(&timeline->mutex);
-	bool added;
-	struct mapping *known =
-		interned_value(interner_add(&timeline->mappings, key, sizeof(key), &added));
+	mapping.object = add_object(timeline, kind, request);
+	if (!mapping.object)
+		return NULL;
 
+	const struct mapping_key key = mapping_key(&mapping);
+	bool added;
+	struct mapping *known = INTERNER_ADD(&timeline->mappings, key, &added);
 	if (added)
-		*known = *mapping;
+		*known = mapping;
 	return known;
 }
 
 bool timeline_identify(struct timeline *timeline, const char *path, const struct listed_id *listed)
 {
-	const struct mapped_path *place =
-		interned_value(interner_find(&timeline->paths, path, strlen(path)));
+	const struct mapped_path *place = INTERNER_FIND_BYTES(&timeline->paths, path, strlen(path));
 	bool was_sought = false;
 
 	for (struct mapped_object *object = place ? place->objects : NULL; object;
@@ -129,29 +102,69 @@ bool timeline_identify(struct timeline *timeline, const char *path, const struct
 	return was_sought;
 }
 
-static struct version latest(const struct interner *table, uint32_t id)
+static struct version latest(const struct history *history)
 {
-	const struct history *history = interned_value(interner_find(table, &id, sizeof(id)));
-
 	return history && history->count ? history->items[history->count - 1]
 					 : (struct version){ 0 };
 }
 
-static void append(struct timeline *timeline, struct interner *table, uint32_t id,
-		   struct moment moment, struct version version, bool replaces_last)
+static struct version latest_space(const struct timeline *timeline, uint32_t pid)
 {
-	LOCK_SCOPE(&timeline->mutex);
-	struct history *history = interned_value(interner_add(table, &id, sizeof(id), NULL));
-	if (!history)
-		return;
+	const struct task_history *task = INTERNER_FIND(&timeline->tasks, pid);
 
+	return latest(task ? &task->spaces : NULL);
+}
+
+// These two are called with the mutex held.
+
+static struct task_history *add_task(struct timeline *timeline, uint32_t id)
+{
+	bool added;
+	struct task_history *task = INTERNER_ADD(&timeline->tasks, id, &added);
+
+	if (added)
+		task->pid = id;
+	return task;
+}
+
+static void append(struct timeline *timeline, struct history *history, struct moment moment,
+		   struct version version, bool replaces_last)
+{
 	version.sequence = ++timeline->sequence;
 	version.moment = moment;
-	if (history->count && moment_precedes(moment, history->items[history->count - 1].moment))
-		version.moment = history->items[history->count - 1].moment;
+	if (moment_precedes(moment, latest(history).moment))
+		version.moment = latest(history).moment;
 	if (replaces_last && history->count)
 		history->count--;
-	(void)ARRAY_PUSH(history, version); // a failure is counted
+	(void)ARRAY_PUSH(history, version);
+	timeline->new_changes++;
+}
+
+// NULL when memory ran out.
+static struct task_history *append_space(struct timeline *timeline, struct moment moment,
+					 uint32_t pid, struct version version, bool replaces_last)
+{
+	LOCK_SCOPE(&timeline->mutex);
+	struct task_history *process = add_task(timeline, pid);
+
+	if (process)
+		append(timeline, &process->spaces, moment, version, replaces_last);
+	return process;
+}
+
+static struct task_history *append_name(struct timeline *timeline, struct moment moment,
+					uint32_t pid, uint32_t tid, const char *name)
+{
+	LOCK_SCOPE(&timeline->mutex);
+	struct task_history *thread = add_task(timeline, tid);
+
+	if (thread) {
+		thread->pid = pid;
+		if (moment_precedes(thread->named, moment))
+			thread->named = moment;
+		append(timeline, &thread->names, moment, (struct version){ .name = name }, false);
+	}
+	return thread;
 }
 
 // A process that perf attached to has all its mappings at one time. They make one version.
@@ -181,7 +194,7 @@ static bool is_better_program(const struct mapping *mapping, const struct mappin
 void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t pid,
 		       const struct mapping *mapping)
 {
-	struct version version = latest(&timeline->spaces, pid);
+	struct version version = latest_space(timeline, pid);
 	struct address_space *space = &version.space;
 	struct range_editor *editor = &timeline->editor;
 	bool continues = continues_edit(timeline, moment, pid);
@@ -190,18 +203,19 @@ void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t
 	if (is_kernel_image || is_better_program(mapping, space->program))
 		space->program = mapping;
 	if (!is_kernel_image)
-		space->code = range_tree_assign(editor, space->code, mapping->start.value,
-						mapping->limit.value, mapping);
-	if (range_tree_overlaps(space->data, mapping->start.value, mapping->limit.value))
-		space->data = range_tree_assign(editor, space->data, mapping->start.value,
-						mapping->limit.value, NULL);
-	append(timeline, &timeline->spaces, pid, moment, version, continues);
+		space->code = range_tree_assign(editor, space->code, mapping->start, mapping->limit,
+						mapping);
+	if (range_tree_overlaps(space->data, mapping->start, mapping->limit))
+		space->data = range_tree_assign(editor, space->data, mapping->start, mapping->limit,
+						NULL);
+	space->has_jit_code |= mapping->object->kind == OBJECT_JIT;
+	append_space(timeline, moment, pid, version, continues);
 }
 
 void timeline_map_data(struct timeline *timeline, struct moment moment, uint32_t pid,
-		       uint64_t start, uint64_t limit, const struct mapping *mapping)
+		       struct vaddr start, struct vaddr limit, const struct mapping *mapping)
 {
-	struct version version = latest(&timeline->spaces, pid);
+	struct version version = latest_space(timeline, pid);
 	struct address_space *space = &version.space;
 	bool covers_code = range_tree_overlaps(space->code, start, limit);
 
@@ -214,29 +228,36 @@ void timeline_map_data(struct timeline *timeline, struct moment moment, uint32_t
 	if (mapping)
 		space->data =
 			range_tree_assign(&timeline->editor, space->data, start, limit, mapping);
-	append(timeline, &timeline->spaces, pid, moment, version, continues);
-}
-
-static void replace_space(struct timeline *timeline, struct moment moment, uint32_t pid,
-			  struct version version)
-{
-	timeline->edit.is_open = false;
-	append(timeline, &timeline->spaces, pid, moment, version, false);
+	append_space(timeline, moment, pid, version, continues);
 }
 
 void timeline_set_jitdump(struct timeline *timeline, struct moment moment, uint32_t pid,
-			  const struct jitdump *jitdump)
+			  struct mapped_jitdump *jitdump)
 {
-	struct version version = latest(&timeline->spaces, pid);
+	struct version version = latest_space(timeline, pid);
 
 	version.space.jitdump = jitdump;
-	replace_space(timeline, moment, pid, version);
+	timeline->edit.is_open = false;
+	append_space(timeline, moment, pid, version, false);
+}
+
+static void start_process(struct timeline *timeline, struct moment moment, uint32_t pid,
+			  struct version version)
+{
+	struct task_history *process = append_space(timeline, moment, pid, version, false);
+
+	timeline->edit.is_open = false;
+	if (!process)
+		return;
+	process->has_exited = false;
+	if (moment.time)
+		process->started = moment;
 }
 
 void timeline_fork_process(struct timeline *timeline, struct moment moment, uint32_t pid,
 			   uint32_t parent_pid)
 {
-	replace_space(timeline, moment, pid, latest(&timeline->spaces, parent_pid));
+	start_process(timeline, moment, pid, latest_space(timeline, parent_pid));
 }
 
 void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid)
@@ -246,23 +267,42 @@ void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid
 	// Without a time, it may have been written after mappings that the new program made on
 	// another CPU.
 	if (!moment.time) {
-		version = latest(&timeline->spaces, pid);
+		version = latest_space(timeline, pid);
 		version.space.program = NULL;
 	}
-	replace_space(timeline, moment, pid, version);
+	start_process(timeline, moment, pid, version);
 }
 
-void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
-			  const char *name)
+void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
+			  uint32_t tid, struct span name)
 {
-	append(timeline, &timeline->names, tid, moment, (struct version){ .name = name }, false);
+	const struct interned *entry =
+		INTERNER_ADD_ENTRY(&timeline->names, name.data, name.size, NULL);
+
+	append_name(timeline, moment, pid, tid, entry ? entry->key : NULL);
 }
 
-void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
-			  uint32_t parent_tid)
+void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
+			  uint32_t tid, uint32_t parent_tid)
 {
-	append(timeline, &timeline->names, tid, moment, latest(&timeline->names, parent_tid),
-	       false);
+	const struct task_history *parent = INTERNER_FIND(&timeline->tasks, parent_tid);
+	struct task_history *thread = append_name(timeline, moment, pid, tid,
+						  latest(parent ? &parent->names : NULL).name);
+
+	if (thread)
+		thread->has_exited = false;
+}
+
+void timeline_exit_thread(struct timeline *timeline, struct moment moment, uint32_t tid)
+{
+	struct task_history *thread = INTERNER_FIND(&timeline->tasks, tid);
+
+	timeline->new_changes++;
+	// One that comes late may be of an earlier thread with the same number.
+	if (!thread || tid == KERNEL_PID || moment_precedes(moment, thread->named))
+		return;
+	thread->has_exited = true;
+	thread->exited = moment;
 }
 
 uint64_t timeline_publish(struct timeline *timeline)
@@ -272,15 +312,12 @@ uint64_t timeline_publish(struct timeline *timeline)
 }
 
 // The version in force. Narrows the view's span to that version's.
-static struct version look_back(const struct interner *table, uint32_t id, struct moment moment,
+static struct version look_back(const struct history *history, struct moment moment,
 				uint64_t sequence, struct task_view *view)
 {
-	const struct history *history = interned_value(interner_find(table, &id, sizeof(id)));
-	const size_t seen = BISECT(i, history ? history->count : 0,
-				   !moment_precedes(moment, history->items[i].moment) &&
-					   history->items[i].sequence <= sequence);
+	const size_t seen = history_count_until(history, moment, sequence);
 
-	if (history && seen < history->count && history->items[seen].sequence <= sequence &&
+	if (seen < history->count && history->items[seen].sequence <= sequence &&
 	    moment_precedes(history->items[seen].moment, view->until))
 		view->until = history->items[seen].moment;
 	if (!seen)
@@ -290,17 +327,32 @@ static struct version look_back(const struct interner *table, uint32_t id, struc
 	return history->items[seen - 1];
 }
 
-struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid,
+// A task that is still being sampled is not collected, whatever the records say.
+static const struct task_history *view_task(const struct timeline *timeline, uint32_t id)
+{
+	static const struct task_history unknown;
+	struct task_history *task = INTERNER_FIND(&timeline->tasks, id);
+
+	if (!task)
+		return &unknown;
+	task->was_viewed = true;
+	return task;
+}
+
+struct task_view timeline_view(const struct timeline *timeline, uint32_t pid, uint32_t tid,
 			       struct moment moment, uint64_t sequence)
 {
 	struct task_view view = { .until = { UINT64_MAX, UINT64_MAX } };
-	LOCK_SCOPE(&timeline->mutex);
+	LOCK_SCOPE((pthread_mutex_t *)&timeline->mutex);
+	const struct task_history *process = view_task(timeline, pid);
 
-	view.kernel = look_back(&timeline->spaces, KERNEL_PID, moment, sequence, &view).space;
+	view.kernel =
+		look_back(&view_task(timeline, KERNEL_PID)->spaces, moment, sequence, &view).space;
 	if (pid != KERNEL_PID) // a task that is being reaped has this pid too
-		view.user = look_back(&timeline->spaces, pid, moment, sequence, &view).space;
-	view.process_name = look_back(&timeline->names, pid, moment, sequence, &view).name;
-	view.thread_name = look_back(&timeline->names, tid, moment, sequence, &view).name;
+		view.user = look_back(&process->spaces, moment, sequence, &view).space;
+	view.process_name = look_back(&process->names, moment, sequence, &view).name;
+	view.thread_name =
+		look_back(&view_task(timeline, tid)->names, moment, sequence, &view).name;
 	if (!pid && !tid && !view.thread_name)
 		view.process_name = view.thread_name = "swapper";
 	return view;

@@ -1,9 +1,19 @@
 // The mappings and names of every task, over time.
 //
-// One thread applies changes in order of time, while others look back. Each change also gets a
-// sequence number, and a reader sees only those up to the number that it was given: so a change
-// that arrives late has the same effect whatever the readers' pace.
+// One thread applies changes in order of time, while workers look back. A change appends a version
+// to the history of one task:
+//
+//     spaces of 4711:  | fork: its parent's | exec: empty | + program | + ld.so | + libc |
+//     names of 4711:   | "sh"               | "ls"                                       |  exit
+//                                                              ^ a sample here sees these two
+//
+// Each change also gets a sequence number, and a reader sees only those up to the number that it
+// was given: so a change that arrives late has the same effect whatever the readers' pace.
+//
+// From time to time the past is forgotten (timeline/collect.h), so memory follows the live tasks.
 #pragma once
+
+#include <pthread.h>
 
 #include "base/interner.h"
 #include "timeline/address_space.h"
@@ -12,27 +22,39 @@
 #define KERNEL_PID UINT32_MAX
 
 struct timeline {
-	pthread_mutex_t mutex;
-	bool keeps_data_mappings;
+	bool keeps_data_mappings, keeps_exited_tasks;
+
+	pthread_mutex_t mutex; // guards `tasks` against readers
 	uint64_t sequence;
-	struct interner spaces, names; // pid or tid -> its history
-	struct interner paths, objects, mappings, strings;
+	INTERNER_OF(struct task_history) tasks; // by pid or tid; see timeline/history.h
 	struct range_editor editor;
 	struct {
 		bool is_open;
 		uint32_t pid;
 		struct moment moment;
 	} edit; // the newest address space, while nothing else can have seen it
+
+	// What the versions point to. Equal things are stored once.
+	INTERNER_OF(bool) names; // whether a collection has found it in use
+	INTERNER_OF(struct mapped_path) paths;
+	INTERNER_OF(struct mapped_object) objects;
+	INTERNER_OF(struct mapping) mappings;
+	uint64_t objects_made;
+
+	// For collections.
+	size_t new_changes, kept_size;
+	struct moment forgotten_before, next_to_forget;
 };
+
+// For the one thread that makes changes. A failure to allocate is counted, and otherwise silent.
 
 void timeline_init(struct timeline *timeline);
 void timeline_release(struct timeline *timeline);
 
-// These three are thread-safe, and return NULL when memory ran out.
-const char *timeline_string(struct timeline *timeline, struct span text);
-struct mapped_object *timeline_object(struct timeline *timeline, enum object_kind kind,
-				      const struct binary_request *request);
-const struct mapping *timeline_mapping(struct timeline *timeline, const struct mapping *mapping);
+// The timeline's own copy of `mapping`, completed with its object. NULL when memory ran out.
+const struct mapping *timeline_mapping(struct timeline *timeline, enum object_kind kind,
+				       const struct binary_request *request,
+				       struct mapping mapping);
 
 // For a build ID that comes after the mappings of its file. No reader may be running. Returns
 // whether the file had been sought already, without the ID.
@@ -42,27 +64,31 @@ void timeline_map_code(struct timeline *timeline, struct moment moment, uint32_t
 		       const struct mapping *mapping);
 // Removes the code there. `mapping` may be NULL.
 void timeline_map_data(struct timeline *timeline, struct moment moment, uint32_t pid,
-		       uint64_t start, uint64_t limit, const struct mapping *mapping);
+		       struct vaddr start, struct vaddr limit, const struct mapping *mapping);
 void timeline_set_jitdump(struct timeline *timeline, struct moment moment, uint32_t pid,
-			  const struct jitdump *jitdump);
+			  struct mapped_jitdump *jitdump);
 void timeline_fork_process(struct timeline *timeline, struct moment moment, uint32_t pid,
 			   uint32_t parent_pid);
 void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid);
-// `name` comes from timeline_string().
-void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
-			  const char *name);
-void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t tid,
-			  uint32_t parent_tid);
+void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
+			  uint32_t tid, struct span name);
+void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
+			  uint32_t tid, uint32_t parent_tid);
+// Views do not change: the kernel goes on sampling a task for a while after it records the exit.
+void timeline_exit_thread(struct timeline *timeline, struct moment moment, uint32_t tid);
 
 // The sequence number at which a reader sees every change so far.
 uint64_t timeline_publish(struct timeline *timeline);
 
-// One thread's world from `from` until just before `until`. Unknown names are NULL.
+// For any thread.
+
+// One thread's world from `from` until just before `until`. Unknown names are NULL. It lasts until
+// the next collection.
 struct task_view {
 	struct address_space user, kernel;
 	const char *process_name, *thread_name;
 	struct moment from, until;
 };
 
-struct task_view timeline_view(struct timeline *timeline, uint32_t pid, uint32_t tid,
+struct task_view timeline_view(const struct timeline *timeline, uint32_t pid, uint32_t tid,
 			       struct moment moment, uint64_t sequence);

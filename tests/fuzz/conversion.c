@@ -85,14 +85,14 @@ uint64_t fuzz_convert(struct span recording, uint8_t choices)
 	scratch_file_fill(&input, recording);
 
 	const struct converter converter = {
-		.pool = fuzz_pool(),
-		.plugins = fuzz_plugins(),
-		.store = fixture_store(),
-		.selection = selection,
-		.kallsyms = SEED_FOLDER "/kallsyms",
-		.max_stack = choices & CHOICE_SHORT_STACKS ? 2 : 0,
-		.no_inline = choices & CHOICE_SHORT_STACKS,
-		.needs_process_labels = choices & CHOICE_SPLIT,
+		.scanning = { .pool = fuzz_pool(),
+			      .plugins = fuzz_plugins(),
+			      .store = fixture_store(),
+			      .selection = selection,
+			      .kallsyms = SEED_FOLDER "/kallsyms",
+			      .max_stack = choices & CHOICE_SHORT_STACKS ? 2 : 0,
+			      .needs_process_labels = choices & CHOICE_SPLIT },
+		.naming.no_inline = choices & CHOICE_SHORT_STACKS,
 	};
 	AUTO(error_free)
 	struct error *err = convert(&converter, input.path, NULL, &report, &profile);

@@ -26,14 +26,14 @@ void fuzz_one(struct cursor *in)
 	for (uint64_t i = 0; dump && i < 16; i++) {
 		const uint64_t address = start + 32 * (i / 2);
 		const struct jit_code *code =
-			jitdump_find(dump, address, i % 2 ? time : UINT64_MAX);
+			jitdump_find(dump, (struct vaddr){ address }, i % 2 ? time : UINT64_MAX);
 		struct symbol_query queries[QUERY_COUNT];
 
 		if (!code)
 			continue;
 		REQUIRE(address - code->start < code->size);
 		queries_spread(queries, code->start, 1);
-		jitdump_answer(&context, dump, code, queries, MIN(code->size, QUERY_COUNT));
+		jitdump_answer(&context, dump, code->number, queries, MIN(code->size, QUERY_COUNT));
 		queries_check(queries);
 	}
 }

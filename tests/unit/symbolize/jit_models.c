@@ -52,8 +52,8 @@ static void history_finds_the_latest_code(void **state)
 
 		for (uint32_t i = 0; i < count; i++) {
 			struct jit_function function = { .code = ranges[i],
-							 .name.data = (const uint8_t *)"",
-							 .order = i };
+							 .name.data = (const uint8_t *)"" };
+			function.code.number = i;
 			assert_true(ARRAY_PUSH(&history, function));
 		}
 		assert_true(jit_history_index(&history, true));
@@ -68,7 +68,7 @@ static void history_finds_the_latest_code(void **state)
 
 			const struct jit_function *found =
 				jit_history_find(&history, address, time);
-			assert_int_equal(found ? found->order : count, expected);
+			assert_int_equal(found ? found->code.number : count, expected);
 		}
 	}
 }

@@ -1,0 +1,168 @@
+#include "naming/sources.h"
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "symbolize/jitdump.h"
+
+static struct symbol_source *find_first(struct source_set *set, struct symbol_source *source)
+{
+	const struct mapped_object *object = source->example ? source->example->object : NULL;
+	const struct binary_match *match = object ? object->match : NULL;
+	struct {
+		uint64_t owner, binary, status;
+		struct build_id id;
+	} key = { 0 };
+
+	if (object && object->kind == OBJECT_JIT) {
+		key.owner = source->example->pid;
+		key.status = UINT64_MAX;
+	} else if (object) {
+		key.owner = (uintptr_t)object->place;
+		key.binary = match ? (uintptr_t)match->binary : 0;
+		key.status = match ? 1 + match->status : 0;
+		key.id = object->request.build_id;
+	}
+
+	struct symbol_source **first = INTERNER_ADD(&set->first_sources, key, NULL);
+	if (first && !*first)
+		*first = source;
+	return first ? *first : source;
+}
+
+static struct symbol_source *find_source(struct source_set *set, const struct mapping *mapping)
+{
+	enum object_kind kind = mapping ? mapping->object->kind : OBJECT_MEMORY;
+	uint64_t key[] = { kind, mapping ? (uintptr_t)mapping->object : 0, 0, 0 };
+	bool added;
+
+	if (kind == OBJECT_MODULE)
+		key[2] = mapping->start.value;
+	if (kind == OBJECT_JIT) {
+		key[1] = mapping->jit_function ? (uintptr_t)mapping->jitdump : 0;
+		key[2] = (uint64_t)mapping->pid << 32 | mapping->mapped_by;
+		key[3] = mapping->jit_function;
+	}
+
+	struct symbol_source *source = INTERNER_ADD(&set->sources, key, &added);
+	if (added) {
+		source->example = mapping;
+		source->first = find_first(set, source);
+	}
+	return source;
+}
+
+// By content, since each tally has its own mappings of JIT code.
+static struct used_mapping *find_mapping(struct source_set *set, const struct mapping *mapping)
+{
+	if (set->last_found && set->last_found->mapping == mapping)
+		return set->last_found;
+
+	const struct mapping_key key =
+		mapping ? mapping_key(mapping) : (struct mapping_key){ .object = UINT64_MAX };
+	bool added;
+	struct used_mapping *used = INTERNER_ADD(&set->mappings, key, &added);
+
+	if (added)
+		*used = (struct used_mapping){ mapping, find_source(set, mapping),
+					       .lowest = { UINT64_MAX } };
+	if (!used || !used->source)
+		return NULL;
+	if (mapping && mapping->jitdump && !mapping->jit_function)
+		used->source->is_ahead_of_jitdump |= jitdump_may_lag(mapping->jitdump);
+	return set->last_found = used;
+}
+
+static struct used_mapping *use_frame(struct source_set *set, uint64_t reference)
+{
+	const struct frame *frame = source_set_frame(set, reference);
+	struct used_mapping *used = find_mapping(set, frame->mapping);
+	if (!used)
+		return NULL;
+
+	used->lowest.value = MIN(used->lowest.value, frame->address.value);
+	used->highest.value = MAX(used->highest.value, frame->address.value);
+	return ARRAY_PUSH(&used->source->frames, (struct keyed){ frame->address.value, reference })
+		       ? used
+		       : NULL;
+}
+
+static bool count_stack(struct source_set *set, size_t tally, struct interned *entry,
+			uint64_t *samples_by_labels)
+{
+	const struct tally_key *key = tally_key(entry);
+	const struct tally_value *value = tally_value(entry);
+	const uint64_t stack = frame_reference(tally + 1, entry->id);
+
+	set->counts.samples += value->count;
+	set->counts.ends[key->end] += value->count;
+	samples_by_labels[key->labels] += value->count;
+	if (key->event == NO_EVENT)
+		set->counts.time_without_stack =
+			saturating_add(set->counts.time_without_stack, value->off_cpu);
+
+	for (uint32_t i = 0, depth = tally_depth(entry); i < depth; i++) {
+		uint64_t reference = frame_reference(tally, key->frames[i]);
+		struct frame_use *use = source_set_use(set, reference);
+		if (!use->mapping)
+			use->mapping = use_frame(set, reference);
+		if (!use->mapping)
+			return false;
+
+		struct symbol_source *first = use->mapping->source->first;
+		if (!i)
+			use->mapping->source->leaf_samples += value->count;
+		if (first->last_stack != stack)
+			first->stack_samples += value->count;
+		first->last_stack = stack;
+	}
+	return true;
+}
+
+static bool count_tally(struct source_set *set, size_t index)
+{
+	const struct tally *tally = set->tallies->items[index];
+	const struct interner *label_sets = &tally->labels.sets;
+	AUTO(free) uint64_t *samples_by_labels = memory_new(label_sets->count, sizeof(uint64_t));
+
+	set->uses[index] = arena_new(&set->arena, tally->frames.count, sizeof(struct frame_use));
+	if (!set->uses[index] || !samples_by_labels)
+		return false;
+	for (size_t i = 0; i < tally->stacks.count; i++) {
+		if (!count_stack(set, index, tally->stacks.items[i], samples_by_labels))
+			return false;
+	}
+	for (size_t i = 0; i < label_sets->count; i++) {
+		const struct mapping *program = label_set(label_sets->items[i])->program;
+		if (!program || !samples_by_labels[i])
+			continue;
+
+		struct used_mapping *used = find_mapping(set, program);
+		if (!used)
+			return false;
+		used->program_samples += samples_by_labels[i];
+	}
+	return true;
+}
+
+bool source_set_gather(struct source_set *set, const struct tally_list *tallies)
+{
+	set->tallies = tallies;
+	set->uses = arena_new(&set->arena, set->tallies->count, sizeof(struct frame_use *));
+	for (size_t i = 0; set->uses && i < set->tallies->count; i++) {
+		if (!count_tally(set, i))
+			return false;
+	}
+	return set->uses;
+}
+
+void source_set_release(struct source_set *set)
+{
+	for (size_t i = 0; i < set->sources.count; i++) {
+		free(INTERNER_AT(&set->sources, i)->frames.items);
+		arena_release(&INTERNER_AT(&set->sources, i)->arena);
+	}
+	interner_release(&set->mappings.table);
+	interner_release(&set->sources.table);
+	interner_release(&set->first_sources.table);
+	arena_release(&set->arena);
+}

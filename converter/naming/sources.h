@@ -1,0 +1,82 @@
+// Which mappings and addresses the tallies use, grouped by where their names will come from.
+#pragma once
+
+#include "base/radix_sort.h"
+#include "summing/tally.h"
+#include "symbolize/query.h"
+
+// A frame of a tally, as a value of `struct keyed`.
+static inline uint64_t frame_reference(size_t tally, uint32_t frame)
+{
+	return (uint64_t)tally << 32 | frame;
+}
+
+// One binary, kernel module, JIT function or process with JIT code.
+struct symbol_source {
+	const struct mapping *example; // NULL for the addresses without a mapping
+	struct {
+		struct keyed *items; // the address to look up -> frame_reference()
+		size_t count, capacity;
+	} frames;
+	uint64_t leaf_samples;
+	// The sources of one binary, or of one process's JIT code, count stacks in the first of
+	// them.
+	struct symbol_source *first;
+	uint64_t stack_samples;
+	uint64_t last_stack; // the one that `stack_samples` last counted
+
+	bool is_ahead_of_jitdump; // JIT code that a dump which is being followed did not have yet
+	// A perf map is read once for all the sources that use it.
+	uint32_t map_owner;
+	struct symbol_source *next_sharer;
+
+	// Once it has been looked up. The queries are for the distinct addresses of `frames`.
+	struct symbol_query *queries;
+	size_t query_count;
+	const char *origin; // "dwarf" and so on
+	struct arena arena;
+};
+
+struct used_mapping {
+	const struct mapping *mapping;
+	struct symbol_source *source;
+	struct vaddr lowest, highest; // of the addresses in it; `lowest` is above if there are none
+	uint64_t program_samples;     // of the processes whose program it is
+	uint32_t profile_id;
+};
+
+struct frame_use {
+	struct used_mapping *mapping; // NULL if no stack has the frame
+	uint32_t location;	      // in the profile
+};
+
+struct stack_counts {
+	uint64_t samples, ends[UNWIND_END_COUNT];
+	uint64_t time_without_stack; // off the CPU
+};
+
+// A zeroed set is empty.
+struct source_set {
+	const struct tally_list *tallies;
+	INTERNER_OF(struct used_mapping) mappings; // by mapping_key()
+	INTERNER_OF(struct symbol_source) sources;
+	INTERNER_OF(struct symbol_source *) first_sources;
+	struct frame_use **uses; // by tally and frame
+	struct used_mapping *last_found;
+	struct stack_counts counts; // taken on the way, since each stack is visited anyway
+	struct arena arena;
+};
+
+// Borrows the tallies. False when memory ran out; release the set either way.
+MUST_USE bool source_set_gather(struct source_set *set, const struct tally_list *tallies);
+void source_set_release(struct source_set *set);
+
+static inline const struct frame *source_set_frame(const struct source_set *set, uint64_t reference)
+{
+	return &set->tallies->items[reference >> 32]->frames.items[(uint32_t)reference];
+}
+
+static inline struct frame_use *source_set_use(const struct source_set *set, uint64_t reference)
+{
+	return &set->uses[reference >> 32][(uint32_t)reference];
+}

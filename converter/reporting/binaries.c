@@ -1,0 +1,129 @@
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "reporting/explain.h"
+
+static const struct warning_kind missing_binary = {
+	.name = "missing_binary",
+	.cause = "binaries not found, so without names or unwinding",
+	.remedy = "use --symfs or --buildid-dir; -v lists the paths tried",
+};
+static const struct warning_kind mismatched_binary = {
+	.name = "build_id_mismatch",
+	.cause = "binaries not used, as their build ID is not the recorded one",
+	.remedy = "record again, or supply the recorded build with --symfs or --buildid-dir",
+};
+static const struct warning_kind ambiguous_binary = {
+	.name = "ambiguous_binary",
+	.cause = "binaries not used, as the recording lists several builds at their path and does "
+		 "not say which was mapped",
+	.remedy = "record with --buildid-mmap, or convert while the processes run",
+};
+static const struct warning_kind unreadable_binary = {
+	.name = "unreadable_binary",
+	.cause = "binaries not used, as they are damaged or not ELF",
+	.remedy = "-v says what is wrong with each",
+};
+static const struct warning_kind unverified_binary = {
+	.name = "unverified_binary",
+	.cause = "binaries used unverified, as no build ID was recorded",
+	.remedy = "record with --buildid-mmap",
+	.is_advice = true,
+};
+static const struct warning_kind replaced_binary = {
+	.name = "replaced_binary",
+	.cause = "binaries that may be misnamed, as their path led to several files during the "
+		 "recording",
+	.remedy = "record with --buildid-mmap",
+	.is_advice = true,
+};
+static const struct warning_kind changed_binary = {
+	.name = "changed_binary",
+	.cause = "binaries that may be misnamed, as the file has changed since it was mapped",
+	.remedy = "record with --buildid-mmap, and keep a copy of the build for --debug-dir",
+};
+static const struct warning_kind no_symbols = {
+	.name = "no_symbols",
+	.cause = "binaries with no names for most of their sampled code",
+	.remedy = "install their debug files, or use --debug-dir or --debuginfod; -v lists the "
+		  "paths tried",
+	.is_advice = true,
+};
+static const struct warning_kind missing_jit_map = {
+	.name = "missing_jit_map",
+	.cause = "JIT code without names, as there is no /tmp/perf-PID.map or jitdump",
+	.remedy = "have the runtime write one",
+};
+static const struct warning_kind lagging_jitdump = {
+	.name = "lagging_jitdump",
+	.cause = "JIT code without names, as its runtime had not yet written it to the jitdump",
+	.remedy = "have it write a perf map instead, as node --perf-basic-prof does",
+};
+
+static const struct warning_kind *const warnings_by_status[] = {
+	[BINARY_MISSING] = &missing_binary,
+	[BINARY_MISMATCH] = &mismatched_binary,
+	[BINARY_DAMAGED] = &unreadable_binary,
+	[BINARY_AMBIGUOUS] = &ambiguous_binary,
+};
+
+static const struct warning_kind *const warnings_by_risk[] = {
+	[RISK_UNVERIFIED] = &unverified_binary,
+	[RISK_SEVERAL_FILES] = &replaced_binary,
+	[RISK_CHANGED] = &changed_binary,
+};
+
+static void warn(struct warnings *warnings, const struct warning_kind *kind,
+		 const struct binary_report *binary)
+{
+	AUTO(free)
+	char *text = memory_format("%s (in %" PRIu64 " stack%s)", binary->path,
+				   binary->stack_samples, text_plural(binary->stack_samples));
+
+	warnings_add_weighted(warnings, kind, binary->stack_samples, text);
+}
+
+static void warn_of_binary(struct warnings *warnings, const struct binary_statistics *binary)
+{
+	const struct binary_report *report = &binary->report;
+
+	if (binary->was_sought && warnings_by_status[binary->status])
+		warn(warnings, warnings_by_status[binary->status], report);
+	if (binary->risk)
+		warn(warnings, warnings_by_risk[binary->risk], report);
+	// The vDSO is always stripped, and nobody can be asked to do anything about that.
+	if (binary->was_found && 2 * binary->named_addresses < binary->addresses &&
+	    report->path[0] != '[')
+		warn(warnings, &no_symbols, report);
+	if (binary->is_ahead_of_jitdump)
+		warn(warnings, &lagging_jitdump, report);
+	else if (binary->kind == OBJECT_JIT && !strcmp(report->symbol_source, "none"))
+		warn(warnings, &missing_jit_map, report);
+}
+
+static int compare_binaries(const void *left, const void *right)
+{
+	const struct binary_report *a = left, *b = right;
+
+	RETURN_IF_ORDERED(COMPARE(b->leaf_samples, a->leaf_samples));
+	RETURN_IF_ORDERED(COMPARE(b->stack_samples, a->stack_samples));
+	RETURN_IF_ORDERED(strcmp(a->path, b->path));
+	RETURN_IF_ORDERED(strcmp(a->build_id, b->build_id));
+	return strcmp(a->status, b->status);
+}
+
+void explain_binaries(const struct explainer *explainer, struct conversion_report *report)
+{
+	const struct statistics *statistics = explainer->statistics;
+
+	report->binaries =
+		arena_new(&report->arena, statistics->binaries.count, sizeof(*report->binaries));
+	for (size_t i = 0; report->binaries && i < statistics->binaries.count; i++) {
+		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
+		warn_of_binary(explainer->warnings, binary);
+		report->binaries[report->binary_count++] = binary->report;
+	}
+	array_sort(report->binaries, report->binary_count, sizeof(*report->binaries),
+		   compare_binaries);
+}

@@ -1,0 +1,18 @@
+// Whether the file that was found for a mapping may be another than the one that ran.
+#pragma once
+
+#include "perfdata/recording.h"
+#include "timeline/mapping.h"
+
+// From least to most grave.
+enum mismatch_risk {
+	RISK_NONE,
+	RISK_UNVERIFIED,    // no build ID was recorded
+	RISK_SEVERAL_FILES, // its path led to several files during the recording
+	RISK_CHANGED,	    // the file at its path has changed since it was mapped
+};
+
+// `duration` is the recording's, in nanoseconds.
+enum mismatch_risk mismatch_risk_of(const struct mapped_object *object,
+				    const struct recording *recording,
+				    const struct binary_finder *finder, int64_t duration);

@@ -1,0 +1,199 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "reporting/explain.h"
+#include "scanning/options.h"
+
+enum {
+	LARGEST_DUMP = 65528,
+	SHARE_TEXT_SIZE = 64
+};
+
+static const struct warning_kind unmapped_samples = { .name = "unmapped_samples",
+						      .is_advice = true };
+static const struct warning_kind small_dump = { .name = "small_stack_dump", .is_advice = true };
+static const struct warning_kind unfinished_stacks = { .name = "unfinished_stacks",
+						       .is_advice = true };
+static const struct warning_kind missing_plugin = {
+	.name = "missing_plugin",
+	.remedy = "install one or name its folder with --plugin-dir; --list-plugins shows those "
+		  "found",
+};
+
+static const struct {
+	const char *name, *phrase;
+} causes[UNWIND_END_COUNT] = {
+	[UNWIND_DUMP_EXHAUSTED] = { "dump_exhausted", NULL },
+	[UNWIND_NO_DUMP] = { "stack_unreadable", "where the kernel could not copy the stack" },
+	[UNWIND_OTHER_STACK] = { "other_stack",
+				 "below a signal handler that ran on a stack of its own" },
+	[UNWIND_NO_BINARY] = { "no_binary", "in a binary that is missing or was refused" },
+	[UNWIND_NO_RULE] = { "no_rule", "in code without unwind tables" },
+	[UNWIND_NO_PLUGIN] = { "no_plugin", NULL },
+	[UNWIND_BAD_ADDRESS] = { "bad_address", "at an address that is not in mapped code" },
+	[UNWIND_NO_PROGRESS] = { "no_progress", "at an unwind rule that leads nowhere" },
+	[UNWIND_CHAIN_LIMIT] = { "callchain_limit",
+				 "at the kernel's depth limit (kernel.perf_event_max_stack)" },
+	[UNWIND_TOO_DEEP] = { "depth_limit", "at the depth limit of 8192 frames" },
+};
+
+_Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");
+
+// "12% of stacks", never rounded to none or to all
+static const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE])
+{
+	double percent = 100.0 * (double)part / (double)whole;
+
+	if (percent < 0.1)
+		return "under 0.1% of stacks";
+	if (percent > 99 && part < whole)
+		return "over 99% of stacks";
+	snprintf(text, SHARE_TEXT_SIZE, "%.*f%% of stacks", percent < 10, percent);
+	return text;
+}
+
+static const char *why_mappings_lack(const struct sum_context *context, uint64_t lost)
+{
+	const struct recording *recording = context->recording;
+
+	for (size_t i = 0; i < recording->events.count; i++) {
+		if (recording->events.items[i]->attr.is_overwritten)
+			return "--overwrite discards the records of mappings, so attach to the "
+			       "running program with -p";
+	}
+	if (lost)
+		return "perf may have dropped the records of their mappings too";
+	if (!context->trusts_times)
+		return "without times, samples may come before their mappings, so record with -T";
+	return "was the code mapped before this file began, as with --switch-output?";
+}
+
+// A few are usual, from processes that are being replaced or torn down.
+static void warn_of_unmapped_samples(const struct explainer *explainer, uint64_t lost)
+{
+	const uint64_t unmapped = explainer->statistics->unmapped_samples;
+	const uint64_t all = explainer->statistics->stacks.samples;
+	char share[SHARE_TEXT_SIZE];
+
+	if (unmapped > all / 100)
+		warnings_add(explainer->warnings, &unmapped_samples,
+			     "%s (%" PRIu64 ") are in code that no recorded mapping "
+			     "covers, and have no names: %s",
+			     share_of_stacks(unmapped, all, share), unmapped,
+			     why_mappings_lack(explainer->context, lost));
+}
+
+static void warn_of_small_dump(const struct explainer *explainer)
+{
+	const struct stack_counts *stacks = &explainer->statistics->stacks;
+	const struct recording *recording = explainer->context->recording;
+	struct warnings *warnings = explainer->warnings;
+	char share[SHARE_TEXT_SIZE], size[SHARE_TEXT_SIZE];
+	char remedy[SHARE_TEXT_SIZE] = "frame pointers (-g), as no dump is larger";
+	const uint64_t count = stacks->ends[UNWIND_DUMP_EXHAUSTED];
+	uint32_t dump = 0;
+
+	for (size_t i = 0; i < recording->events.count; i++)
+		dump = MAX(dump, recording->events.items[i]->attr.stack_dump_size);
+	snprintf(size, sizeof(size), dump % 1024 ? "%u-byte" : "%u KB",
+		 dump % 1024 ? dump : dump / 1024);
+	if (dump < LARGEST_DUMP)
+		snprintf(remedy, sizeof(remedy), "--call-graph dwarf,%u",
+			 MIN(MAX(2 * dump, 1024), LARGEST_DUMP));
+	warnings_add(warnings, &small_dump,
+		     "%s ran past the %s dump: record with %s (%" PRIu64 " of %" PRIu64
+		     " were cut)",
+		     share_of_stacks(count, stacks->samples, share), size, remedy, count,
+		     stacks->samples);
+}
+
+// What to do about the commonest cause, or NULL.
+static const char *unfinished_stack_remedy(const struct explainer *explainer)
+{
+	const struct stack_counts *stacks = &explainer->statistics->stacks;
+	const struct recording *recording = explainer->context->recording;
+	size_t commonest = UNWIND_NO_DUMP;
+	bool has_dumps = false;
+
+	for (size_t end = 0; end < UNWIND_END_COUNT; end++) {
+		if (causes[end].phrase && stacks->ends[end] > stacks->ends[commonest])
+			commonest = end;
+	}
+	for (size_t i = 0; i < recording->events.count; i++)
+		has_dumps |=
+			(recording->events.items[i]->attr.sample_type & SAMPLE_STACK_USER) != 0;
+	if (commonest == UNWIND_BAD_ADDRESS && !has_dumps)
+		return "build with -fno-omit-frame-pointer, or record with --call-graph dwarf";
+	if (commonest == UNWIND_NO_RULE || commonest == UNWIND_OTHER_STACK)
+		return "frame pointers (-g) may get further";
+	return commonest == UNWIND_CHAIN_LIMIT ? "raise that limit with sysctl" : NULL;
+}
+
+static void warn_of_unfinished_stacks(const struct explainer *explainer)
+{
+	const struct stack_counts *stacks = &explainer->statistics->stacks;
+	SCOPED(arena_release) struct arena arena = { 0 };
+	const char *text = "";
+	char share[SHARE_TEXT_SIZE];
+	uint64_t total = 0;
+
+	if (stacks->ends[UNWIND_DUMP_EXHAUSTED])
+		warn_of_small_dump(explainer);
+	for (size_t end = 0; text && end < UNWIND_END_COUNT; end++) {
+		if (!causes[end].phrase || !stacks->ends[end])
+			continue;
+		text = arena_format(&arena, "%s%s%" PRIu64 " %s", text, total ? ", " : "",
+				    stacks->ends[end], causes[end].phrase);
+		total += stacks->ends[end];
+	}
+
+	const char *remedy = unfinished_stack_remedy(explainer);
+	if (text && total)
+		warnings_add(explainer->warnings, &unfinished_stacks,
+			     "%s ended early, under [truncated stack]: %s%s%s",
+			     share_of_stacks(total, stacks->samples, share), text,
+			     remedy ? ": " : "", remedy ?: "");
+}
+
+static void warn_of_missing_plugin(const struct explainer *explainer)
+{
+	const struct stack_counts *stacks = &explainer->statistics->stacks;
+	const struct recording *recording = explainer->context->recording;
+	const char *machine = recording->machine;
+	const char *loss = stacks->ends[UNWIND_NO_PLUGIN] ? "stack dumps were not unwound"
+							  : "callers' addresses are inexact";
+	bool has_plugin = explainer->context->unwind.kernel_arch;
+
+	if (has_plugin && !stacks->ends[UNWIND_NO_PLUGIN])
+		return;
+
+	unsigned elf_machine =
+		MAX(recording->elf_machine, explainer->statistics->machine_without_plugin);
+	if (machine)
+		warnings_add(explainer->warnings, &missing_plugin, "no plugin for %s%s, so %s",
+			     has_plugin ? "some tasks on " : "", machine, loss);
+	else if (elf_machine)
+		warnings_add(explainer->warnings, &missing_plugin,
+			     "no plugin for ELF machine %u, so %s", elf_machine, loss);
+	else if (stacks->ends[UNWIND_NO_PLUGIN])
+		warnings_add(explainer->warnings, &missing_plugin,
+			     "no plugin could be chosen, as neither the recording nor a binary "
+			     "names the "
+			     "architecture, so %s",
+			     loss);
+}
+
+void explain_stacks(const struct explainer *explainer, struct conversion_report *report)
+{
+	const struct stack_counts *stacks = &explainer->statistics->stacks;
+
+	report->unfinished =
+		arena_new(&report->arena, UNWIND_END_COUNT, sizeof(*report->unfinished));
+	for (size_t end = UNWIND_COMPLETE + 1; report->unfinished && end < UNWIND_END_COUNT; end++)
+		report->unfinished[report->unfinished_count++] =
+			(struct unfinished_report){ causes[end].name, stacks->ends[end] };
+	warn_of_unmapped_samples(explainer, report->lost_samples);
+	warn_of_unfinished_stacks(explainer);
+	warn_of_missing_plugin(explainer);
+}

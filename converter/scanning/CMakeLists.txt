@@ -1,0 +1,1 @@
+p2p_layer(scanning p2p_summing)

@@ -1,0 +1,35 @@
+// What scanning counts: losses, damage and other oddities of the records.
+#pragma once
+
+#include "base/arithmetic.h"
+#include "perfdata/record.h"
+
+// A zeroed struct has counted nothing.
+struct scan_counts {
+	uint64_t lost_records; // from LOST records
+	uint64_t lost_summed;  // the same losses, as perf sums them up at the end
+	uint64_t lost_by_hardware;
+	uint64_t late_samples; // their window was closed, or their time forgotten
+	uint64_t deferred_without_chain;
+	uint64_t open_waits;
+	uint64_t hardware_trace_size;
+	bool has_incomplete_maps;
+	struct record_count unknown, damaged, oversized, impossible, without_event;
+};
+
+static inline void scan_counts_add(struct scan_counts *into, const struct scan_counts *other)
+{
+	into->lost_records = saturating_add(into->lost_records, other->lost_records);
+	into->lost_summed = saturating_add(into->lost_summed, other->lost_summed);
+	into->lost_by_hardware = saturating_add(into->lost_by_hardware, other->lost_by_hardware);
+	into->late_samples += other->late_samples;
+	into->deferred_without_chain += other->deferred_without_chain;
+	into->open_waits += other->open_waits;
+	into->hardware_trace_size += other->hardware_trace_size;
+	into->has_incomplete_maps |= other->has_incomplete_maps;
+	record_count_merge(&into->unknown, &other->unknown);
+	record_count_merge(&into->damaged, &other->damaged);
+	record_count_merge(&into->oversized, &other->oversized);
+	record_count_merge(&into->impossible, &other->impossible);
+	record_count_merge(&into->without_event, &other->without_event);
+}

@@ -1,0 +1,338 @@
+#include "summing/worker.h"
+
+#include "base/memory.h"
+#include "summing/jit_frames.h"
+#include "summing/preloader.h"
+#include "unwind/unwinder.h"
+
+enum {
+	DUMP_PREFETCHED = 2048,
+	TASK_CACHE_SIZE = 64,
+};
+
+// A thread that was met lately, found by its tid.
+struct cached_task {
+	bool is_valid;
+	uint32_t pid, tid;
+	uint64_t sequence;
+	struct task_view view;
+	uint32_t labels; // for samples with no label beyond the task's
+};
+
+struct worker {
+	const struct sum_context *context;
+	struct unwinder unwinder; // it holds the tally's frames until that is taken
+	struct cached_task tasks[TASK_CACHE_SIZE];
+	struct tally_key *key; // with room for the deepest stack
+	uint64_t sequence;     // of the current job
+
+	// For the current window.
+	struct tally *tally; // NULL until there is something to sum
+	jit_renamings jit_frames;
+	size_t frames_preloaded;
+};
+
+struct worker *worker_new(const struct sum_context *context)
+{
+	struct worker *worker = memory_new(1, sizeof(*worker));
+	if (!worker)
+		return NULL;
+
+	worker->context = context;
+	worker->key = memory_new_raw(1, sizeof(*worker->key) +
+						context->unwind.max_depth * sizeof(uint32_t));
+	if (!unwinder_init(&worker->unwinder, &context->unwind) || !worker->key)
+		worker_free(TAKE(worker));
+	return worker;
+}
+
+void worker_free(struct worker *worker)
+{
+	unwinder_release(&worker->unwinder);
+	tally_free(worker->tally);
+	interner_release(&worker->jit_frames.table);
+	free(worker->key);
+	free(worker);
+}
+
+void worker_forget_views(struct worker *worker)
+{
+	unwinder_forget_recent(&worker->unwinder);
+	for (size_t i = 0; i < TASK_CACHE_SIZE; i++)
+		worker->tasks[i].is_valid = false;
+}
+
+struct tally *worker_take_tally(struct worker *worker)
+{
+	if (!worker->tally)
+		return NULL;
+
+	worker->tally->frames = frame_table_take(&worker->unwinder.frames);
+	worker->frames_preloaded = 0;
+	interner_release(&worker->jit_frames.table);
+	worker_forget_views(worker); // they hold numbers of frames and of labels
+	return TAKE(worker->tally);
+}
+
+size_t worker_tally_memory(const struct worker *worker)
+{
+	return worker->tally ? tally_memory(worker->tally) : 0;
+}
+
+size_t worker_cache_memory(const struct worker *worker)
+{
+	return frame_table_memory(&worker->unwinder.frames);
+}
+
+// NULL if the filters turn the sample away.
+static const struct cached_task *admit(struct worker *worker, const struct sample *sample,
+				       struct moment moment)
+{
+	const struct sum_context *context = worker->context;
+	struct tally *tally = worker->tally;
+	struct cached_task *task = &worker->tasks[sample->tid % TASK_CACHE_SIZE];
+
+	if (UNLIKELY(!task->is_valid || task->tid != sample->tid || task->pid != sample->pid ||
+		     task->sequence != worker->sequence ||
+		     moment_precedes(moment, task->view.from) ||
+		     !moment_precedes(moment, task->view.until))) {
+		*task = (struct cached_task){
+			true,
+			sample->pid,
+			sample->tid,
+			worker->sequence,
+			.view = timeline_view(context->timeline, sample->pid, sample->tid, moment,
+					      worker->sequence),
+		};
+		task->labels = labels_of_task(&tally->labels, context, &task->view, sample->pid,
+					      sample->tid);
+	}
+	if (context->filter.is_active) {
+		struct filter_subject subject = { sample->pid, sample->tid, sample->cpu,
+						  sample->time, task->view.thread_name };
+		if (!filter_accepts(&context->filter, &subject, &tally->summary.rejects))
+			return NULL;
+	}
+	interval_include_time(&tally->summary.times, sample->time);
+	return task;
+}
+
+// A zeroed value that will be added to the total of the key.
+static struct tally_value *new_addend(struct worker *worker, uint32_t depth)
+{
+	size_t size = sizeof(*worker->key) + depth * sizeof(uint32_t);
+
+	if (worker->key->labels == NO_LABELS)
+		return NULL;
+	return interner_feed_add(&worker->tally->feed, worker->key, size);
+}
+
+// Fills in the key but for its labels and event, and returns the depth.
+static uint32_t unwind(struct worker *worker, const struct sample *sample,
+		       const struct task_view *view, const struct sample_note *note, uint64_t time)
+{
+	const struct sum_context *context = worker->context;
+	const struct mapped_jitdump *jitdump = view->user.jitdump;
+	struct tally_key *key = worker->key;
+	uint32_t depth;
+	enum unwind_end end = unwinder_run(&worker->unwinder, sample,
+					   note ? note->deferred_chain : (struct span){ 0 }, view,
+					   key->frames, &depth);
+
+	// Then nothing that was asked for is missing.
+	if (context->wanted_depth && depth == context->wanted_depth)
+		end = UNWIND_COMPLETE;
+	if (view->user.has_jit_code)
+		jit_frames_rename(&worker->jit_frames, worker->tally, &worker->unwinder.frames.list,
+				  &(struct jit_sample){ jitdump ? jitdump->dump : NULL, sample->pid,
+							time, key->frames, depth });
+	key->end = (uint16_t)end;
+	key->root = end != UNWIND_COMPLETE ? ROOT_TRUNCATED : ROOT_NONE;
+	if (!depth && !key->root)
+		key->root = context->unwind.omits_kernel && sample->mode == MODE_KERNEL
+				    ? ROOT_KERNEL
+				    : ROOT_NO_STACK;
+	return depth;
+}
+
+static void add_sums(const struct worker *worker, const struct event_info *info,
+		     const struct sample *sample, struct tally_value *value)
+{
+	for (size_t i = 0; i < worker->context->selection->sums.count; i++) {
+		int64_t number;
+		const struct field *field = info->sum_fields[i];
+		if (field && field_is_number(field) &&
+		    field_read_number(field, sample->raw, sample->big_endian, &number))
+			value->sums[i] = number;
+	}
+}
+
+// Counts the stack in the key once for an event, which in a group need not be the sample's own.
+static void add_count(struct worker *worker, const struct sample *sample,
+		      const struct cached_task *task, uint32_t depth, struct counter_share share,
+		      const struct sample_note *note)
+{
+	const struct event_info *info = &worker->context->catalog.events[share.event];
+	const bool is_own = share.event == sample->event->index;
+	const bool is_counted = note && note->is_counted;
+
+	if (!info->is_selected || (is_counted && !is_own))
+		return;
+	worker->key->event = share.event;
+	worker->key->labels = labels_of_sample(&worker->tally->labels, worker->context,
+					       task->labels, &task->view, sample, info, is_own);
+
+	struct tally_value *value = new_addend(worker, depth);
+	if (!value)
+		return;
+	if (!is_counted) {
+		value->count = 1;
+		value->period = share.value;
+	}
+	if (!is_own || tally_is_plain(worker->tally))
+		return;
+	value->off_cpu = note ? note->off_cpu : 0;
+	if (is_counted)
+		return;
+	value->weight = sample->weight;
+	if (info->measure == MEASURE_BLOCKED_TIME)
+		value->off_cpu = share.value;
+	add_sums(worker, info, sample, value);
+}
+
+// `untimed` is the sample's moment, should it have no time of its own.
+static void add_sample(struct worker *worker, const struct record *record, struct moment untimed,
+		       const struct sample_note *note)
+{
+	const struct sum_context *context = worker->context;
+	const struct event *event = sample_event(context->recording, record->body);
+	struct sample sample;
+
+	if (!event || event->index >= context->catalog.event_count) // the scanner has counted it
+		return;
+
+	const struct event_info *info = &context->catalog.events[event->index];
+	const size_t counter_count = note ? note->counter_count : 0;
+	if (!info->is_selected && !counter_count)
+		return;
+
+	enum sample_state state =
+		sample_parse(event, record, context->recording->big_endian, &sample);
+	if (UNLIKELY(state != SAMPLE_WHOLE) && !(note && note->is_counted))
+		record_count_add(&worker->tally->summary.damaged[state], record);
+	if (state == SAMPLE_USELESS)
+		return;
+	if (info->measure == MEASURE_BLOCKED_TIME)
+		sample_unwrap_off_cpu(&sample);
+
+	const uint64_t time = order_time(context, sample.time) ?: untimed.time;
+	const struct cached_task *task =
+		admit(worker, &sample, (struct moment){ time, untimed.place });
+	if (!task)
+		return;
+
+	const uint32_t depth = unwind(worker, &sample, &task->view, note, time);
+	if (!sample.counters.size)
+		add_count(worker, &sample, task, depth,
+			  (struct counter_share){ .event = event->index, .value = sample.period },
+			  note);
+	for (size_t i = 0; i < counter_count; i++) {
+		if (note->counters[i].value)
+			add_count(worker, &sample, task, depth, note->counters[i], note);
+	}
+}
+
+// Off-CPU time that began at a switch without a sample.
+static void add_bare_wait(struct worker *worker, const struct sample_note *note)
+{
+	const struct sample sample = {
+		.pid = note->pid, .tid = note->tid, .cpu = note->cpu, .time = note->moment.time
+	};
+	const struct cached_task *task = admit(worker, &sample, note->moment);
+	if (!task || tally_is_plain(worker->tally))
+		return;
+
+	*worker->key = (struct tally_key){
+		.labels = labels_of_sample(&worker->tally->labels, worker->context, task->labels,
+					   &task->view, &sample, NULL, false),
+		.event = NO_EVENT,
+		.root = ROOT_NO_STACK,
+	};
+
+	struct tally_value *value = new_addend(worker, 0);
+	if (value)
+		value->off_cpu = note->off_cpu;
+}
+
+static struct error *begin_job(struct worker *worker, uint64_t sequence)
+{
+	worker->sequence = sequence;
+	if (!worker->tally)
+		worker->tally = tally_new(tally_value_size(worker->context));
+	return worker->tally ? NULL : error_no_memory();
+}
+
+static void end_job(struct worker *worker)
+{
+	const struct frame_list *frames = &worker->unwinder.frames.list;
+
+	interner_feed_flush(&worker->tally->feed);
+	for (; worker->frames_preloaded < frames->count; worker->frames_preloaded++) {
+		const struct mapping *mapping = frames->items[worker->frames_preloaded].mapping;
+		if (mapping)
+			preloader_begin(worker->context->preloader, mapping->object);
+	}
+}
+
+// Unwinding a dump is a chain of cache misses, unless its top has been fetched in one go. The size
+// of the dump that is valid comes last, next to the header of the record after.
+static ALWAYS_INLINE void prefetch_next_dump(struct span rest, size_t record_size)
+{
+	if (record_size < DUMP_PREFETCHED / 4 && rest.size > DUMP_PREFETCHED)
+		__builtin_prefetch(rest.data + DUMP_PREFETCHED);
+	if (record_size < DUMP_PREFETCHED / 4 || rest.size < 2 * record_size)
+		return;
+
+	const uint8_t *next = rest.data + record_size;
+	for (size_t at = CACHE_LINE_SIZE; at < MIN(record_size, DUMP_PREFETCHED);
+	     at += CACHE_LINE_SIZE)
+		__builtin_prefetch(next + at, 0, 2);
+	__builtin_prefetch(next + record_size - 2 * sizeof(uint64_t));
+	__builtin_prefetch(next + record_size);
+}
+
+struct error *worker_sum_chunk(struct worker *worker, const struct chunk *chunk, uint64_t sequence)
+{
+	struct record record = { 0 };
+	size_t next_note = 0;
+
+	TRY(begin_job(worker, sequence));
+	for (size_t at = 0; chunk_record(chunk, at, &record); at += record_bytes(&record).size) {
+		const struct chunk_note *entry =
+			next_note < chunk->notes.count && chunk->notes.items[next_note].offset == at
+				? &chunk->notes.items[next_note++]
+				: NULL;
+
+		prefetch_next_dump((struct span){ chunk->bytes.data + at, chunk->bytes.size - at },
+				   record_bytes(&record).size);
+		if (record.type == RECORD_SAMPLE && (!entry || entry->note))
+			add_sample(worker, &record, chunk_moment(chunk, at, 0),
+				   entry ? entry->note : NULL);
+	}
+	end_job(worker);
+	return NULL;
+}
+
+struct error *worker_sum_notes(struct worker *worker, const struct note_list *notes,
+			       uint64_t sequence)
+{
+	TRY(begin_job(worker, sequence));
+	for (const struct sample_note *note = notes->first; note; note = note->next) {
+		if (note->record)
+			add_sample(worker, note->record, note->moment, note);
+		else
+			add_bare_wait(worker, note);
+	}
+	end_job(worker);
+	return NULL;
+}
