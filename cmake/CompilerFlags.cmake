@@ -15,3 +15,11 @@ if(P2P_SANITIZE)
 	add_compile_options(-fsanitize=${P2P_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
 	add_link_options(-fsanitize=${P2P_SANITIZE})
 endif()
+
+# Only the program is optimized across its layers, which gains a few percent. The objects hold plain
+# code too, so that the many tests link quickly; clang 14 cannot do that.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT P2P_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+	set(P2P_LTO -flto=auto)
+	set(P2P_LTO_OBJECTS -flto -ffat-lto-objects)
+	add_link_options(-fno-lto)
+endif()

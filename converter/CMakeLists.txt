@@ -4,6 +4,7 @@ function(p2p_layer name)
 	list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 	add_library(p2p_${name} STATIC ${sources})
 	target_include_directories(p2p_${name} PUBLIC ${PROJECT_SOURCE_DIR}/converter)
+	target_compile_options(p2p_${name} PRIVATE ${P2P_LTO_OBJECTS})
 	target_link_libraries(p2p_${name} PUBLIC ${ARGN})
 endfunction()
 

@@ -6,6 +6,8 @@
 enum {
 	// They are parsed together, so this bounds the memory for each CPU's records.
 	MAX_CHANGES_PER_CHUNK = 2048,
+	// While fewer than this are queued, one more is parsed at once, when it is still in the cache.
+	FEW_CHANGES = 1 << 14,
 };
 
 // How long a live stream may keep a finished window waiting for its next round.
@@ -119,9 +121,10 @@ static inline struct error *add_to_chunk(struct scanner *scanner, const struct r
 }
 
 // For the record that has just been added to the chunk.
-static void hold_change(struct scanner *scanner, const struct record *record, uint64_t time)
+static struct error *hold_change(struct scanner *scanner, const struct record *record, uint64_t time)
 {
 	struct waiting_chunk *filling = scanner->sequencer.filling;
+	struct changes *changes = &scanner->sequencer.changes;
 	struct held_changes *held = &filling->changes;
 	const size_t end = filling->chunk.bytes.size;
 
@@ -132,6 +135,7 @@ static void hold_change(struct scanner *scanner, const struct record *record, ui
 	held->end = (uint32_t)end;
 	held->earliest = MIN(held->earliest, time);
 	filling->change_count++;
+	return changes->queue.count < FEW_CHANGES ? changes_take_from(changes, filling) : NULL;
 }
 
 static inline void note_time(struct scanner *scanner, uint64_t time)
@@ -167,7 +171,7 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 	const uint64_t time =
 		order_time(context, sample_time(event, record->body, filling->chunk.big_endian));
 	if (UNLIKELY(event_needs_notes(context, event)))
-		hold_change(scanner, record, time);
+		TRY(hold_change(scanner, record, time));
 	scanner->next_place = filling->chunk.place + filling->chunk.bytes.size;
 	note_time(scanner, time);
 	waiting_chunk_add_sample(filling, time ?: scanner->latest_time);
@@ -191,7 +195,7 @@ static struct error *take_change(struct scanner *scanner, const struct record *r
 
 	if (kind == CHANGE_SWITCH)
 		TRY(target_note_switch(&scanner->target));
-	trailer_parse(&scanner->reader.recording, record, &trailer); // damage is counted later
+	trailer_parse(&scanner->reader.recording, record, &trailer); // parsing will count any damage
 
 	const struct sum_context *context = &scanner->target.context;
 	const uint64_t time = order_time(context, trailer.time);
@@ -199,7 +203,7 @@ static struct error *take_change(struct scanner *scanner, const struct record *r
 	if (scanner->chunk_has_untimed && time && kind <= CHANGE_LAST_OF_VIEWS)
 		TRY(close_chunk(scanner));
 	TRY(add_to_chunk(scanner, record));
-	hold_change(scanner, record, time);
+	TRY(hold_change(scanner, record, time));
 	note_time(scanner, time);
 	if (kind == CHANGE_SWITCH && context->catalog.switches == SWITCHES_FROM_RECORDS)
 		offer_origin(&scanner->sequencer.windows, time);
