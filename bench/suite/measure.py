@@ -28,6 +28,7 @@ class Bench:
     scratch: Path
     runs: int
     cap_seconds: float
+    stream_seconds: float
 
     @property
     def converter(self) -> Path:

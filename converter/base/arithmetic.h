@@ -40,3 +40,12 @@ static inline int64_t nanoseconds_of(struct timespec time)
 		return 0;
 	return time.tv_sec * NANOSECONDS_PER_SECOND + time.tv_nsec;
 }
+
+// For measuring how long something takes. No output may depend on it.
+static inline int64_t nanoseconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return nanoseconds_of(now);
+}

@@ -75,6 +75,11 @@ static void print_binaries(const struct conversion_report *report)
 	}
 }
 
+static bool was_told(const struct outcome *outcome, const char *text)
+{
+	return interner_find(&outcome->told, text, strlen(text));
+}
+
 void outcome_print(const struct outcome *outcome, const struct options *options)
 {
 	const char *input = shown_name(outcome->input, "standard input");
@@ -92,10 +97,11 @@ void outcome_print(const struct outcome *outcome, const struct options *options)
 	if (!options->is_stand_in) // pprof's temporary file is of no interest
 		print_summary(outcome, input);
 	for (size_t i = 0; i < outcome->report.warning_count; i++) {
-		const char *message = outcome->report.warnings[i].message;
-		if (!interner_find(&outcome->told, message, strlen(message)))
+		const struct warning *warning = &outcome->report.warnings[i];
+		if (!was_told(outcome, warning->message) &&
+		    !(warning->kind->is_advice && was_told(outcome, warning->kind->name)))
 			console_say("warning: %s%s%s", is_batch ? input : "", is_batch ? ": " : "",
-				    message);
+				    warning->message);
 	}
 	if (options->verbose)
 		print_binaries(&outcome->report);
@@ -108,7 +114,7 @@ struct error *outcome_print_new_warnings(struct outcome *outcome, const char *pa
 	for (size_t i = 0; !options->quiet && i < window->warning_count; i++) {
 		const struct warning *warning = &window->warnings[i];
 		const char *kind = warning->kind->name;
-		if (interner_find(&outcome->told, kind, strlen(kind)))
+		if (was_told(outcome, kind))
 			continue;
 		if (!interner_string(&outcome->told, kind) ||
 		    !interner_string(&outcome->told, warning->message))

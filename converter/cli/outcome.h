@@ -27,7 +27,8 @@ void outcome_release(struct outcome *outcome);
 enum exit_status outcome_status(const struct outcome *outcome, const struct options *options);
 // Prints the error, or the summary, warnings and details that the options ask for.
 void outcome_print(const struct outcome *outcome, const struct options *options);
-// For a run that may never end: prints each kind of warning when a window first has it.
+// For a run that may never end: prints each kind of warning when a window first has it. At the end,
+// outcome_print() repeats only a fault whose count has grown since.
 MUST_USE struct error *outcome_print_new_warnings(struct outcome *outcome, const char *path,
 						  const struct conversion_report *window,
 						  const struct options *options);

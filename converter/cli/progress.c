@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/lock.h"
 #include "base/macros.h"
 #include "cli/console.h"
@@ -51,10 +52,7 @@ void progress_format(const struct progress_reading *reading, double seconds, cha
 
 static double seconds_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	return (double)nanoseconds_now() / 1e9;
 }
 
 static void draw(const struct progress_bar *bar, double seconds)

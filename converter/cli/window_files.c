@@ -1,5 +1,6 @@
 #include "cli/window_files.h"
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "profile/fold_aslr.h"
 
@@ -7,6 +8,7 @@ struct window_files {
 	const struct delivery *model;
 	struct report_file *report;
 	size_t count;
+	int64_t began;
 };
 
 static struct delivery delivery_of_next(const struct window_files *files, struct outcome *outcome)
@@ -62,13 +64,16 @@ static struct error *take_window(void *context, struct profile **profile,
 	if (err)
 		return TAKE(err);
 	TRY(report_file_check(files->report));
-	return is_live ? outcome_print_new_warnings(whole, delivery.path, report, options) : NULL;
+	// A run that is over at once tells of all its windows together, as that of a file does.
+	if (is_live && nanoseconds_now() - files->began > NANOSECONDS_PER_SECOND)
+		TRY(outcome_print_new_warnings(whole, delivery.path, report, options));
+	return NULL;
 }
 
 struct error *window_files_convert(const struct delivery *model, struct scan_progress *progress,
 				   struct report_file *report)
 {
-	struct window_files files = { model, .report = report };
+	struct window_files files = { model, .report = report, .began = nanoseconds_now() };
 
 	TRY(check_first(&files));
 	return convert_windows(model->converter, model->outcome->input, progress,

@@ -66,14 +66,6 @@ void feed_release(struct feed *feed)
 		drop_first_piece(feed);
 }
 
-static int64_t clock_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return nanoseconds_of(now);
-}
-
 // Whether a read is worth trying before the patience is used up.
 static bool wait_for_bytes(struct feed *feed)
 {
@@ -83,12 +75,12 @@ static bool wait_for_bytes(struct feed *feed)
 		if (feed->patience <= 0)
 			return false;
 
-		const int64_t start = clock_now();
+		const int64_t start = nanoseconds_now();
 		const bool is_limited = feed->patience != WAIT_FOR_EVER;
 		poll(&watch, 1,
 		     is_limited ? (int)(feed->patience / NANOSECONDS_PER_MILLISECOND + 1) : -1);
 		if (is_limited)
-			feed->patience -= clock_now() - start;
+			feed->patience -= nanoseconds_now() - start;
 		feed->has_waited = true;
 	}
 	return true;

@@ -145,6 +145,17 @@ static inline void note_time(struct scanner *scanner, uint64_t time)
 		scanner->latest_real_time = MAX(scanner->latest_real_time, time);
 }
 
+// A stream that some other tool has sorted and left without rounds must not wait for one for ever.
+static void watch_for_sorted_stream(struct scanner *scanner, uint64_t time)
+{
+	struct feed *feed = reader_feed(&scanner->reader);
+
+	scanner->has_seen_disorder |= time < scanner->latest_real_time;
+	if (feed && feed->patience == WAIT_FOR_EVER &&
+	    window_is_over_at(&scanner->sequencer.windows, time))
+		feed->patience = PATIENCE;
+}
+
 // For the time of something that will be in a profile.
 static inline void offer_origin(struct window_clock *clock, uint64_t time)
 {
@@ -182,6 +193,8 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 		return NULL;
 
 	offer_origin(&sequencer->windows, time);
+	if (!scanner->has_seen_round)
+		watch_for_sorted_stream(scanner, time);
 	return context->trusts_times
 		       ? NULL
 		       : error_new(
@@ -256,6 +269,7 @@ static void finish_round(struct scanner *scanner)
 	const uint64_t limit = scanner->round_limit, window_end = end_of_due_window(scanner, limit);
 	struct feed *feed = reader_feed(&scanner->reader);
 
+	scanner->has_seen_round = true;
 	if (!has_usable_rounds(&scanner->reader))
 		return;
 	scanner->round_limit = scanner->latest_time;
@@ -275,7 +289,9 @@ static void finish_round(struct scanner *scanner)
 // are closed now.
 static void stop_waiting_for_round(struct scanner *scanner)
 {
-	const uint64_t window_end = end_of_due_window(scanner, scanner->round_limit);
+	const bool is_sorted = !scanner->has_seen_round && !scanner->has_seen_disorder;
+	const uint64_t window_end =
+		end_of_due_window(scanner, is_sorted ? scanner->latest_time : scanner->round_limit);
 
 	reader_feed(&scanner->reader)->patience = WAIT_FOR_EVER;
 	if (window_end)

@@ -26,6 +26,7 @@ struct scanner {
 	uint64_t latest_time; // of all records so far
 	uint64_t latest_real_time;
 	uint64_t round_limit; // everything up to this time will have come when this round ends
+	bool has_seen_round, has_seen_disorder;
 	bool should_advance;
 	uint64_t safe_time; // how far
 };
