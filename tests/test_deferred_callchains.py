@@ -12,6 +12,7 @@ from support.perfdata import (
     Recording,
 )
 from support.perfdata.event import DEFAULT_FLAGS
+from support.windows import SECOND, convert_windows
 
 SYSCALL = KERNEL_START + 0x10
 
@@ -52,6 +53,15 @@ def test_a_deferred_chain_may_be_written_before_its_sample():
     recording.round()
     recording.waiting(SYSCALL, 5, time=2 * 10**9, cpu=1)
     assert convert(recording).profile.address_stacks() == {(SYSCALL, 0x1100): 1}
+
+
+def test_a_sample_goes_to_the_window_of_its_deferred_chain():
+    recording = Deferring()
+    recording.sample(0x1000, time=2 * SECOND)
+    recording.waiting(SYSCALL, 5)
+    recording.deferred_callchain(5, [0x1100], time=4 * SECOND)
+    stacks = [each.address_stacks() for each in convert_windows(recording, "1s").profiles]
+    assert stacks == [{(0x1000,): 1}, {(SYSCALL, 0x1100): 1}]
 
 
 def test_a_sample_whose_deferred_chain_never_comes_keeps_its_kernel_frames():

@@ -1,5 +1,6 @@
 """Files that change under the converter, tight limits, and signals while it reads."""
 
+import json
 import os
 import resource
 import shutil
@@ -9,9 +10,9 @@ import subprocess
 import pytest
 from support import PROGRAM, compile_source, convert, need_x86_64, read_profile, run_converter, skip
 from support.batches import DEMO, DEMO_SYMFS, counted, names_in
-from support.converter import clean_environment, is_sanitized
+from support.converter import TIMEOUT, clean_environment, is_sanitized
 from support.faults import limit, signal_and_wait, started, stopped
-from support.perfdata import KERNEL_START, PID, Type
+from support.perfdata import KERNEL_START, PID, Recording, Type
 from support.symbols import objcopy, placed
 from support.jit import CODE, DUMP, jit_recording, reusing_dump, write_under
 
@@ -211,6 +212,29 @@ def test_any_limit_on_memory_gives_the_right_profile_or_an_error(tmp_path, kind,
 def test_any_limit_on_descriptors_gives_the_right_profile_or_an_error(folder, source, jobs):
     words = folder / source, "--symfs", folder, "-j", jobs, "--report", folder / "report"
     sweep(folder, resource.RLIMIT_NOFILE, range(3, 14), ["Too many open files"], *words)
+
+
+def test_a_shortage_in_one_input_spares_another_that_is_being_converted(tmp_path, calls_program):
+    if is_sanitized():
+        skip("a sanitizer needs unlimited address space")
+    huge = shutil.copy(calls_program, tmp_path / "huge")
+    os.truncate(huge, 64 << 30)  # a hole, which cannot be mapped under the limit
+    greedy = Recording()
+    greedy.sample(greedy.load(calls_program, path=huge).address("leaf"))
+    for name in ("greedy", "good"):
+        os.mkfifo(tmp_path / name)
+
+    words = "greedy", "good", "-j", "2", "--out-dir", "out", "--report", "report"
+    with started(tmp_path, *words, preexec_fn=limit(resource.RLIMIT_AS, 8 << 30)) as process:
+        with open(tmp_path / "good", "wb") as good:
+            (tmp_path / "greedy").write_bytes(greedy.encode("pipe"))
+            assert "greedy: out of memory" in process.stderr.readline()
+            good.write(counted(3).encode("pipe"))
+        assert process.wait(TIMEOUT) == 1
+    os.unlink(huge)
+    entries = json.loads((tmp_path / "report").read_text())["inputs"]
+    assert [entry["error_code"] for entry in entries] == ["shortage", None]
+    assert read_profile(tmp_path / "out" / "good.pb.gz").total() == 3
 
 
 def test_without_threads_the_profile_is_the_same(faulty):

@@ -152,6 +152,18 @@ def debug_files(folder):
     return Command([*words, "--time", "0%-100%"])
 
 
+def windows(folder):
+    """A stream with a jitdump to follow, a chunk to split, and a wait across two windows."""
+    write_under(folder, DUMP, reusing_dump().data)
+    recording = jit_recording(Event(flags=DEFAULT_FLAGS | Flag.CONTEXT_SWITCH))
+    recording.mmap(0x7F0000000000, 0x1000, DUMP)
+    for second in range(11, 14):
+        recording.sample(CODE + 0x100, [0x1000], time=second * 10**9)
+        recording.switch(out=second != 12, time=second * 10**9 + 1)
+    words = ["-", "--every", "1s", "--symfs", ".", "--report", "out/report"]
+    return Command(words, recording.encode("pipe"))
+
+
 def check(outcome, right, lesser, resource):
     check_no_crash(outcome.status, outcome.stderr)
     if outcome.status == 0:
@@ -162,10 +174,11 @@ def check(outcome, right, lesser, resource):
     assert re.search(CAUSES[resource], outcome.stderr), outcome.stderr
     if "report" in outcome.files:
         assert json.loads(outcome.files.pop("report"))["exit_status"] == 1
-    assert not outcome.files or outcome.files in lesser, outcome.stderr
+    earlier_windows = {each for each in right.files.items() if each[0].startswith("perf.0000")}
+    assert outcome.files.items() <= earlier_windows or outcome.files in lesser, outcome.stderr
 
 
-COMMANDS = dwarf_recording, compressed_pipe, tracepoints, merged_batch, debug_files
+COMMANDS = dwarf_recording, compressed_pipe, tracepoints, merged_batch, debug_files, windows
 
 
 @pytest.mark.slow

@@ -222,8 +222,8 @@ def test_a_binary_that_was_let_go_is_found_again(calls_program):
 
 
 @pytest.mark.threads
-def test_tallies_that_outgrow_their_share_add_up_as_one():
-    """A group multiplies each deep stack, so a few megabytes of samples fill many of tally."""
+def test_tallies_that_outgrow_their_share_add_up_as_one(tmp_path):
+    """A group multiplies each deep stack, so a few megabytes of samples outgrow a tally."""
     options = {"fields": DEFAULT_FIELDS | Field.READ, "read_format": ReadFormat.GROUP | ReadFormat.ID}
     recording = Recording(*(Event("cycles", ids=[n], **options) for n in range(1, 41)))
     recording.mmap(CODE, 0x1000, "//anon", CODE, prot=7)
@@ -232,7 +232,8 @@ def test_tallies_that_outgrow_their_share_add_up_as_one():
         pid, counters = PID + number % 2, [(id, id * number) for id in range(1, 41)]
         recording.comm(f"name{number % 3}", pid=pid)
         recording.sample(CODE + number % 200, [CODE + 0x800] * 1000, counters=counters, pid=pid)
-    runs = [convert(recording, "-j", jobs, "--labels", "process") for jobs in (1, 16)]
+    path = recording.write(tmp_path / "perf.data")
+    runs = [convert(path, "-j", jobs, "--labels", "process") for jobs in (1, 16)]
     assert runs[0].output == runs[1].output
     assert (runs[1].profile.pair(0), runs[1].profile.pair(39)) == ((600, 600), (600, 24000))
 

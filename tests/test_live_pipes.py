@@ -164,10 +164,11 @@ def test_a_binary_that_is_overwritten_costs_one_window_and_not_the_run(tmp_path,
         assert pipe.next_window().leaves() == {"leaf": 1}
         shutil.copy(new, path)
         flush(pipe, (leaf, 22))
-        assert pipe.next_window().total() == 1
+        second = pipe.next_window()
         (last,), messages = pipe.finish()
-    assert last.leaves() == {"renamed": 1}
-    assert "the file has changed since it was mapped" in messages
+    assert second.total() == 1 and last.leaves() == {"renamed": 1}
+    # Binaries are checked just after a window is announced, so the copy may be in time for that.
+    assert second.leaves() == {"renamed": 1} or "has changed since it was mapped" in messages
 
 
 def interrupted(folder, number, *flags, **options):

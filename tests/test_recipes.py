@@ -1,4 +1,4 @@
-"""The commands in docs/recipes.md work as written, and name the functions that the page shows."""
+"""The recipes in docs/ work as written, and name the functions that their pages show."""
 
 import re
 
@@ -8,18 +8,18 @@ from support.converter import clean_environment
 from support.live import need_perf
 from support.oracles import pprof_program
 
-PAGE = (ROOT / "docs" / "recipes.md").read_text()
+PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("recipes.md", "continuous.md"))
 RECIPES = {
     title: (commands, shown)
     for title, commands, shown in re.findall(
-        r"^## ([^\n]*)\n\n```sh\n(.*?)```\n\n```text\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL
+        r"^## ([^\n]*)\n\n```sh\n(.*?)```\n\n```text\n(.*?)```", PAGES, re.MULTILINE | re.DOTALL
     )
 }
 NAMES = r"\b(?:checksum|wait_for_reply|poll_queue|cache|ring|save_block|log_line)\b"
 
 
 def test_every_block_of_commands_is_a_recipe():
-    assert len(RECIPES) == PAGE.count("```sh") > 0
+    assert len(RECIPES) == PAGES.count("```sh") > 0
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@
 enum {
 	// They are parsed together, so this bounds the memory for each CPU's records.
 	MAX_CHANGES_PER_CHUNK = 2048,
-	// While fewer than this are queued, one more is parsed at once, when it is still in the cache.
+	// While fewer than this are queued, one more is parsed at once, when it is still in the
+	// cache.
 	FEW_CHANGES = 1 << 14,
 };
 
@@ -121,7 +122,8 @@ static inline struct error *add_to_chunk(struct scanner *scanner, const struct r
 }
 
 // For the record that has just been added to the chunk.
-static struct error *hold_change(struct scanner *scanner, const struct record *record, uint64_t time)
+static struct error *hold_change(struct scanner *scanner, const struct record *record,
+				 uint64_t time)
 {
 	struct waiting_chunk *filling = scanner->sequencer.filling;
 	struct changes *changes = &scanner->sequencer.changes;
@@ -208,7 +210,8 @@ static struct error *take_change(struct scanner *scanner, const struct record *r
 
 	if (kind == CHANGE_SWITCH)
 		TRY(target_note_switch(&scanner->target));
-	trailer_parse(&scanner->reader.recording, record, &trailer); // parsing will count any damage
+	trailer_parse(&scanner->reader.recording, record,
+		      &trailer); // parsing will count any damage
 
 	const struct sum_context *context = &scanner->target.context;
 	const uint64_t time = order_time(context, trailer.time);
@@ -264,24 +267,15 @@ static uint64_t end_of_due_window(const struct scanner *scanner, uint64_t time)
 // tools/perf/util/session.c).
 static void finish_round(struct scanner *scanner)
 {
-	struct sequencer *sequencer = &scanner->sequencer;
-	const struct jitdump_set *jitdumps = &sequencer->changes.mapper.jitdumps;
-	const uint64_t limit = scanner->round_limit, window_end = end_of_due_window(scanner, limit);
 	struct feed *feed = reader_feed(&scanner->reader);
 
 	scanner->has_seen_round = true;
 	if (!has_usable_rounds(&scanner->reader))
 		return;
+	ask_to_advance(scanner, scanner->round_limit);
 	scanner->round_limit = scanner->latest_time;
-	if (feed && sequencer->windows.length)
+	if (feed && scanner->sequencer.windows.length)
 		feed->patience = PATIENCE;
-
-	// Samples wait while they can, so that runtimes have time to write their dumps.
-	if (!jitdumps->follows || !jitdumps->files.count ||
-	    backlog_spare(&sequencer->backlog) < RESIDENT_BUDGET / 2)
-		ask_to_advance(scanner, limit);
-	else if (window_end)
-		ask_to_advance(scanner, window_end);
 }
 
 // perf has gone quiet since its last round, and the next may be minutes away. Only a record from

@@ -150,6 +150,20 @@ static bool must_await(const struct sequencer *sequencer, const struct change *c
 	       jitdump_is_path((const char *)change->mmap.path.data);
 }
 
+// While there is room, samples wait for the end of their window, so that runtimes have time to
+// write their dumps.
+static uint64_t lowered_for_jitdumps(const struct sequencer *sequencer, uint64_t limit)
+{
+	const struct jitdump_set *jitdumps = &sequencer->changes.mapper.jitdumps;
+
+	if (LIKELY(!jitdumps->follows) || !jitdumps->files.count || !time_is_real(limit) ||
+	    backlog_spare(&sequencer->backlog) < RESIDENT_BUDGET / 2)
+		return limit;
+
+	const uint64_t start = window_start_at(&sequencer->windows, limit);
+	return start ? start - 1 : limit;
+}
+
 struct error *sequencer_advance(struct sequencer *sequencer, uint64_t limit, bool *ends_window)
 {
 	for (*ends_window = false; !sequencer->is_awaiting;) {
@@ -157,7 +171,7 @@ struct error *sequencer_advance(struct sequencer *sequencer, uint64_t limit, boo
 		const struct timed_item *chunk = time_queue_first(&sequencer->backlog.queue);
 		const struct timed_item *next =
 			change && (!chunk || timed_item_precedes(change, chunk)) ? change : chunk;
-		const bool is_due = next && next->time <= limit;
+		const bool is_due = next && next->time <= lowered_for_jitdumps(sequencer, limit);
 
 		*ends_window = !enter_window(sequencer, is_due ? next->time : limit);
 		if (*ends_window || !is_due)

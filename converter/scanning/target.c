@@ -144,6 +144,8 @@ struct error *target_update_basics(struct target *target)
 		const struct attr *attr = &recording->events.items[i]->attr;
 		fields |= attr->sample_type;
 		context->trusts_times |= attr->sample_id_all && (attr->sample_type & SAMPLE_TIME);
+		// It may be --off-cpu, which the catalog will tell at the first sample.
+		target->timeline->keeps_exited_tasks |= attr_is_software(attr, SOFTWARE_BPF_OUTPUT);
 	}
 	target->timeline->keeps_data_mappings =
 		(fields & SAMPLE_ADDR) && (context->labels >> LABEL_DATA_SYMBOL & 1);

@@ -37,8 +37,7 @@ static inline bool window_is_over_at(const struct window_clock *clock, uint64_t 
 }
 
 // Puts the chunk back in the backlog for STAGE_SUM, in parts that each lie within one window.
-// Leaves
-// `*whole` for the caller to free if it does not take it.
+// Leaves `*whole` for the caller to free if it does not take it.
 MUST_USE struct error *window_split_chunk(const struct window_clock *clock,
 					  const struct sum_context *context,
 					  struct backlog *backlog, struct waiting_chunk **whole);

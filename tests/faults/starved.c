@@ -1,8 +1,8 @@
 // Runs the command that its arguments give, in a new process for each line of standard input.
 //
 // A line is "RESOURCE FIRST LASTS", as in struct scarcity. The command reads the file "stdin"
-// through a pipe, and writes to the file "stderr". The answer is a line of the wait status, the
-// number of requests, and the file and offset of the code whose request failed.
+// through a pipe, and writes to the files "stdout" and "stderr". The answer is a line of the wait
+// status, the number of requests, and the file and offset of the code whose request failed.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -26,10 +26,11 @@ static void redirect(void)
 {
 	int input = open("stdin", O_RDONLY), ends[2];
 	int messages = open("stderr", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	int output = open("stdout", O_WRONLY | O_CREAT | O_TRUNC, 0600);
 
-	if (input < 0 || messages < 0 || pipe(ends) ||
+	if (input < 0 || messages < 0 || output < 0 || pipe(ends) ||
 	    sendfile(ends[1], input, NULL, MAX_INPUT_SIZE) < 0 || dup2(ends[0], STDIN_FILENO) < 0 ||
-	    dup2(messages, STDERR_FILENO) < 0)
+	    dup2(output, STDOUT_FILENO) < 0 || dup2(messages, STDERR_FILENO) < 0)
 		abort();
 	close(ends[1]);
 }

@@ -11,6 +11,8 @@ enum {
 	CHOICE_FOLDED = 1 << 4,
 	CHOICE_FOLD_ASLR = 1 << 5,
 	CHOICE_SPLIT = 1 << 6,
+	CHOICE_WINDOWS = 1 << 7,
+	WINDOW_LENGTH = 5000, // the seeds' records are a microsecond apart
 	STORE_BUDGET = 256 << 20,
 };
 
@@ -74,6 +76,41 @@ static void report_check(const struct conversion_report *report)
 	}
 }
 
+struct window_sums {
+	uint8_t choices;
+	uint64_t samples;
+};
+
+static struct error *take_window(void *context, struct profile **profile,
+				 const struct conversion_report *report, bool is_live)
+{
+	struct window_sums *sums = context;
+
+	REQUIRE(!is_live);
+	report_check(report);
+	sums->samples += report->samples;
+	return write_profile(profile, sums->choices);
+}
+
+// A filter may go by names, which a record that comes late gives only to later windows.
+static void check_windows(struct converter converter, const char *input, uint8_t choices,
+			  uint64_t samples)
+{
+	struct window_sums sums = { .choices = choices };
+	struct conversion_report report = { 0 };
+
+	converter.scanning.window_length = WINDOW_LENGTH;
+	AUTO(error_free)
+	struct error *err = convert_windows(&converter, input, NULL, &report,
+					    &(struct window_taker){ take_window, &sums });
+
+	REQUIRE(err || sums.samples == report.samples);
+	REQUIRE(err || !samples || converter.scanning.selection->comms.count ||
+		sums.samples == samples);
+	report_check(&report);
+	arena_release(&report.arena);
+}
+
 uint64_t fuzz_convert(struct span recording, uint8_t choices)
 {
 	static struct scratch_file input;
@@ -102,5 +139,7 @@ uint64_t fuzz_convert(struct span recording, uint8_t choices)
 	arena_release(&report.arena);
 	if (!err)
 		err = write_profile(&profile, choices);
+	if (choices & CHOICE_WINDOWS)
+		check_windows(converter, input.path, choices, err ? 0 : report.samples);
 	return err ? 0 : report.samples;
 }

@@ -49,6 +49,7 @@ def recording():
         for choices in range(8):
             layout, order = ("file", "pipe")[choices % 2], "<>"[choices == 7]
             yield bytes([choices | 8 << choices % 5]) + made.encode(layout, order=order)
+        yield b"\x80" + made.encode("pipe")  # in windows
     for program in PROGRAMS:
         if program.path.name == "program":
             yield b"\0" + seed_recordings.running(program).encode()
