@@ -8,7 +8,7 @@
 
 enum {
 	BUILD_ID_RECORDED_SIZE = 20, // all that perf has room for
-	BUILD_ID_MAX_SIZE = 63,
+	BUILD_ID_MAX_SIZE = 63,	     // a longer ID is cut, so that the struct has a fixed size
 	BUILD_ID_TEXT_SIZE = 2 * BUILD_ID_MAX_SIZE + 1,
 	MAX_BUILDS_PER_PATH = 256,
 };

@@ -10,7 +10,8 @@
 #include "binary/packed_elf.h"
 
 enum {
-	MAX_SYMBOL_NESTING = 64,
+	MAX_SYMBOL_NESTING = 64, // bounds a lookup; symbols further out are not found
+	// For the code of an unsized function, which is dropped if it lies in a later section.
 	MAX_SECTIONS_SEARCHED = 256,
 	ALIAS_PREFIX_SIZE = 4096, // as much of two names as is compared
 };

@@ -7,7 +7,7 @@
 #include "perfdata/features.h"
 
 enum {
-	MAX_FORMAT_SIZE = 1 << 16,
+	MAX_FORMAT_SIZE = 1 << 16, // up to "print fmt:"; a longer format is skipped as damaged
 	LOCATION_BITS = 16
 };
 

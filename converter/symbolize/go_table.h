@@ -17,6 +17,7 @@
 #include "symbolize/query.h"
 
 enum {
+	// Sizes an array on the stack. A deeper chain counts as damage: only its function is kept.
 	GO_MAX_INLINE_DEPTH = 256
 };
 

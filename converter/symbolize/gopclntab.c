@@ -29,7 +29,7 @@ enum {
 enum {
 	MAX_CANDIDATES = 32, // for the table and the module together
 	MAX_SEGMENTS = 32,
-	MAX_TEXT_SECTIONS = 256,
+	MAX_TEXT_SECTIONS = 256, // with more, the map is ignored and the text taken as one section
 };
 
 static const struct warning_kind damaged_table = {

@@ -2,8 +2,8 @@
 // their nodes, so those are copied to a new arena instead.
 //
 // It forgets only what was past at the collection before. That grace is for samples that come a
-// little late, and for those taken as a task is torn down: do_exit() in kernel/exit.c records the
-// exit before it frees the address space.
+// little late, and for those taken as a task is torn down: in recent kernels, do_exit() in
+// kernel/exit.c records the exit before it frees the address space.
 #include "timeline/collect.h"
 
 #include "base/memory.h"

@@ -16,6 +16,7 @@
 #include "unwind/rule.h"
 
 enum {
+	// Nested DW_CFA_remember_state, kept on the stack. Past it, an address has no CFI rule.
 	MAX_REMEMBERED_ROWS = 32
 };
 

@@ -9,7 +9,7 @@
 
 enum {
 	MAX_EXPRESSION_STEPS = 100000, // for a whole stack
-	MAX_EXPRESSION_DEPTH = 64,
+	MAX_EXPRESSION_DEPTH = 64,     // operands; with more, the result is unknown
 };
 
 struct expression_scope {

@@ -23,7 +23,7 @@ enum {
 	ENTRY_SIZE = 8,
 	CANNOT_UNWIND = 1,
 	FINISH = 0xb0,
-	MAX_FRAME_SIZE = 1 << 28,
+	MAX_FRAME_SIZE = 1 << 28, // keeps offsets within int32_t; a larger frame gets no rule
 };
 
 // Opcodes fill each word from its high byte down.

@@ -3,6 +3,7 @@
 #include "common/bits.h"
 
 enum {
+	// Bounds the decoding for one call. A known instruction further back is not used.
 	MAX_EXACT_DISTANCE = 4096,
 	// Decoding that starts amid an instruction falls into step within a few more.
 	RESYNC_DISTANCE = 192,

@@ -3,11 +3,11 @@
 #include "common/rule.h"
 
 enum {
-	MAX_STEPS = 4096,
-	MAX_PATHS = 256,
-	MAX_WAITING_PATHS = 32,
-	MAX_SLOTS = 32, // stack words that a path remembers storing
-	MAX_OFFSET = 1 << 28,
+	MAX_STEPS = 4096,	// instructions over all paths; then the trace ends with no rule
+	MAX_PATHS = 256,	// started in one trace; later branches are not followed
+	MAX_WAITING_PATHS = 32, // a branch met while this many wait is not followed
+	MAX_SLOTS = 32,		// stack words that a path remembers storing
+	MAX_OFFSET = 1 << 28,	// keeps sums within int32_t; a value past it becomes unknown
 };
 
 enum {

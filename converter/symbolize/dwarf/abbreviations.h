@@ -11,8 +11,8 @@
 #include "symbolize/dwarf/forms.h"
 
 enum {
-	MAX_ATTRIBUTES = 256, // of one entry
-	MAX_ABBREVIATIONS = 1 << 16,
+	MAX_ATTRIBUTES = 256,	     // of one entry
+	MAX_ABBREVIATIONS = 1 << 16, // of one table; an entry that uses a later one is unreadable
 	MAX_ABBREVIATION_PASSES = 8, // over the section: only crafted tables overlap
 };
 

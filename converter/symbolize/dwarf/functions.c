@@ -9,9 +9,9 @@
 #include "symbolize/names.h"
 
 enum {
-	MAX_ORIGIN_HOPS = 16,
-	MAX_QUALIFIERS = 64,
-	LANGUAGE_C17 = 0x2c, // newer than our dwarf.h
+	MAX_ORIGIN_HOPS = 16, // ends cycles of references; what lies further is not read
+	MAX_QUALIFIERS = 64,  // ends cycles of scopes; a name nested deeper goes unqualified
+	LANGUAGE_C17 = 0x2c,  // newer than our dwarf.h
 };
 
 // What an entry and those that it refers to say, the nearest first.

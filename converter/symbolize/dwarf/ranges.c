@@ -22,7 +22,7 @@ static struct cursor coded_list(const struct unit *unit, struct attribute attrib
 uint64_t ranges_allowance(const struct debug_sections *sections, size_t size)
 {
 	enum {
-		ITEMS_PER_BYTE = 8
+		ITEMS_PER_BYTE = 8 // leaves room for shared lists; past it, lists count as damaged
 	};
 
 	return ITEMS_PER_BYTE * ((uint64_t)size + sections->bytes[DEBUG_RANGES].size +

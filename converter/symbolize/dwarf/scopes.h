@@ -12,7 +12,7 @@
 #include "symbolize/dwarf/probe.h"
 
 enum {
-	MAX_INLINE_DEPTH = 1024
+	MAX_INLINE_DEPTH = 1024 // deeper calls are left out, and reported as a fault
 };
 
 struct scope {
