@@ -84,7 +84,7 @@ def churn():
             living[pid] = f"as{step}", living[pid][1]
         elif chance < 0.85:
             recording.sample(BASE + 8, [BASE + 0x20], pid=pid, cpu=cpu)
-            expected[living[pid][0], *living[pid]] += 1
+            expected[(living[pid][0], *living[pid])] += 1
         else:
             recording.exit(pid, cpu=cpu)
             del living[pid]
@@ -224,7 +224,10 @@ def test_a_binary_that_was_let_go_is_found_again(calls_program):
 @pytest.mark.threads
 def test_tallies_that_outgrow_their_share_add_up_as_one(tmp_path):
     """A group multiplies each deep stack, so a few megabytes of samples outgrow a tally."""
-    options = {"fields": DEFAULT_FIELDS | Field.READ, "read_format": ReadFormat.GROUP | ReadFormat.ID}
+    options = {
+        "fields": DEFAULT_FIELDS | Field.READ,
+        "read_format": ReadFormat.GROUP | ReadFormat.ID,
+    }
     recording = Recording(*(Event("cycles", ids=[n], **options) for n in range(1, 41)))
     recording.mmap(CODE, 0x1000, "//anon", CODE, prot=7)
     recording.fork(PID + 1)

@@ -74,7 +74,10 @@ def test_a_folder_that_cannot_be_written_is_found_before_anything_comes(tmp_path
 def test_the_writer_is_not_held_up_while_a_window_is_being_delivered(tmp_path):
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))  # so that it has to wait
-    with live_pipe(tmp_path, Recording(), *EVERY, stdout=writer) as pipe, open(reader, "rb") as paths:
+    with (
+        live_pipe(tmp_path, Recording(), *EVERY, stdout=writer) as pipe,
+        open(reader, "rb") as paths,
+    ):
         os.close(writer)
         flush(pipe, (0x1000, 1), (0x2000, 11), rounds=1)
         deadline = time.monotonic() + TIMEOUT

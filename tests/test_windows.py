@@ -151,7 +151,10 @@ def test_waits_without_any_sample_have_windows_too():
 
 
 def test_the_counters_of_a_group_grow_from_one_window_to_the_next():
-    options = {"fields": DEFAULT_FIELDS | Field.READ, "read_format": ReadFormat.GROUP | ReadFormat.ID}
+    options = {
+        "fields": DEFAULT_FIELDS | Field.READ,
+        "read_format": ReadFormat.GROUP | ReadFormat.ID,
+    }
     recording = Recording(Event("cycles", **options), Event("instructions", **options))
     ids = [event.ids[0] for event in recording.events]
     for second, totals in enumerate([(10, 100), (30, 150), (70, 151)]):

@@ -63,8 +63,10 @@ def run(bench: Bench) -> Table:
     at_once = bench.time([bench.converter, copy, "-o", whole], bench.scratch)
 
     table = Table("Memory", "Second tenth of the run", "Last tenth", "Growth")
-    for name, measure in (("Median", statistics.median), ("Peak", max)):
-        early, late = float(measure(tenths[1])), float(measure(tenths[-1]))
+    for name, early, late in (
+        ("Median", statistics.median(tenths[1]), statistics.median(tenths[-1])),
+        ("Peak", max(tenths[1]), max(tenths[-1])),
+    ):
         table.add(name, f"{early:.1f} MiB", f"{late:.1f} MiB", f"{late / early - 1:+.0%}")
         table.require(late <= MOST_GROWTH * early, f"{name.lower()} memory grows")
     table.require_total("the sum of the windows", sum(windows), Profile(whole).samples)

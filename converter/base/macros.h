@@ -38,7 +38,7 @@
 	}
 
 // SCOPED(thing_release) does the same for a struct held by value.
-#define SCOPED(release) __attribute__((cleanup(release)))
+#define SCOPED(release) __attribute__((cleanup(release), unused))
 
 // Hands a pointer over to a new owner.
 #define TAKE(variable)                                    \

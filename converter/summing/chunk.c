@@ -16,10 +16,13 @@ static void evict(const struct chunk *chunk, bool includes_last_unit)
 
 struct error *chunk_load(struct chunk *chunk)
 {
-	if (chunk->block)
+	struct block *block = chunk->block;
+
+	if (block)
 		return NULL;
-	TRY(spill_read(chunk->spill, &chunk->spilled, &chunk->block));
-	chunk->bytes.data = chunk->block->data;
+	TRY(spill_read(chunk->spill, &chunk->spilled, &block));
+	chunk->block = block;
+	chunk->bytes.data = block->data;
 	return NULL;
 }
 
