@@ -166,6 +166,21 @@ def test_a_sleeper_keeps_the_world_in_which_it_fell_asleep():
     assert identities(*convert_windows(recording, "5ms").profiles, column="off_cpu") == expected
 
 
+def test_a_thread_that_takes_the_number_of_the_first_by_exec_may_sleep_for_long():
+    recording = Switches()
+    start(recording, "launcher")
+    recording.fork(PID, tid=PID + 1)
+    recording.exit(PID)
+    start(recording, "server")
+    asleep = recording.time + 1
+    recording.block(BASE, asleep, None)
+    let_processes_pass(recording, 3 * AN_AGE)
+    awake = recording.time + 1
+    recording.switch(out=False, time=awake)
+    expected = {("server", "server", "/missing/server"): awake - asleep}
+    assert identities(convert(recording).profile, column="off_cpu") == expected
+
+
 def test_the_sums_of_perf_record_off_cpu_find_tasks_that_exited_long_ago():
     recording = Recording(Event(), Event("offcpu-time", period=1))
     start(recording, "gone")

@@ -162,6 +162,14 @@ void thread_tracker_fork(struct thread_tracker *tracker, uint32_t tid)
 	thread->has_exited = thread->is_expiring = false;
 }
 
+void thread_tracker_exec(struct thread_tracker *tracker, uint32_t tid)
+{
+	struct thread_state *thread = INTERNER_FIND(&tracker->threads, tid);
+
+	if (thread)
+		thread->has_exited = thread->is_expiring = false;
+}
+
 void thread_tracker_exit(struct thread_tracker *tracker, uint32_t tid)
 {
 	struct thread_state *thread = add_thread(tracker, tid);
@@ -199,13 +207,20 @@ static void keep_for_note(struct timeline *timeline, const struct sample_note *n
 	timeline_keep(timeline, note->pid, note->tid, note->moment);
 }
 
+// Not every thread gets an EXIT record, so one of which nothing is remembered goes too.
+static bool is_blank(const struct thread_state *thread)
+{
+	return !thread->absence.is_open && !thread->awaiting_chain && !thread->totals.count &&
+	       !thread->has_exited;
+}
+
 void thread_tracker_collect(struct thread_tracker *tracker, struct timeline *timeline)
 {
 	for (size_t i = 0; i < tracker->threads.count; i++) {
 		struct thread_state *thread = INTERNER_AT(&tracker->threads, i);
 		const struct absence *absence = &thread->absence;
 
-		if (thread->is_expiring) {
+		if (thread->is_expiring || is_blank(thread)) {
 			drop_thread(tracker, i);
 			continue;
 		}

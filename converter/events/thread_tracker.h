@@ -41,6 +41,8 @@ void thread_tracker_switch_out(struct thread_tracker *tracker, const struct depa
 // Charges the time to the sample of the task's last switch, or else to a note of its own.
 void thread_tracker_switch_in(struct thread_tracker *tracker, uint32_t tid, uint64_t time);
 void thread_tracker_fork(struct thread_tracker *tracker, uint32_t tid);
+// Another thread that calls exec takes the number of the first, which has just exited.
+void thread_tracker_exec(struct thread_tracker *tracker, uint32_t tid);
 void thread_tracker_exit(struct thread_tracker *tracker, uint32_t tid);
 
 // At the end of a window: makes the samples of sleeping tasks ready, so that each is counted in the

@@ -116,6 +116,8 @@ struct error *changes_apply_first(struct changes *changes)
 		return mapper_apply_ksymbol(&changes->mapper, change);
 	case CHANGE_COMM:
 		apply_comm(timeline, change);
+		if (change->misc & MISC_COMM_EXEC)
+			thread_tracker_exec(&changes->threads, change->comm.tid);
 		break;
 	case CHANGE_FORK:
 		apply_fork(timeline, change);
