@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 import zlib
+from pathlib import Path
 
 import pytest
 from support import read_profile
@@ -174,6 +175,31 @@ def test_a_binary_that_is_overwritten_costs_one_window_and_not_the_run(tmp_path,
     assert second.leaves() == {"renamed": 1} or "has changed since it was mapped" in messages
 
 
+def test_a_binary_that_was_missing_is_used_once_it_is_there(tmp_path, calls_program):
+    with live_pipe(tmp_path, Recording(), *EVERY) as pipe:
+        app = pipe.recording.load(calls_program, path=tmp_path / "app")
+        leaf = app.address("leaf")
+        flush(pipe, (leaf, 2), (0x1000, 12))
+        assert pipe.next_window().leaves() == {"?": 1}
+        shutil.copy(calls_program, tmp_path / "app")
+        flush(pipe, (leaf, 22))
+        assert pipe.finish()[0][-1].leaves() == {"leaf": 1}
+
+
+def test_the_files_of_a_process_are_let_go_though_nothing_else_happens(tmp_path):
+    write_under(tmp_path, DUMP, Dump().data)
+    with live_pipe(tmp_path, dumping_recording(), *EVERY, "--symfs", tmp_path) as pipe:
+        pipe.recording.sample(CODE, time=2 * SECOND)
+        pipe.recording.exit(PID)
+        is_mapped = []
+        for second in range(12, 52, 10):
+            pipe.recording.sample(0x1000, pid=PID + 1, time=second * SECOND)
+            flush(pipe)
+            pipe.next_window()
+            is_mapped.append(DUMP in Path(f"/proc/{pipe.process.pid}/maps").read_text())
+    assert is_mapped[0] and not is_mapped[-1]
+
+
 def interrupted(folder, number, *flags, **options):
     """Yields the pipe once the converter has read three samples, and has said that it drains."""
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -191,6 +217,12 @@ def test_a_first_signal_drains_the_pipe_and_writes_the_profile(tmp_path, number)
         flush(pipe, (0x1000, 2))
         pipe.finish()
     assert read_profile(tmp_path / "perf.pb.gz").total() == 4
+
+
+def test_a_drained_pipe_does_not_pass_for_whole_under_strict(tmp_path):
+    for pipe in interrupted(tmp_path, signal.SIGINT, "--strict"):
+        pipe.finish(status=3)
+    assert read_profile(tmp_path / "perf.pb.gz").total() == 3
 
 
 def test_a_second_signal_ends_the_run(tmp_path):

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/interrupt.h"
 
 void outcome_release(struct outcome *outcome)
 {
@@ -33,6 +34,8 @@ enum exit_status outcome_status(const struct outcome *outcome, const struct opti
 {
 	if (outcome->error)
 		return status_of_error(outcome->error);
+	if (options->strict && interrupt_is_draining()) // the writer may not have sent everything
+		return STATUS_STRICT;
 	for (size_t i = 0; options->strict && i < outcome->report.warning_count; i++)
 		if (!outcome->report.warnings[i].kind->is_advice)
 			return STATUS_STRICT;

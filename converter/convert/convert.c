@@ -199,8 +199,6 @@ static struct error *convert_next_window(struct conversion *conversion,
 	scanned_window_release(&window);
 	if (!err && !window.is_last)
 		err = scanner_end_window(&conversion->scanner);
-	if (feed && feed->is_pipe)
-		memory_give_back(); // or one busy window would set the size of the process for ever
 	if (feed)
 		feed_end_reading_ahead(feed);
 	return err;

@@ -6,12 +6,51 @@
 #include <zstd.h>
 
 #include "base/io.h"
+#include "base/memory.h"
 
 enum {
-	PACKING_LEVEL = 1
+	PACKING_LEVEL = 1,
+	SEGMENT_SIZE = 16 * BLOCK_SIZE,
+};
+
+struct spill_segment {
+	uint64_t offset;
+	atomic_size_t users; // what is in it, and the writer while that fills it
+	atomic_bool is_free;
 };
 
 DEFINE_AUTO(block_drop, struct block)
+
+static void leave_segment(const struct spill *spill, struct spill_segment *segment)
+{
+	if (!segment || --segment->users)
+		return;
+	fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)segment->offset,
+		  SEGMENT_SIZE);
+	segment->is_free = true;
+}
+
+static struct error *begin_segment(struct spill *spill)
+{
+	size_t index = 0;
+
+	leave_segment(spill, TAKE(spill->filling));
+	while (index < spill->segments.count && !spill->segments.items[index]->is_free)
+		index++;
+	if (index == spill->segments.count) {
+		AUTO(free) struct spill_segment *added = memory_new(1, sizeof(*added));
+		if (!added || !ARRAY_PUSH(&spill->segments, TAKE(added)))
+			return error_no_memory();
+	}
+
+	const uint64_t offset = (uint64_t)index * SEGMENT_SIZE;
+	if (lseek(spill->fd, (off_t)offset, SEEK_SET) < 0)
+		return error_temporary_file(errno);
+	spill->filling = spill->segments.items[index];
+	*spill->filling = (struct spill_segment){ offset, .users = 1 };
+	spill->filled = 0;
+	return NULL;
+}
 
 struct error *spill_write(struct spill *spill, struct span bytes, bool should_pack,
 			  struct spilled *ret)
@@ -33,12 +72,16 @@ struct error *spill_write(struct spill *spill, struct span bytes, bool should_pa
 		if (!ZSTD_isError(size) && size < bytes.size)
 			stored = (struct span){ packed->data, size };
 	}
+	if (!spill->filling || spill->filled + stored.size > SEGMENT_SIZE)
+		TRY(begin_segment(spill));
 
 	int problem = io_write(spill->fd, stored.data, stored.size);
 	if (problem)
 		return error_temporary_file(problem);
-	*ret = (struct spilled){ spill->size, stored.size, bytes.size };
-	spill->size += stored.size;
+	*ret = (struct spilled){ spill->filling, spill->filling->offset + spill->filled,
+				 stored.size, bytes.size };
+	spill->filling->users++;
+	spill->filled += stored.size;
 	return NULL;
 }
 
@@ -66,13 +109,15 @@ struct error *spill_read(const struct spill *spill, const struct spilled *place,
 
 void spill_discard(const struct spill *spill, const struct spilled *place)
 {
-	fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)place->offset,
-		  (off_t)place->stored_size);
+	leave_segment(spill, place->segment);
 }
 
 void spill_close(struct spill *spill)
 {
 	if (spill->is_open)
 		close(spill->fd);
+	for (size_t i = 0; i < spill->segments.count; i++)
+		free(spill->segments.items[i]);
+	free(spill->segments.items);
 	ZSTD_freeCCtx(spill->zstd);
 }

@@ -1,4 +1,7 @@
 // A temporary file for records that must wait longer than memory allows.
+//
+// It is filled one segment at a time. A segment from which everything has been discarded is given
+// back to the file system and used again, so the file is no longer than what waits at one time.
 #pragma once
 
 #include "base/error.h"
@@ -9,11 +12,17 @@ struct spill {
 	struct block_pool *pool;
 	bool is_open;
 	int fd;
-	uint64_t size;
+	struct {
+		struct spill_segment **items;
+		size_t count, capacity;
+	} segments;
+	struct spill_segment *filling; // may be NULL
+	size_t filled;
 	struct ZSTD_CCtx_s *zstd;
 };
 
 struct spilled {
+	struct spill_segment *segment;
 	uint64_t offset;
 	size_t stored_size, size;
 };

@@ -5,16 +5,26 @@
 
 #include "base/memory.h"
 
-// In the statistics of all windows. Later binaries are still in those of their own.
 enum {
-	MAX_BINARIES_OF_ALL_WINDOWS = 10000
+	MAX_BINARIES_OF_ALL_WINDOWS = 10000, // later ones are still in the statistics of their own
+	// Windows in which nothing matches the filters add up, and there may be no end to them.
+	ENOUGH_REJECTS = 10000,
 };
 
 void statistics_add_tallies(struct statistics *statistics, const struct tally_list *tallies)
 {
+	const struct rejects *known = &statistics->samples.rejects;
+	const bool has_enough =
+		known->pids.count + known->tids.count + known->names.count > ENOUGH_REJECTS;
+
 	statistics->has_summed |= tallies->count > 0;
-	for (size_t i = 0; i < tallies->count; i++)
-		sample_summary_add(&statistics->samples, &tallies->items[i]->summary);
+	for (size_t i = 0; i < tallies->count; i++) {
+		struct sample_summary summary = tallies->items[i]->summary;
+		if (has_enough)
+			summary.rejects = (struct rejects){ .times = summary.rejects.times,
+							    .count = summary.rejects.count };
+		sample_summary_add(&statistics->samples, &summary);
+	}
 }
 
 static void add_stack_counts(struct stack_counts *into, const struct stack_counts *other)
@@ -39,12 +49,14 @@ static struct binary_statistics *add_binary(struct statistics *statistics,
 
 	struct binary_statistics *entry =
 		INTERNER_FIND_BYTES(&statistics->binaries, key, strlen(key));
+	if (!entry && statistics->binaries.count >= limit)
+		return NULL;
 	if (!entry) {
 		struct binary_statistics copy = *added;
 		copy.report.path = arena_strdup(&statistics->arena, report->path);
 		copy.report.build_id = arena_strdup(&statistics->arena, report->build_id);
 		copy.report.attempt_count = 0;
-		if (copy.report.path && copy.report.build_id && statistics->binaries.count < limit)
+		if (copy.report.path && copy.report.build_id)
 			entry = INTERNER_ADD_BYTES(&statistics->binaries, key, strlen(key), NULL);
 		if (entry)
 			*entry = copy;

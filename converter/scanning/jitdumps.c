@@ -58,7 +58,7 @@ struct mapped_jitdump *jitdump_set_open(struct jitdump_set *set, struct target *
 
 struct error *jitdump_set_follow(struct jitdump_set *set, struct target *target)
 {
-	for (size_t i = 0; set->follows && i < set->files.count; i++) {
+	for (size_t i = 0; i < set->files.count; i++) {
 		struct jitdump *dump = INTERNER_AT(&set->files, i)->dump;
 		if (!dump || !jitdump_may_lag(dump) || !mapped_log_has_grown(jitdump_file(dump)))
 			continue;

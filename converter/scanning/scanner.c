@@ -362,7 +362,7 @@ static struct error *read_records(struct scanner *scanner)
 		TRY(close_chunk(scanner));
 	else if (sequencer->filling && !sequencer->is_awaiting)
 		TRY(changes_take_from(&sequencer->changes, sequencer->filling));
-	return jitdump_set_follow(&sequencer->changes.mapper.jitdumps, &scanner->target);
+	return NULL;
 }
 
 static struct error *finish_input(struct scanner *scanner)
@@ -407,6 +407,14 @@ struct error *scanner_next_window(struct scanner *scanner, struct scanned_window
 
 struct error *scanner_end_window(struct scanner *scanner)
 {
+	const struct feed *feed = reader_feed(&scanner->reader);
+	const bool is_live = feed && feed->is_pipe;
+
 	jitdump_set_sweep(&scanner->sequencer.changes.mapper.jitdumps);
-	return target_end_window(&scanner->target);
+	TRY(target_end_window(&scanner->target, is_live));
+	if (is_live) { // or one busy window would set the size of the process for ever
+		block_pool_shrink(&scanner->reader.blocks);
+		memory_give_back();
+	}
+	return NULL;
 }

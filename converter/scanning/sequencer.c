@@ -6,6 +6,10 @@ enum {
 	NOTES_PER_JOB = 512
 };
 
+// However little changes, the end of a window brings a collection this long after the last. What
+// has exited may hold much that the timeline does not count: binaries, jitdumps, deleted files.
+static const uint64_t COLLECTION_INTERVAL = 10 * NANOSECONDS_PER_SECOND;
+
 void sequencer_init(struct sequencer *sequencer, struct target *target, struct reader *reader,
 		    struct scan_counts *counts)
 {
@@ -112,6 +116,7 @@ static struct error *collect(struct sequencer *sequencer)
 		lower_to_samples_of(&horizon, chunks->items[i].item);
 	lower_to_samples_of(&horizon, sequencer->filling);
 
+	sequencer->collected_at = sequencer->now.time;
 	TRY(dispatcher_drain(&target->dispatcher));
 	thread_tracker_collect(&sequencer->changes.threads, target->timeline);
 	TRY(sum_ready_notes(sequencer));
@@ -151,31 +156,52 @@ static bool must_await(const struct sequencer *sequencer, const struct change *c
 }
 
 // While there is room, samples wait for the end of their window, so that runtimes have time to
-// write their dumps.
+// write their dumps, and those are seldom indexed again.
 static uint64_t lowered_for_jitdumps(const struct sequencer *sequencer, uint64_t limit)
 {
-	const struct jitdump_set *jitdumps = &sequencer->changes.mapper.jitdumps;
-
-	if (LIKELY(!jitdumps->follows) || !jitdumps->files.count || !time_is_real(limit) ||
-	    backlog_spare(&sequencer->backlog) < RESIDENT_BUDGET / 2)
+	if (!sequencer->changes.mapper.jitdumps.files.count || !time_is_real(limit))
 		return limit;
 
 	const uint64_t start = window_start_at(&sequencer->windows, limit);
 	return start ? start - 1 : limit;
 }
 
+static struct error *collect_at_end_of_window(struct sequencer *sequencer)
+{
+	const struct window_clock *clock = &sequencer->windows;
+	const struct moment end = { clock->start + clock->length, 0 };
+
+	if (end.time < MAX(sequencer->collected_at, clock->origin) + COLLECTION_INTERVAL)
+		return NULL;
+	if (moment_precedes(sequencer->now, end))
+		sequencer->now = end;
+	return collect(sequencer);
+}
+
 struct error *sequencer_advance(struct sequencer *sequencer, uint64_t limit, bool *ends_window)
 {
+	struct jitdump_set *jitdumps = &sequencer->changes.mapper.jitdumps;
+	const bool can_wait =
+		jitdumps->follows && backlog_spare(&sequencer->backlog) >= RESIDENT_BUDGET / 2;
+	bool should_follow = jitdumps->follows;
+
 	for (*ends_window = false; !sequencer->is_awaiting;) {
 		const struct timed_item *change = time_queue_first(&sequencer->changes.queue);
 		const struct timed_item *chunk = time_queue_first(&sequencer->backlog.queue);
 		const struct timed_item *next =
 			change && (!chunk || timed_item_precedes(change, chunk)) ? change : chunk;
-		const bool is_due = next && next->time <= lowered_for_jitdumps(sequencer, limit);
+		const bool is_due =
+			next &&
+			next->time <= (can_wait ? lowered_for_jitdumps(sequencer, limit) : limit);
 
 		*ends_window = !enter_window(sequencer, is_due ? next->time : limit);
-		if (*ends_window || !is_due)
+		if (*ends_window)
+			return collect_at_end_of_window(sequencer);
+		if (!is_due)
 			break;
+		if (should_follow)
+			TRY(jitdump_set_follow(jitdumps, sequencer->target));
+		should_follow = false;
 		if (next == chunk)
 			TRY(step_first_chunk(sequencer));
 		else if (must_await(sequencer, change->item))

@@ -17,7 +17,8 @@ struct sequencer {
 	struct changes changes;
 	struct window_clock windows;
 	bool window_has_contents;
-	struct moment now; // of the latest change that has taken effect
+	struct moment now; // all before it has been played
+	uint64_t collected_at;
 
 	// The runtime that writes a jitdump may hold it in a buffer until it exits. So for one
 	// profile of a stream, nothing past the mapping of a dump is played until the stream ends.

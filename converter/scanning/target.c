@@ -285,11 +285,11 @@ void target_place_kernel(struct target *target, const char *symbol, struct vaddr
 	target->has_fresh_kernel = false;
 }
 
-struct error *target_end_window(struct target *target)
+struct error *target_end_window(struct target *target, bool is_live)
 {
 	target->late_changes = 0;
 	preloader_cancel(&target->preloader);
-	timeline_end_window(target->timeline);
+	timeline_end_window(target->timeline, is_live);
 	pin_catch_all_mappings(target);
 	// Unwind rules are cached by the address of their binary, which another may now take.
 	return target->finder && binary_finder_sweep(target->finder)

@@ -60,7 +60,7 @@ void target_place_kernel(struct target *target, const char *symbol, struct vaddr
 MUST_USE struct error *target_consult_binary(struct target *target, struct mapped_object *object);
 
 // Lets go of the binaries that nothing in the timeline maps any more.
-MUST_USE struct error *target_end_window(struct target *target);
+MUST_USE struct error *target_end_window(struct target *target, bool is_live);
 
 static inline struct symbol_context target_symbol_context(const struct target *target,
 							  struct arena *arena)

@@ -295,28 +295,6 @@ static bool parse_more(struct jitdump *dump, struct warnings *warnings)
 	return jit_history_index(&dump->history, dump->has_times) && !parser.failed;
 }
 
-static struct jitdump *jitdump_new(struct span bytes, const char *path,
-				   const struct jit_clock *clock)
-{
-	AUTO(jitdump_free) struct jitdump *dump = memory_new(1, sizeof(*dump));
-	if (!dump)
-		return NULL;
-
-	*dump = (struct jitdump){ .bytes = bytes,
-				  .path = memory_strdup(path),
-				  .clock = *clock,
-				  .lowest_line_offset = UINT64_MAX };
-	return dump->path ? TAKE(dump) : NULL;
-}
-
-struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct jit_clock *clock,
-			      struct warnings *warnings)
-{
-	AUTO(jitdump_free) struct jitdump *dump = jitdump_new(bytes, path, clock);
-
-	return dump && parse_more(dump, warnings) ? TAKE(dump) : NULL;
-}
-
 bool jitdump_file_open(const struct symbol_context *context, const char *recorded_path,
 		       uint32_t pid, struct mapped_file *ret)
 {
@@ -332,14 +310,18 @@ struct jitdump *jitdump_read(struct mapped_file *file, const char *path,
 			     const struct jit_clock *clock, bool may_grow,
 			     struct warnings *warnings)
 {
-	AUTO(jitdump_free) struct jitdump *dump = jitdump_new(file->bytes, path, clock);
+	AUTO(jitdump_free) struct jitdump *dump = memory_new(1, sizeof(*dump));
 	if (!dump)
 		return NULL;
 
-	dump->may_grow = may_grow;
-	dump->file = *file;
+	*dump = (struct jitdump){ .bytes = file->bytes,
+				  .file = *file,
+				  .path = memory_strdup(path),
+				  .clock = *clock,
+				  .may_grow = may_grow,
+				  .lowest_line_offset = UINT64_MAX };
 	*file = (struct mapped_file){ 0 };
-	return parse_more(dump, warnings) ? TAKE(dump) : NULL;
+	return dump->path && parse_more(dump, warnings) ? TAKE(dump) : NULL;
 }
 
 void jitdump_free(struct jitdump *dump)

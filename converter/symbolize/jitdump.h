@@ -34,9 +34,6 @@ bool jitdump_file_open(const struct symbol_context *context, const char *recorde
 struct jitdump *jitdump_read(struct mapped_file *file, const char *path,
 			     const struct jit_clock *clock, bool may_grow,
 			     struct warnings *warnings);
-// The same for a whole dump's bytes, which it borrows. `path` is for warnings.
-struct jitdump *jitdump_parse(struct span bytes, const char *path, const struct jit_clock *clock,
-			      struct warnings *warnings);
 void jitdump_free(struct jitdump *dump);
 DEFINE_AUTO(jitdump_free, struct jitdump)
 

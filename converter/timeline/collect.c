@@ -189,19 +189,24 @@ struct error *timeline_collect(struct timeline *timeline, struct moment horizon)
 	drop_unused_names(timeline);
 	drop_unused_mappings(timeline);
 	drop_unused_objects(timeline);
-	timeline->kept_size += timeline->mappings.count;
+	timeline->kept_size += timeline->mappings.count + timeline->editor.node_count;
 	return NULL;
 }
 
-void timeline_end_window(struct timeline *timeline)
+void timeline_end_window(struct timeline *timeline, bool is_live)
 {
 	for (size_t i = 0; i < timeline->mappings.count; i++)
 		INTERNER_AT(&timeline->mappings, i)->is_pinned = false;
 	for (size_t i = 0; i < timeline->objects.count; i++) {
 		struct mapped_object *object = INTERNER_AT(&timeline->objects, i);
-		if (object->match && !binary_match_keep(object->match)) {
-			object->match = NULL;
-			object->is_preloaded = false;
-		}
+		const struct binary_match *match = object->match;
+		const bool may_turn_up =
+			is_live && object->kind == OBJECT_FILE && match && !match->binary;
+
+		if (!match || (!may_turn_up && binary_match_keep(match)))
+			continue;
+		object->match = NULL;
+		object->is_preloaded = false;
+		object->request.pid = object->last_mapped_by;
 	}
 }

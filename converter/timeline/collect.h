@@ -18,5 +18,6 @@ void timeline_keep(struct timeline *timeline, uint32_t pid, uint32_t tid, struct
 MUST_USE struct error *timeline_collect(struct timeline *timeline, struct moment horizon);
 
 // At the end of a window, once nothing refers to its mappings. A file that has been rewritten in
-// place is sought again when it is next needed.
-void timeline_end_window(struct timeline *timeline);
+// place is sought again when it is next needed. So is one that was not found, while perf is
+// running.
+void timeline_end_window(struct timeline *timeline, bool is_live);

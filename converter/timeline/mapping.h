@@ -31,6 +31,7 @@ struct mapped_object {
 	enum object_kind kind;
 	uint64_t index; // in order of first mention
 	struct binary_request request;
+	uint32_t last_mapped_by; // the pid; the request has the first
 	struct mapped_path *place;
 	struct mapped_object *next_at_path;
 	bool is_marked; // during a collection

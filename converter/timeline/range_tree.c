@@ -13,6 +13,7 @@ static struct range *copy_of(struct range_editor *editor, struct range model)
 	if (node) {
 		*node = model;
 		node->generation = editor->generation;
+		editor->node_count++;
 	}
 	return node;
 }
@@ -109,6 +110,7 @@ struct arena range_editor_renew(struct range_editor *editor)
 	const struct arena old = editor->arena;
 
 	editor->arena = (struct arena){ 0 };
+	editor->node_count = 0;
 	editor->generation = 0; // so it never wraps, however long the run
 	return old;
 }

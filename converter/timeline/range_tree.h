@@ -22,6 +22,7 @@ struct range {
 
 struct range_editor {
 	struct arena arena;
+	size_t node_count; // in the arena
 	uint64_t random_state;
 	// Nodes of this generation are changed in place. Raise it to keep the trees made so far.
 	uint32_t generation;

@@ -64,6 +64,8 @@ static struct mapped_object *add_object(struct timeline *timeline, enum object_k
 		object->next_at_path = object->place->objects;
 		object->place->objects = object;
 	}
+	if (object)
+		object->last_mapped_by = request->pid;
 	return object;
 }
 

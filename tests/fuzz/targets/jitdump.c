@@ -1,7 +1,27 @@
 // A jitdump: its records, the history of its addresses, and its lines.
 #include "symbolize/jitdump.h"
 
+#include "base/io.h"
 #include "harness.h"
+
+// The last `later` bytes are appended once the others have been read.
+static struct jitdump *read_dump(struct span bytes, size_t later, const struct jit_clock *clock,
+				 struct warnings *warnings)
+{
+	static struct scratch_file scratch;
+	SCOPED(mapped_file_close) struct mapped_file file;
+	const size_t first = bytes.size - MIN(later, bytes.size);
+
+	scratch_file_fill(&scratch, (struct span){ bytes.data, first });
+	REQUIRE(!mapped_file_open(scratch.path, &file));
+
+	struct jitdump *dump = jitdump_read(&file, "dump", clock, later, warnings);
+	if (dump && first < bytes.size) {
+		REQUIRE(!io_write(scratch.fd, bytes.data + first, bytes.size - first));
+		jitdump_follow(dump, warnings);
+	}
+	return dump;
+}
 
 void fuzz_one(struct cursor *in)
 {
@@ -21,7 +41,8 @@ void fuzz_one(struct cursor *in)
 
 	const uint64_t start = cursor_u64(in), time = cursor_u64(in);
 	AUTO(jitdump_free)
-	struct jitdump *dump = jitdump_parse(cursor_span(in, in->left), "dump", &clock, &warnings);
+	struct jitdump *dump =
+		read_dump(cursor_span(in, in->left), choices & ~3U, &clock, &warnings);
 
 	for (uint64_t i = 0; dump && i < 16; i++) {
 		const uint64_t address = start + 32 * (i / 2);
