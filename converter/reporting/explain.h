@@ -23,3 +23,13 @@ void explain_records(const struct explainer *explainer, struct conversion_report
 void explain_stacks(const struct explainer *explainer, struct conversion_report *report);
 // Each binary that was sampled, and those that were missing or may be the wrong ones.
 void explain_binaries(const struct explainer *explainer, struct conversion_report *report);
+
+// For the files of this folder.
+
+enum {
+	SHARE_TEXT_SIZE = 64
+};
+
+// "12% of stacks", never rounded to none or to all
+const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE]);
+void explain_cut_dumps(const struct explainer *explainer);

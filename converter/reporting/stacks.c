@@ -5,14 +5,8 @@
 #include "reporting/explain.h"
 #include "scanning/options.h"
 
-enum {
-	LARGEST_DUMP = 65528,
-	SHARE_TEXT_SIZE = 64
-};
-
 static const struct warning_kind unmapped_samples = { .name = "unmapped_samples",
 						      .is_advice = true };
-static const struct warning_kind small_dump = { .name = "small_stack_dump", .is_advice = true };
 static const struct warning_kind unfinished_stacks = { .name = "unfinished_stacks",
 						       .is_advice = true };
 static const struct warning_kind missing_plugin = {
@@ -40,8 +34,7 @@ static const struct {
 
 _Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");
 
-// "12% of stacks", never rounded to none or to all
-static const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE])
+const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE])
 {
 	double percent = 100.0 * (double)part / (double)whole;
 
@@ -84,30 +77,6 @@ static void warn_of_unmapped_samples(const struct explainer *explainer, uint64_t
 			     why_mappings_lack(explainer->context, lost));
 }
 
-static void warn_of_small_dump(const struct explainer *explainer)
-{
-	const struct stack_counts *stacks = &explainer->statistics->stacks;
-	const struct recording *recording = explainer->context->recording;
-	struct warnings *warnings = explainer->warnings;
-	char share[SHARE_TEXT_SIZE], size[SHARE_TEXT_SIZE];
-	char remedy[SHARE_TEXT_SIZE] = "frame pointers (-g), as no dump is larger";
-	const uint64_t count = stacks->ends[UNWIND_DUMP_EXHAUSTED];
-	uint32_t dump = 0;
-
-	for (size_t i = 0; i < recording->events.count; i++)
-		dump = MAX(dump, recording->events.items[i]->attr.stack_dump_size);
-	snprintf(size, sizeof(size), dump % 1024 ? "%u-byte" : "%u KB",
-		 dump % 1024 ? dump : dump / 1024);
-	if (dump < LARGEST_DUMP)
-		snprintf(remedy, sizeof(remedy), "--call-graph dwarf,%u",
-			 MIN(MAX(2 * dump, 1024), LARGEST_DUMP));
-	warnings_add(warnings, &small_dump,
-		     "%s ran past the %s dump: record with %s (%" PRIu64 " of %" PRIu64
-		     " were cut)",
-		     share_of_stacks(count, stacks->samples, share), size, remedy, count,
-		     stacks->samples);
-}
-
 // What to do about the commonest cause, or NULL.
 static const char *unfinished_stack_remedy(const struct explainer *explainer)
 {
@@ -138,8 +107,7 @@ static void warn_of_unfinished_stacks(const struct explainer *explainer)
 	char share[SHARE_TEXT_SIZE];
 	uint64_t total = 0;
 
-	if (stacks->ends[UNWIND_DUMP_EXHAUSTED])
-		warn_of_small_dump(explainer);
+	explain_cut_dumps(explainer);
 	for (size_t end = 0; text && end < UNWIND_END_COUNT; end++) {
 		if (!causes[end].phrase || !stacks->ends[end])
 			continue;

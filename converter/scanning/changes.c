@@ -53,7 +53,8 @@ static void apply_comm(struct timeline *timeline, const struct change *change)
 
 	if ((change->misc & MISC_COMM_EXEC) && comm->pid != KERNEL_PID)
 		timeline_exec(timeline, change->moment, comm->pid);
-	timeline_name_thread(timeline, change->moment, comm->pid, comm->tid, comm->name);
+	timeline_name_thread(timeline, change->moment, comm->pid, comm->tid, comm->name,
+			     change->misc & MISC_COMM_EXEC);
 }
 
 // A fork that perf made up, for a task that was running already, is followed by the task's own

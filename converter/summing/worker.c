@@ -135,9 +135,10 @@ static uint32_t unwind(struct worker *worker, const struct sample *sample,
 	const struct mapped_jitdump *jitdump = view->user.jitdump;
 	struct tally_key *key = worker->key;
 	uint32_t depth;
-	enum unwind_end end = unwinder_run(&worker->unwinder, sample,
-					   note ? note->deferred_chain : (struct span){ 0 }, view,
-					   key->frames, &depth);
+	const struct unwind_input input = { sample, view, time,
+					    .deferred = note ? note->deferred_chain
+							     : (struct span){ 0 } };
+	enum unwind_end end = unwinder_run(&worker->unwinder, &input, key->frames, &depth);
 
 	// Then nothing that was asked for is missing.
 	if (context->wanted_depth && depth == context->wanted_depth)

@@ -10,7 +10,10 @@ struct version {
 	bool is_wanted;	   // by timeline_keep(), until the next collection
 	union {
 		struct address_space space;
-		const char *name;
+		struct {
+			const char *name;
+			uint64_t birth; // the sequence number of the thread's fork or exec, or 0
+		};
 	};
 };
 

@@ -155,7 +155,7 @@ static struct task_history *append_space(struct timeline *timeline, struct momen
 }
 
 static struct task_history *append_name(struct timeline *timeline, struct moment moment,
-					uint32_t pid, uint32_t tid, const char *name)
+					uint32_t pid, uint32_t tid, const char *name, bool is_born)
 {
 	LOCK_SCOPE(&timeline->mutex);
 	struct task_history *thread = add_task(timeline, tid);
@@ -164,7 +164,10 @@ static struct task_history *append_name(struct timeline *timeline, struct moment
 		thread->pid = pid;
 		if (moment_precedes(thread->named, moment))
 			thread->named = moment;
-		append(timeline, &thread->names, moment, (struct version){ .name = name }, false);
+		const uint64_t birth =
+			is_born ? timeline->sequence + 1 : latest(&thread->names).birth;
+		append(timeline, &thread->names, moment,
+		       (struct version){ .name = name, .birth = birth }, false);
 	}
 	return thread;
 }
@@ -276,20 +279,20 @@ void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid
 }
 
 void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
-			  uint32_t tid, struct span name)
+			  uint32_t tid, struct span name, bool is_exec)
 {
 	const struct interned *entry =
 		INTERNER_ADD_ENTRY(&timeline->names, name.data, name.size, NULL);
 
-	append_name(timeline, moment, pid, tid, entry ? entry->key : NULL);
+	append_name(timeline, moment, pid, tid, entry ? entry->key : NULL, is_exec);
 }
 
 void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
 			  uint32_t tid, uint32_t parent_tid)
 {
 	const struct task_history *parent = INTERNER_FIND(&timeline->tasks, parent_tid);
-	struct task_history *thread = append_name(timeline, moment, pid, tid,
-						  latest(parent ? &parent->names : NULL).name);
+	struct task_history *thread = append_name(
+		timeline, moment, pid, tid, latest(parent ? &parent->names : NULL).name, true);
 
 	if (thread)
 		thread->has_exited = false;
@@ -353,8 +356,11 @@ struct task_view timeline_view(const struct timeline *timeline, uint32_t pid, ui
 	if (pid != KERNEL_PID) // a task that is being reaped has this pid too
 		view.user = look_back(&process->spaces, moment, sequence, &view).space;
 	view.process_name = look_back(&process->names, moment, sequence, &view).name;
-	view.thread_name =
-		look_back(&view_task(timeline, tid)->names, moment, sequence, &view).name;
+
+	const struct version thread =
+		look_back(&view_task(timeline, tid)->names, moment, sequence, &view);
+	view.thread_name = thread.name;
+	view.life = thread.birth;
 	if (!pid && !tid && !view.thread_name)
 		view.process_name = view.thread_name = "swapper";
 	return view;

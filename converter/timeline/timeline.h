@@ -71,7 +71,7 @@ void timeline_fork_process(struct timeline *timeline, struct moment moment, uint
 			   uint32_t parent_pid);
 void timeline_exec(struct timeline *timeline, struct moment moment, uint32_t pid);
 void timeline_name_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
-			  uint32_t tid, struct span name);
+			  uint32_t tid, struct span name, bool is_exec);
 void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint32_t pid,
 			  uint32_t tid, uint32_t parent_tid);
 // Views do not change: the kernel goes on sampling a task for a while after it records the exit.
@@ -87,6 +87,7 @@ uint64_t timeline_publish(struct timeline *timeline);
 struct task_view {
 	struct address_space user, kernel;
 	const char *process_name, *thread_name;
+	uint64_t life; // changes when the thread calls exec, or another takes its number
 	struct moment from, until;
 };
 

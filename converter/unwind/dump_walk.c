@@ -36,6 +36,7 @@ struct walk {
 	const struct p2p_arch *arch;
 	struct stack_dump dump;
 	struct vaddr pc, sp;
+	uint64_t caller_sp;  // once a step has found it, even if it then fails
 	bool is_interrupted; // `pc` is not a return address
 	bool is_guess;	     // it was found by a convention
 
@@ -83,6 +84,7 @@ static inline enum step step_short(struct walk *walk, struct short_rule rule)
 	uint64_t cfa = base + (uint64_t)rule.cfa_offset;
 	enum fetch outcome = FETCH_OK;
 
+	walk->caller_sp = (cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask;
 	walk->is_guess = rule.flags & SHORT_GUESS;
 	if (rule.flags & SHORT_RA_IN_LINK)
 		walk->pc.value = walk->link;
@@ -95,7 +97,7 @@ static inline enum step step_short(struct walk *walk, struct short_rule rule)
 		if (!register_survives(walk, outcome))
 			walk->has_fp = outcome == FETCH_OK;
 	}
-	walk->sp.value = (cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask;
+	walk->sp.value = walk->caller_sp;
 	walk->has_link = walk->is_interrupted = false;
 	return STEP_TAKEN;
 }
@@ -139,15 +141,16 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 	enum fetch outcome = fetch_place(walk, rule->cfa, NULL, &cfa);
 	if (outcome == FETCH_OK && rule->cfa.kind == PLACE_AT && !cfa && !walk->is_guess)
 		return STEP_OUTERMOST; // a chain of frames ends with a null link
-	if (outcome == FETCH_OK)
+	if (outcome == FETCH_OK) {
+		walk->caller_sp = (cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask;
 		outcome = fetch_place(walk, rule->return_address, &cfa, &pc);
+	}
 	if (outcome != FETCH_OK)
 		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_FAILED;
 
 	// Every place is stated in the callee's registers, so the caller's go into a copy.
 	struct registers caller = *walk->registers;
-	registers_write(&caller, sp,
-			(cfa + (uint64_t)walk->arch->sp_from_cfa) & walk->dump.word_mask);
+	registers_write(&caller, sp, walk->caller_sp);
 	for (uint32_t i = 0; i < rule->saved_count; i++) {
 		uint8_t target = rule->saved[i].target;
 		outcome = fetch_place(walk, rule->saved[i], &cfa, &value);
@@ -223,9 +226,14 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 			return UNWIND_TOO_DEEP;
 
 		const uint64_t pc = walk->pc.value, sp = walk->sp.value;
+		struct trail_step *noted = &stack->steps[stack->depth - 1];
+		*noted = (struct trail_step){ pc, .into_function = slot->rule.into_function,
+					      .is_interrupted = walk->is_interrupted };
 		walk->is_guess = false;
+		walk->caller_sp = 0;
 		enum step step = uses_whole_rules ? step_whole(walk, stack->table, slot->id)
 						  : step_short(walk, slot->rule);
+		noted->base = (uint32_t)walk->caller_sp;
 		if (step == STEP_NEEDS_WHOLE_RULE)
 			return UNWIND_END_COUNT;
 		if (step == STEP_OUTERMOST || (step == STEP_TAKEN && !walk->pc.value &&
@@ -287,8 +295,20 @@ static bool end_at_coroutine_root(struct stack *stack, uint32_t leaf)
 	return true;
 }
 
+// The registers may be from just after a precise sample.
+static void show_exact_leaf(struct stack *stack, uint32_t leaf, struct vaddr address)
+{
+	const struct frame_slot *exact = stack_user_frame(stack, address, FRAME_INTERRUPTED);
+
+	if (exact->id == FRAME_GARBAGE)
+		return;
+	stack->frames[leaf] = exact->id;
+	stack->steps[leaf].pc = address.value;
+	stack->steps[leaf].into_function = exact->rule.into_function;
+}
+
 enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
-			  const struct register_layout *layout)
+			  const struct register_layout *layout, bool is_sampled_here)
 {
 	const struct p2p_arch *arch = layout->arch;
 	struct walk start = { .arch = arch, .is_interrupted = true };
@@ -315,7 +335,9 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 		end = run_with_whole_rules(&start, stack, sample);
 	}
 	if (end == UNWIND_BAD_ADDRESS && end_at_coroutine_root(stack, depth))
-		return UNWIND_COMPLETE;
+		end = UNWIND_COMPLETE;
+	if (is_sampled_here && sample->ip_is_exact && sample->ip && stack->depth > depth)
+		show_exact_leaf(stack, depth, (struct vaddr){ sample->ip });
 	// If the kernel stopped before the dump was full, a larger one would not help.
 	return end == UNWIND_DUMP_EXHAUSTED && !sample->stack_is_full ? UNWIND_NO_DUMP : end;
 }

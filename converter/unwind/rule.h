@@ -69,6 +69,7 @@ struct short_rule {
 	int32_t cfa_offset;
 	int16_t ra_offset, fp_offset;
 	uint8_t flags;
+	uint16_t into_function; // for the trail; it has room here, and costs no other cache line
 };
 
 // Not SHORT_VALID if the rule needs more. What it says of other registers is dropped: if a later

@@ -87,6 +87,7 @@ static const struct rule *read_cfi(struct site_cache *cache, const struct site_q
 	if (!has_row)
 		return NULL;
 	site->for_plugin.flags |= P2P_SITE_HAS_CFI;
+	site->function_start = fde.start;
 	return keep_rule(cache, &rule);
 }
 
@@ -168,6 +169,10 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 		site->rule = site_fallback(cache, arch, site);
 	if (site->rule)
 		site->short_rule = rule_shorten(arch, site->rule);
+
+	const uint64_t into_function = query->address.value - site->function_start.value;
+	if (cfi && into_function <= UINT16_MAX)
+		site->short_rule.into_function = (uint16_t)into_function;
 
 	bool is_trampoline = site->rule && (site->rule->flags & P2P_RULE_SIGNAL);
 	if (is_trampoline)

@@ -27,6 +27,7 @@ struct site {
 	struct p2p_site for_plugin;
 	const struct rule *rule; // NULL if nothing is known
 	bool rule_is_from_cfi;
+	struct elf_addr function_start; // if it has CFI
 	struct short_rule short_rule;
 	uint8_t step_back;    // from a return address to its call; 0 if there is no call
 	bool could_be_caller; // a call precedes it, or it is a signal trampoline, or we cannot tell

@@ -3,6 +3,7 @@
 
 #include "timeline/timeline.h"
 #include "unwind/frames.h"
+#include "unwind/trail.h"
 
 // A poor stack is a result, not an error: it keeps its frames, and the reason is counted.
 enum unwind_end {
@@ -36,10 +37,13 @@ struct cached_range {
 struct stack {
 	struct frame_table *table;
 	const struct task_view *view;
+	uint64_t time; // of the sample
 	struct cached_range *ranges;
 	unsigned task_flags; // FRAME_32_BIT or 0
 	uint32_t *frames;    // ids, leaf first, with room for the setup's max_depth
 	uint32_t depth;
+	struct trail_step
+		*steps; // a walk through a dump fills in one for each frame that it pushes
 };
 
 static inline bool stack_push(struct stack *stack, uint32_t frame)

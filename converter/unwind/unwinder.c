@@ -21,6 +21,7 @@ enum world {
 struct job {
 	struct unwinder *unwinder;
 	const struct sample *sample;
+	const struct trail *joined; // stands for the dump; may be NULL
 	struct stack stack;
 	bool has_leaf; // the first address has been dealt with
 	bool has_user_frames;
@@ -31,7 +32,9 @@ bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup)
 {
 	unwinder->addresses = memory_new_raw(ADDRESS_CAPACITY, sizeof(uint64_t));
 	unwinder->memos = memory_new(MEMO_SIZE, sizeof(*unwinder->memos));
-	return frame_table_init(&unwinder->frames, setup) && unwinder->memos && unwinder->addresses;
+	unwinder->steps = memory_new_raw(setup->max_depth, sizeof(*unwinder->steps));
+	return frame_table_init(&unwinder->frames, setup) && unwinder->memos && unwinder->steps &&
+	       unwinder->addresses;
 }
 
 void unwinder_release(struct unwinder *unwinder)
@@ -39,6 +42,7 @@ void unwinder_release(struct unwinder *unwinder)
 	frame_table_release(&unwinder->frames);
 	free(unwinder->addresses);
 	free(unwinder->memos);
+	free(unwinder->steps);
 }
 
 void unwinder_forget_recent(struct unwinder *unwinder)
@@ -289,6 +293,17 @@ static void push_branch_calls(struct job *job)
 	}
 }
 
+static enum unwind_end push_trail(struct job *job)
+{
+	const struct trail *trail = job->joined;
+
+	for (const struct trail_step *step = trail->steps; step < trail->steps + trail->count;
+	     step++)
+		push_address(job, WORLD_USER, (struct vaddr){ step->pc },
+			     step->is_interrupted ? FRAME_INTERRUPTED : 0);
+	return job->end ?: trail->steps[trail->count - 1].end;
+}
+
 static void push_dump(struct job *job, const struct p2p_arch *arch)
 {
 	const struct sample *sample = job->sample;
@@ -301,20 +316,14 @@ static void push_dump(struct job *job, const struct p2p_arch *arch)
 	if (job->end != UNWIND_COMPLETE)
 		return;
 	// During exec, the registers still are those of a program that is gone with its stack.
-	if (world_of_sample(job) == WORLD_KERNEL && has_pc && !sample->stack.size &&
+	if (world_of_sample(job) == WORLD_KERNEL && has_pc && !sample->stack.size && !job->joined &&
 	    !range_tree_find(job->stack.view->user.code, pc))
 		return;
 
 	const uint32_t leaf = job->stack.depth;
-	job->end = dump_walk(&job->stack, sample, layout);
-	// The registers may be from just after a precise sample.
-	if (!job->has_leaf && sample->ip_is_exact && sample->ip && job->stack.depth > leaf) {
-		uint32_t exact =
-			stack_user_frame(&job->stack, sampled_address(sample), FRAME_INTERRUPTED)
-				->id;
-		if (exact != FRAME_GARBAGE)
-			job->stack.frames[leaf] = exact;
-	}
+	job->end = job->joined ? push_trail(job)
+			       : dump_walk(&job->stack, sample, layout, !job->has_leaf);
+	job->unwinder->trail = (struct trail){ job->stack.steps + leaf, job->stack.depth - leaf };
 }
 
 // The kernel's frames always come from the callchain. The user's depend on how it was recorded:
@@ -333,7 +342,7 @@ static void push_frames(struct job *job, struct span deferred)
 	bool has_dump = sample->register_width && (attr->sample_type & SAMPLE_STACK_USER) &&
 			world_of_sample(job) != WORLD_GUEST;
 
-	if (has_dump && arch && sample->stack.size) {
+	if (has_dump && arch && (sample->stack.size || job->joined)) {
 		push_callchains(job, deferred, 0);
 		push_dump(job, arch);
 		return;
@@ -409,20 +418,25 @@ static void push_frames_by_memo(struct job *job, uint32_t leaf, struct span call
 	memcpy(caller_memo_frames(memo), stack->frames + 1, memo->depth * sizeof(uint32_t));
 }
 
-enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sample,
-			     struct span deferred, const struct task_view *view, uint32_t *frames,
-			     uint32_t *depth)
+enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
+			     uint32_t *frames, uint32_t *depth)
 {
+	const struct sample *sample = input->sample;
+	const struct span deferred = input->deferred;
 	struct job job = {
 		.unwinder = unwinder,
 		.sample = sample,
+		.joined = input->joined,
 		.stack = { .table = &unwinder->frames,
-			   .view = view,
+			   .view = input->view,
+			   .time = input->time,
+			   .steps = unwinder->steps,
 			   .ranges = unwinder->ranges,
 			   .task_flags = sample->register_width == 4 ? FRAME_32_BIT : 0 },
 	};
 
 	job.stack.frames = frames;
+	unwinder->trail.count = 0;
 
 	struct span callers = { 0 };
 	struct caller_memo *memo = NULL;

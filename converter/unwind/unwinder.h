@@ -30,6 +30,8 @@ struct unwinder {
 	struct register_layout layout; // of the last sample
 	struct caller_memo *memos;
 	uint64_t *addresses; // a part of a callchain, for a plugin to repair
+	struct trail_step *steps;
+	struct trail trail; // of the last sample's dump, within `steps`; it may be empty
 };
 
 MUST_USE bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup);
@@ -38,8 +40,14 @@ void unwinder_release(struct unwinder *unwinder);
 // caches of ranges and callers refer to both.
 void unwinder_forget_recent(struct unwinder *unwinder);
 
-// `deferred` is the user part of the callchain, if a later record brought it. Writes frame ids,
-// leaf first, to `frames`, which has room for the setup's max_depth.
-enum unwind_end unwinder_run(struct unwinder *unwinder, const struct sample *sample,
-			     struct span deferred, const struct task_view *view, uint32_t *frames,
-			     uint32_t *depth);
+struct unwind_input {
+	const struct sample *sample;
+	const struct task_view *view;
+	uint64_t time;
+	struct span deferred;	    // the user part of the callchain, if a later record brought it
+	const struct trail *joined; // unless NULL, takes the place of the dump; it is not empty
+};
+
+// Writes frame ids, leaf first, to `frames`, which has room for the setup's max_depth.
+enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
+			     uint32_t *frames, uint32_t *depth);
