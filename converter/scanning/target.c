@@ -2,6 +2,7 @@
 
 #include "perfdata/features.h"
 #include "scanning/time_span.h"
+#include "symbolize/jitdump.h"
 #include "timeline/collect.h"
 
 enum {
@@ -18,6 +19,7 @@ void target_init(struct target *target)
 		.timeline = target->timeline,
 		.preloader = &target->preloader,
 		.unwind.max_depth = MIN(options->max_stack ?: MAX_STACK_DEPTH, MAX_STACK_DEPTH),
+		.unwind.find_jit_table = jitdump_find_table,
 		.unwind.omits_kernel = options->no_kernel,
 		.labels = options->selection->labels,
 		.wanted_depth = options->max_stack,

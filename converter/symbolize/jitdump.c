@@ -1,6 +1,6 @@
 // The format is in the Linux tree: tools/perf/Documentation/jitdump-specification.txt.
 //
-//     | header | lines of f | load f | load g | move f | load h ...
+//     | header | lines of f | unwinding of f | load f | load g | move f | load h ...
 //                 each record: | kind | size | time | body |
 #include "symbolize/jitdump.h"
 
@@ -18,12 +18,17 @@ enum {
 	FLAG_CYCLE_STAMPS = 1,
 	MAX_FUNCTIONS = 1 << 24, // loads and moves; keeps the history's indexes within 32 bits
 	RESIDENT_SIZE = 4 << 20,
+	EH_FRAME_HDR_VERSION = 1,
+	TABLE_ALIGNMENT = 8,
 };
+
+#define V8_PADDING 0xdeadbeefU // in the header
 
 enum record_kind {
 	RECORD_LOAD = 0,
 	RECORD_MOVE = 1,
 	RECORD_LINES = 2,
+	RECORD_UNWINDING = 4,
 };
 
 static const struct warning_kind unusable_dump = {
@@ -59,15 +64,17 @@ struct jitdump {
 	bool may_grow;
 
 	// From the header.
-	bool big_endian, has_cycle_stamps, has_times;
+	bool big_endian, has_cycle_stamps, has_times, is_from_v8;
 
 	struct jit_history history;
 	uint64_t line_bias;
+	bool has_tables;
 
 	// Where reading has got to.
 	size_t parsed_size;			// 0 until there is a header
 	bool is_spoiled;			// nothing more is read
 	INTERNER_OF(struct span) waiting_lines; // by code address: lines precede their load
+	struct span waiting_unwinding;		// for the next load, whatever its address
 	uint64_t lowest_line_offset;
 	bool has_lines_past_code;
 };
@@ -130,10 +137,12 @@ static bool attach_lines(struct parser *parser, struct jit_function *function)
 
 static bool parse_load(struct parser *parser, struct cursor *in, uint64_t time)
 {
-	struct jit_function function = { .code.time = time };
+	struct jit_function function = { .code.time = time,
+					 .unwinding = parser->dump->waiting_unwinding };
 
+	parser->dump->waiting_unwinding = (struct span){ 0 };
 	cursor_skip(in, 16); // pid, tid, vma
-	function.code.start = cursor_u64(in);
+	function.code.start = function.loaded_at = cursor_u64(in);
 	function.code.size = cursor_u64(in);
 	function.index = cursor_u64(in);
 	const char *name = cursor_string(in);
@@ -195,6 +204,39 @@ static bool parse_lines(struct parser *parser, struct cursor *in)
 	return true;
 }
 
+// An unwinding record:
+//
+//     | size of the data | size of .eh_frame_hdr | mapped size | data: .eh_frame, .eh_frame_hdr |
+//
+// The specification has the header first, but runtimes write what jit_add_eh_frame_info() in
+// tools/perf/util/genelf.c reads. Either will do, since no entry starts with the header's version.
+// Returns .eh_frame, and its `offset` in the data.
+static struct span read_eh_frame(struct cursor *in, uint64_t *offset)
+{
+	const uint64_t size = cursor_u64(in), header_size = cursor_u64(in);
+
+	cursor_skip(in, 8); // mapped size
+	const struct span data = cursor_span(in, size);
+	if (header_size > data.size)
+		cursor_fail(in);
+	if (in->overrun || header_size == data.size)
+		return (struct span){ 0 };
+	*offset = data.data[0] == EH_FRAME_HDR_VERSION ? header_size : 0;
+	return (struct span){ data.data + *offset, data.size - (size_t)header_size };
+}
+
+// V8 writes a header alone for code that keeps a frame pointer.
+static bool parse_unwinding(struct jitdump *dump, struct cursor *in)
+{
+	const struct span body = { in->at, in->left };
+	uint64_t offset;
+	const bool has_table = read_eh_frame(in, &offset).size;
+
+	dump->waiting_unwinding = has_table ? body : (struct span){ 0 };
+	dump->has_tables |= has_table;
+	return !in->overrun;
+}
+
 // Returns whether the record was sound. Unknown kinds are.
 static bool parse_record(struct parser *parser, uint32_t kind, struct cursor *body, uint64_t time)
 {
@@ -207,6 +249,8 @@ static bool parse_record(struct parser *parser, uint32_t kind, struct cursor *bo
 		return parse_move(parser, body, time);
 	case RECORD_LINES:
 		return parse_lines(parser, body);
+	case RECORD_UNWINDING:
+		return parse_unwinding(parser->dump, body);
 	default:
 		return true;
 	}
@@ -256,7 +300,9 @@ static bool parse_header(struct jitdump *dump, struct warnings *warnings)
 	uint32_t magic = cursor_u32(&in);
 	cursor_skip(&in, 4); // version
 	uint32_t header_size = cursor_u32(&in);
-	cursor_skip(&in, 20); // machine, padding, pid, time
+	cursor_skip(&in, 4); // machine
+	dump->is_from_v8 = cursor_u32(&in) == V8_PADDING;
+	cursor_skip(&in, 12); // pid, time
 	dump->has_cycle_stamps = cursor_u64(&in) & FLAG_CYCLE_STAMPS;
 	cursor_skip(&in, (uint64_t)header_size - FILE_HEADER_SIZE);
 	if (in.overrun && dump->may_grow && (!magic || magic == JITDUMP_MAGIC))
@@ -361,7 +407,9 @@ void jitdump_follow(struct jitdump *dump, struct warnings *warnings)
 	for (size_t i = 0; i < dump->history.count; i++) {
 		move_span(&dump->history.items[i].name, dump->bytes, grown.bytes);
 		move_span(&dump->history.items[i].lines, dump->bytes, grown.bytes);
+		move_span(&dump->history.items[i].unwinding, dump->bytes, grown.bytes);
 	}
+	move_span(&dump->waiting_unwinding, dump->bytes, grown.bytes);
 	for (size_t i = 0; i < dump->waiting_lines.count; i++)
 		move_span(INTERNER_AT(&dump->waiting_lines, i), dump->bytes, grown.bytes);
 	mapped_file_close(&dump->file);
@@ -375,6 +423,34 @@ const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr add
 	const struct jit_function *function = jit_history_find(&dump->history, address.value, time);
 
 	return function ? &function->code : NULL;
+}
+
+// Pointers are written for the file that perf inject would make, in which the data follow the code
+// (jit_write_elf() in tools/perf/util/genelf.c).
+bool jitdump_find_table(const struct jitdump *dump, struct vaddr address, uint64_t time,
+			struct jit_table *ret)
+{
+	const struct jit_function *function =
+		dump->has_tables ? jit_history_find(&dump->history, address.value, time) : NULL;
+	if (!function || !function->unwinding.size)
+		return false;
+
+	struct cursor in = cursor_over(function->unwinding, dump->big_endian);
+	const uint64_t padding = -function->code.size % TABLE_ALIGNMENT;
+	uint64_t offset = 0;
+	const struct span eh_frame = read_eh_frame(&in, &offset);
+
+	*ret = (struct jit_table){
+		.eh_frame = eh_frame,
+		.big_endian = dump->big_endian,
+		.is_from_v8 = dump->is_from_v8,
+		.address = { function->loaded_at + function->code.size + padding + offset },
+		.made_at = { function->loaded_at },
+		.code_start = { function->code.start },
+		.code_size = function->code.size,
+		.function = function->code.number,
+	};
+	return eh_frame.size;
 }
 
 bool jitdump_may_lag(const struct jitdump *dump)

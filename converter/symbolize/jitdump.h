@@ -1,4 +1,4 @@
-// Names and lines for JIT code from a runtime's jit-PID.dump, in which addresses are reused.
+// Names, lines and unwind tables from a runtime's jit-PID.dump, in which addresses are reused.
 //
 // A dump is a log, so one that its runtime still writes can be followed: jitdump_follow() reads on
 // from where the last reading stopped, and each function keeps its number.
@@ -6,6 +6,7 @@
 
 #include "base/mapped_file.h"
 #include "symbolize/query.h"
+#include "unwind/jit_sites.h"
 
 // One function, at one address, from its load or move until something replaces it.
 struct jit_code {
@@ -46,6 +47,9 @@ void jitdump_follow(struct jitdump *dump, struct warnings *warnings);
 // The code that was at `address` at `time`, or NULL. It lasts until the dump is followed.
 const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr address,
 				    uint64_t time);
+// The unwind table of that code, if it has one. It lasts as long.
+bool jitdump_find_table(const struct jitdump *dump, struct vaddr address, uint64_t time,
+			struct jit_table *ret);
 // Whether its runtime may have made code that is not in it yet.
 bool jitdump_may_lag(const struct jitdump *dump);
 

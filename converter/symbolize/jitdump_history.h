@@ -9,9 +9,11 @@
 
 struct jit_function {
 	struct jit_code code;
-	struct span name;  // no data: the code has moved away from here
-	struct span lines; // the body of its debug record, if it had one
-	uint64_t index;	   // by which a move refers to it
+	struct span name;      // no data: the code has moved away from here
+	struct span lines;     // the body of its debug record, if it had one
+	struct span unwinding; // likewise, of its unwinding record
+	uint64_t loaded_at;    // its start before any move
+	uint64_t index;	       // by which a move refers to it
 };
 
 // A zeroed history is empty.

@@ -6,6 +6,8 @@ enum {
 	FIRST_SLOT_COUNT = 1 << 10
 };
 
+static const struct frame_slot no_memory = { .id = FRAME_GARBAGE };
+
 bool frame_table_init(struct frame_table *table, const struct unwind_setup *setup)
 {
 	*table = (struct frame_table){
@@ -22,6 +24,7 @@ struct frame_list frame_table_take(struct frame_table *table)
 
 	memset(table->slots, 0, (table->slot_mask + 1) * sizeof(*table->slots));
 	table->slots_used = 0;
+	interner_release(&table->jit_functions); // their dumps may be freed now
 	table->list = (struct frame_list){ 0 };
 	return taken;
 }
@@ -29,13 +32,16 @@ struct frame_list frame_table_take(struct frame_table *table)
 size_t frame_table_memory(const struct frame_table *table)
 {
 	return (table->slot_mask + 1) * sizeof(*table->slots) +
-	       table->list.capacity * sizeof(struct frame) + site_cache_memory(&table->sites);
+	       table->list.capacity * sizeof(struct frame) + site_cache_memory(&table->sites) +
+	       jit_site_cache_memory(&table->jit_sites) + interner_memory(&table->jit_functions);
 }
 
 void frame_table_release(struct frame_table *table)
 {
 	free(table->slots);
 	site_cache_release(&table->sites);
+	jit_site_cache_release(&table->jit_sites);
+	interner_release(&table->jit_functions);
 	free(table->list.items);
 }
 
@@ -109,7 +115,7 @@ static bool locate(const struct unwind_setup *setup, const struct mapping *mappi
 static struct frame_slot describe(struct frame_table *table, const struct mapping *mapping,
 				  struct vaddr raw_address, unsigned flags)
 {
-	struct frame_slot slot = { raw_address, frame_key(mapping, flags), .id = FRAME_GARBAGE };
+	struct frame_slot slot = { raw_address, .id = FRAME_GARBAGE };
 	struct site_query query = {
 		.arch = frame_arch(table->setup, mapping, flags),
 		.is_interrupted = flags & FRAME_INTERRUPTED,
@@ -138,18 +144,66 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 	return slot;
 }
 
-const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
-					 struct vaddr raw_address, unsigned flags)
+// NULL when memory ran out.
+static struct frame_slot *add_slot(struct frame_table *table, uint64_t key,
+				   const struct mapping *mapping, struct vaddr raw_address,
+				   unsigned flags)
 {
-	static const struct frame_slot no_memory = { .id = FRAME_GARBAGE };
-
 	if (table->slots_used * 2 > table->slot_mask && !grow_slots(table))
-		return &no_memory;
+		return NULL;
 
-	struct frame_slot *slot = frame_table_probe(table, raw_address, frame_key(mapping, flags));
+	struct frame_slot *slot = frame_table_probe(table, raw_address, key);
 	*slot = describe(table, mapping, raw_address, flags);
+	slot->key = key;
 	table->slots_used++;
 	// The key is the mapping's pointer, which must not be freed and come to mean another.
 	mapping_pin(mapping);
+	return slot;
+}
+
+const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
+					 struct vaddr raw_address, unsigned flags)
+{
+	return add_slot(table, frame_key(mapping, flags), mapping, raw_address, flags)
+		       ?: &no_memory;
+}
+
+const struct frame_slot *frame_table_get_jit(struct frame_table *table,
+					     const struct mapping *mapping,
+					     struct vaddr raw_address, unsigned flags,
+					     const struct jitdump *dump, uint64_t time)
+{
+	const struct p2p_arch *arch = frame_arch(table->setup, NULL, flags);
+	const uint64_t pc = raw_address.value & ~(uint64_t)(arch ? arch->mode_mask : 0);
+	const struct vaddr inside = { pc - !(flags & FRAME_INTERRUPTED) };
+	struct jit_table cfi;
+
+	if (!arch || !table->setup->find_jit_table(dump, inside, time, &cfi))
+		return frame_table_get(table, mapping, raw_address, flags);
+
+	const uint64_t identity[] = { (uintptr_t)mapping, (uintptr_t)dump, cfi.function };
+	const struct interned *function =
+		interner_add(&table->jit_functions, identity, sizeof(identity), NULL);
+	if (!function)
+		return &no_memory;
+
+	const uint64_t key = frame_key(function, flags);
+	struct frame_slot *slot = frame_table_probe(table, raw_address, key);
+	if (slot->key)
+		return slot;
+	slot = add_slot(table, key, mapping, raw_address, flags);
+	if (!slot || slot->id == FRAME_GARBAGE)
+		return &no_memory;
+
+	struct frame *frame = &table->list.items[slot->id];
+	struct site *site =
+		frame->site ? jit_site_get(&table->jit_sites, arch, frame->site, &cfi, inside)
+			    : NULL;
+	if (site) {
+		frame->site = site;
+		slot->rule = site->short_rule;
+		if (pc - cfi.code_start.value <= UINT16_MAX)
+			slot->rule.into_function = (uint16_t)(pc - cfi.code_start.value);
+	}
 	return slot;
 }

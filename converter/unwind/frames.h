@@ -11,7 +11,7 @@
 #include "base/arithmetic.h"
 #include "base/random.h"
 #include "timeline/address_space.h"
-#include "unwind/site.h"
+#include "unwind/jit_sites.h"
 
 // What the frames of a recording are made from. Nothing in it changes while threads use it.
 struct unwind_setup {
@@ -20,6 +20,9 @@ struct unwind_setup {
 	struct binary *kernel_image;					// NULL without a vmlinux
 	uint64_t kernel_bias;
 	const struct mapping *other_kernel, *guest; // for addresses that no record covers
+	// The table of the function that was at `address` at `time`, if it has one.
+	bool (*find_jit_table)(const struct jitdump *dump, struct vaddr address, uint64_t time,
+			       struct jit_table *ret);
 	uint32_t max_depth;
 	bool omits_kernel;
 };
@@ -61,6 +64,10 @@ struct frame_table {
 	struct frame_slot *slots;
 	size_t slot_mask, slots_used;
 	struct site_cache sites;
+	struct jit_site_cache jit_sites;
+	// An address in JIT code has another rule for each function that has lain there. So in the
+	// key of a slot, an entry of this set takes the place of the mapping.
+	struct interner jit_functions;
 };
 
 MUST_USE bool frame_table_init(struct frame_table *table, const struct unwind_setup *setup);
@@ -77,8 +84,14 @@ const struct p2p_arch *frame_arch(const struct unwind_setup *setup, const struct
 const struct frame_slot *frame_table_add(struct frame_table *table, const struct mapping *mapping,
 					 struct vaddr raw_address, unsigned flags);
 
+// As frame_table_get(), for code that `dump` may describe at `time`.
+const struct frame_slot *frame_table_get_jit(struct frame_table *table,
+					     const struct mapping *mapping,
+					     struct vaddr raw_address, unsigned flags,
+					     const struct jitdump *dump, uint64_t time);
+
 // A mapping's alignment leaves room for the flags. The 4 tells no mapping from an empty slot.
-static inline uint64_t frame_key(const struct mapping *mapping, unsigned flags)
+static inline uint64_t frame_key(const void *mapping, unsigned flags)
 {
 	return (uintptr_t)mapping + flags + FRAME_KEY_FLAGS + 1;
 }

@@ -30,12 +30,37 @@ static const struct range *find_signed(const struct stack *stack, struct vaddr *
 	return NULL;
 }
 
+static bool is_cached(const struct stack *stack, struct vaddr address)
+{
+	const struct cached_range *cached = stack_cached_range(stack, address);
+
+	return (cached->tree & ~(uintptr_t)1) == (uintptr_t)stack->view->user.code &&
+	       address.value - cached->start.value < cached->size;
+}
+
+static const struct frame_slot *frame_in(struct stack *stack, const struct mapping *mapping,
+					 struct vaddr raw_address, unsigned flags)
+{
+	const struct mapped_jitdump *jitdump = stack->view->user.jitdump;
+
+	flags |= stack->task_flags;
+	if (jitdump && mapping && mapping->object->kind == OBJECT_JIT)
+		return frame_table_get_jit(stack->table, mapping, raw_address, flags, jitdump->dump,
+					   stack->time);
+	return frame_table_get(stack->table, mapping, raw_address, flags);
+}
+
 // An address in no code may still be a frame, of a mapping whose record was lost. But a return
 // address among a binary's data cannot be one.
 const struct frame_slot *stack_seek_user_frame(struct stack *stack, struct vaddr raw_address,
 					       unsigned flags)
 {
 	static const struct frame_slot garbage = { .id = FRAME_GARBAGE };
+
+	if (is_cached(stack, raw_address))
+		return frame_in(stack, stack_cached_range(stack, raw_address)->mapping, raw_address,
+				flags);
+
 	const struct address_space *space = &stack->view->user;
 	const struct range *range = find_range(space->code, raw_address, flags);
 	bool is_return = !(flags & FRAME_INTERRUPTED);
@@ -45,7 +70,8 @@ const struct frame_slot *stack_seek_user_frame(struct stack *stack, struct vaddr
 		range = find_signed(stack, &raw_address);
 	if (range)
 		*stack_cached_range(stack, raw_address) = (struct cached_range){
-			.tree = space->code,
+			.tree = (uintptr_t)space->code +
+				(range->mapping->object->kind == OBJECT_JIT),
 			.start = { range->start },
 			.size = range->limit - range->start,
 			.mapping = range->mapping,
@@ -53,17 +79,14 @@ const struct frame_slot *stack_seek_user_frame(struct stack *stack, struct vaddr
 	else if (is_return &&
 		 address_space_find_image(space, stack->table->setup->finder, raw_address, &image))
 		return &garbage;
-	return frame_table_get(stack->table, range ? range->mapping : NULL, raw_address,
-			       flags | stack->task_flags);
+	return frame_in(stack, range ? range->mapping : NULL, raw_address, flags);
 }
 
 bool stack_returns_to_code(struct stack *stack, struct vaddr raw_address)
 {
-	const struct cached_range *cached = stack_cached_range(stack, raw_address);
-	const struct range *tree = stack->view->user.code;
-
-	return (cached->tree == tree && raw_address.value - cached->start.value < cached->size) ||
-	       find_range(tree, raw_address, 0) || find_signed(stack, &raw_address);
+	return is_cached(stack, raw_address) ||
+	       find_range(stack->view->user.code, raw_address, 0) ||
+	       find_signed(stack, &raw_address);
 }
 
 // Modules and BPF programs are asked first, since the range that old recordings give the kernel's

@@ -28,7 +28,7 @@ enum {
 
 // A range of code that was met lately, found by the middle bits of an address.
 struct cached_range {
-	const struct range *tree;
+	uintptr_t tree; // plus 1 for JIT code, which keeps that off the fast path at no cost
 	struct vaddr start;
 	uint64_t size;
 	const struct mapping *mapping;
@@ -73,7 +73,7 @@ static inline const struct frame_slot *stack_user_frame(struct stack *stack,
 {
 	const struct cached_range *range = stack_cached_range(stack, raw_address);
 
-	if (LIKELY(range->tree == stack->view->user.code &&
+	if (LIKELY(range->tree == (uintptr_t)stack->view->user.code &&
 		   raw_address.value - range->start.value < range->size))
 		return frame_table_get(stack->table, range->mapping, raw_address,
 				       flags | stack->task_flags);

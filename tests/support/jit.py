@@ -23,9 +23,9 @@ def jit_recording(*events, pid=PID, **options):
 class Dump:
     """Times are given in seconds, and offsets count from CODE."""
 
-    def __init__(self, order="<", flags=0, per_second=10**9, spare=8):
+    def __init__(self, order="<", flags=0, per_second=10**9, spare=8, padding=0):
         self.order, self.per_second, self.loads = order, per_second, 0
-        header = 0x4A695444, 1, 40 + spare, 62, 0, PID, 0, flags
+        header = 0x4A695444, 1, 40 + spare, 62, padding, PID, 0, flags
         self.data = struct.pack(order + "6I2Q", *header) + bytes(spare)
 
     def add(self, kind, time, layout, *values, tail=b""):
@@ -48,6 +48,30 @@ class Dump:
             for at, file, line in rows
         )
         self.add(2, time, "2Q", CODE + offset, len(rows), tail=tail)
+
+    def unwinding(self, time, data, header_size=20):
+        """For the next load. `data` is what unwind_data() makes."""
+        self.add(4, time, "3Q", len(data), header_size, len(data), tail=data)
+
+
+def unwind_data(code_size, *entries, header_first=False, error=0):
+    """An x86-64 .eh_frame and its header, to lie after the code as in perf inject's files.
+
+    Each entry is (offset in the code, size, instructions). `error` is added to each start.
+    """
+
+    def entry(body):
+        body += bytes(-len(body) % 4)
+        return struct.pack("<I", len(body)) + body
+
+    header = b"\x01\x1b\x03\x3b" + bytes(16)
+    table_at = -(-code_size // 8) * 8 + len(header) * header_first
+    # Relative pointers; the CFA is sp + 8, and the return address is just below it.
+    table = entry(bytes(4) + b"\x01zR\0\x01\x78\x10\x01\x1b" + b"\x0c\x07\x08\x90\x01")
+    for offset, size, instructions in entries:
+        start = offset + error - (table_at + len(table) + 8)
+        table += entry(struct.pack("<IiIB", len(table) + 4, start, size, 0) + instructions)
+    return header + table if header_first else table + header
 
 
 def reusing_dump(**options):

@@ -1,4 +1,4 @@
-// A jitdump: its records, the history of its addresses, and its lines.
+// A jitdump: its records, the history of its addresses, its lines and where its tables lie.
 #include "symbolize/jitdump.h"
 
 #include "base/io.h"
@@ -53,6 +53,15 @@ void fuzz_one(struct cursor *in)
 		if (!code)
 			continue;
 		REQUIRE(address - code->start < code->size);
+
+		struct jit_table table;
+		if (jitdump_find_table(dump, (struct vaddr){ address }, i % 2 ? time : UINT64_MAX,
+				       &table)) {
+			const struct span file = jitdump_file(dump)->bytes;
+			REQUIRE(table.function == code->number &&
+				table.eh_frame.data >= file.data &&
+				table.eh_frame.data + table.eh_frame.size <= file.data + file.size);
+		}
 		queries_spread(queries, code->start, 1);
 		jitdump_answer(&context, dump, code->number, queries, MIN(code->size, QUERY_COUNT));
 		queries_check(queries);
