@@ -6,7 +6,7 @@ import struct
 import pytest
 from support import compile_source, convert, need_x86_64
 from support.jit import CODE, DUMP, Dump, jit_recording, unwind_data, write_under
-from support.perfdata import Event, Flag
+from support.perfdata import PID, Event, Flag
 from support.perfdata.event import IP, SP
 from support.windows import SECOND, convert_windows, live_pipe
 
@@ -59,17 +59,19 @@ class Runtime:
         self.dump.unwinding(time, unwind_data(SIZE, (0, SIZE, rules)))
         return self.dump.load(time, offset, SIZE, name)
 
-    def sample(self, time, offset, top=(), fp=0):
+    def sample(self, time, offset, top=(), fp=0, pid=PID):
         stack = struct.pack(f"<{len(top) + len(ROOTS)}Q", *top, *self.returns)
         registers = {IP: CODE + offset, SP: STACK, FP: fp}
-        self.recording.sample(CODE + offset, registers=registers, stack=stack, time=time * SECOND)
+        self.recording.sample(
+            CODE + offset, registers=registers, stack=stack, time=time * SECOND, pid=pid
+        )
 
     def save(self):
         write_under(self.root, DUMP, self.dump.data)
 
     def convert(self, *flags):
         self.save()
-        return convert(self.recording.write(self.root / "perf.data"), "--symfs", self.root, *flags)
+        return convert(self.recording, "--symfs", self.root, *flags)
 
     def stacks(self):
         return self.convert().profile.stacks()
@@ -121,7 +123,9 @@ def test_a_reused_address_has_the_table_of_its_time(runtime):
     for time in (15, 25, 35):
         for _ in range(4000):
             runtime.sample(time, 4)
-    runs = [runtime.convert("-j", jobs) for jobs in (1, 4)]
+    runtime.save()
+    path = runtime.recording.write(runtime.root / "perf.data")
+    runs = [convert(path, "--symfs", runtime.root, "-j", jobs) for jobs in (1, 4)]
     expected = ("first", "one"), ("second", "two"), ("bare", CUT)
     assert runs[0].profile.stacks() == dict.fromkeys(expected, 4000)
     assert runs[0].output == runs[1].output
@@ -153,6 +157,31 @@ def test_tables_outlast_the_growth_of_a_dump_that_is_followed(runtime, tmp_path)
         p.send()
         profiles, _ = p.finish()
     assert [each.stacks() for each in profiles] == [{("old", "one"): 3, ("new", "two"): 1}]
+
+
+def test_a_child_with_its_own_dump_has_its_parents_for_inherited_code(runtime):
+    child, recording = PID + 1, runtime.recording
+    runtime.load(10, 0, "inherited", pushed(1))
+    runtime.dump.data += runtime.dump.data[-50:]  # both write out the buffer that was forked
+    runtime.load(30, 0, "parent's", pushed(2))
+    own = Dump()
+    own.unwinding(20, unwind_data(SIZE, (0, SIZE, b"")))
+    own.load(20, 0x100, SIZE, "child's")
+    write_under(runtime.root, f"/jit-{child}.dump", own.data)
+    recording.time = 19 * SECOND
+    recording.fork(child)
+    recording.mmap(0x7F0000000000, 0x1000, f"/jit-{child}.dump", pid=child)
+    runtime.sample(31, 4)
+    runtime.sample(31, 0x104, top=[CODE + 5], pid=child)
+    expected = {("parent's", "two"): 1, ("child's", "inherited", "one"): 1}
+    assert runtime.stacks() == expected
+
+    recording.exit(PID, time=32 * SECOND)
+    for time in range(100, 1000, 100):
+        runtime.sample(time, 0x104, top=[CODE + 5], pid=child)
+        recording.round()
+    last = convert_windows(recording, "100s", "--symfs", runtime.root).profiles[-1]
+    assert last.stacks() == {("child's", "inherited", "one"): 1}
 
 
 @pytest.mark.parametrize(("padding", "root"), [(0, "zero"), (V8, "two")])

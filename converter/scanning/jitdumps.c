@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "timeline/present.h"
+
 // Many processes may map one file, and under several names. A later process with the same pid
 // empties the file and begins again, which makes another generation.
 struct file_key {
@@ -31,7 +33,7 @@ static struct jit_clock clock_of(const struct recording *recording)
 }
 
 struct mapped_jitdump *jitdump_set_open(struct jitdump_set *set, struct target *target,
-					const char *path, uint32_t pid)
+					const char *path, uint32_t pid, uint64_t time)
 {
 	const struct symbol_context context = target_symbol_context(target, &target->arena);
 	const struct jit_clock clock = clock_of(target->recording);
@@ -52,6 +54,13 @@ struct mapped_jitdump *jitdump_set_open(struct jitdump_set *set, struct target *
 		return NULL;
 	if (added)
 		entry->dump = jitdump_read(&file, path, &clock, set->follows, target->warnings);
+	if (added && entry->dump) {
+		// A child that begins a dump of its own still runs the code that it was forked in.
+		struct mapped_jitdump *parent =
+			timeline_present_space(target->timeline, pid).jitdump;
+		if (jitdump_inherit(entry->dump, pid, parent ? parent->dump : NULL, time))
+			entry->parent = parent;
+	}
 	entry->is_in_timeline = true;
 	return entry->dump ? entry : NULL;
 }
@@ -76,6 +85,11 @@ void jitdump_set_unmark(struct jitdump_set *set)
 
 void jitdump_set_sweep(struct jitdump_set *set)
 {
+	for (size_t i = set->files.count; i--;) { // a parent comes before its children
+		const struct mapped_jitdump *entry = INTERNER_AT(&set->files, i);
+		if (entry->is_in_timeline && entry->parent)
+			entry->parent->is_in_timeline = true;
+	}
 	for (size_t i = 0; i < set->files.count; i++) {
 		struct mapped_jitdump *entry = INTERNER_AT(&set->files, i);
 		if (entry->is_in_timeline)

@@ -10,9 +10,9 @@ struct jitdump_set {
 	INTERNER_OF(struct mapped_jitdump) files; // by device and inode
 };
 
-// The dump that process `pid` knew as `path`. NULL, with a warning, if it cannot be used.
+// The dump that process `pid` mapped as `path` at `time`. NULL, with a warning, if it is of no use.
 struct mapped_jitdump *jitdump_set_open(struct jitdump_set *set, struct target *target,
-					const char *path, uint32_t pid);
+					const char *path, uint32_t pid, uint64_t time);
 // Reads whatever has been appended to them, with the workers stopped.
 MUST_USE struct error *jitdump_set_follow(struct jitdump_set *set, struct target *target);
 

@@ -145,8 +145,9 @@ static struct error *map_user(struct mapper *mapper, const struct change *change
 static void attach_jitdump(struct mapper *mapper, const struct change *change)
 {
 	const struct mmap_record *mmap = &change->mmap;
-	struct mapped_jitdump *dump = jitdump_set_open(&mapper->jitdumps, mapper->target,
-						       (const char *)mmap->path.data, mmap->pid);
+	struct mapped_jitdump *dump =
+		jitdump_set_open(&mapper->jitdumps, mapper->target, (const char *)mmap->path.data,
+				 mmap->pid, change->moment.time);
 
 	if (dump)
 		timeline_set_jitdump(mapper->target->timeline, change->moment, mmap->pid, dump);

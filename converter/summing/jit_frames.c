@@ -31,16 +31,21 @@ void jit_frames_rename(jit_renamings *renamings, struct tally *tally, struct fra
 		    (!sample->dump && frame.mapping->pid == sample->pid))
 			continue;
 
-		const struct jit_code *code =
-			sample->dump ? jitdump_find(sample->dump, frame.address, sample->time)
-				     : NULL;
-		const uint64_t key[] = { (uint64_t)sample->pid << 32 | *id, (uintptr_t)sample->dump,
+		struct jit_sample seen = *sample;
+		const struct jit_code *code = NULL;
+		if (seen.dump) {
+			seen.dump = jitdump_for(seen.dump, frame.mapping->mapped_by, frame.address,
+						&seen.time);
+			code = jitdump_find(seen.dump, frame.address, seen.time);
+		}
+
+		const uint64_t key[] = { (uint64_t)sample->pid << 32 | *id, (uintptr_t)seen.dump,
 					 code ? code->number : UINT64_MAX };
 		bool added;
 		uint32_t *renamed = INTERNER_ADD(renamings, key, &added);
 
 		if (added) {
-			const struct mapping mapping = mapping_for(frame.mapping, sample, code);
+			const struct mapping mapping = mapping_for(frame.mapping, &seen, code);
 			frame.mapping = tally_add_mapping(tally, &mapping);
 			*renamed = frame.mapping && ARRAY_PUSH(frames, frame)
 					   ? (uint32_t)frames->count - 1

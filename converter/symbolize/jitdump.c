@@ -20,6 +20,9 @@ enum {
 	RESIDENT_SIZE = 4 << 20,
 	EH_FRAME_HDR_VERSION = 1,
 	TABLE_ALIGNMENT = 8,
+	UNWINDING_HEADER_SIZE = RECORD_HEADER_SIZE + 24,
+	MAX_REPEATED_SIZE = 4096, // a buffer of stdio
+	MAX_ANCESTORS = 16,	  // each may be searched for a frame, and stays in memory
 };
 
 #define V8_PADDING 0xdeadbeefU // in the header
@@ -62,6 +65,11 @@ struct jitdump {
 	char *path;	   // as recorded
 	struct jit_clock clock;
 	bool may_grow;
+
+	uint32_t pid;
+	const struct jitdump *parent;
+	unsigned ancestor_count;
+	uint64_t parted_at;
 
 	// From the header.
 	bool big_endian, has_cycle_stamps, has_times, is_from_v8;
@@ -256,6 +264,29 @@ static bool parse_record(struct parser *parser, uint32_t kind, struct cursor *bo
 	}
 }
 
+// Python forks with the end of its dump in a buffer, which both processes then write. So the tail
+// of some record comes twice. Passes over that, to the next unwinding record with a load after it.
+static bool skip_repeated_tail(struct jitdump *dump)
+{
+	for (size_t skipped = 1; skipped <= MAX_REPEATED_SIZE; skipped++) {
+		struct cursor in =
+			cursor_at(dump->bytes, dump->parsed_size + skipped, dump->big_endian);
+		if (cursor_u32(&in) != RECORD_UNWINDING)
+			continue;
+
+		const uint64_t size = cursor_u32(&in);
+		cursor_skip(&in, 8); // time
+		if (size - UNWINDING_HEADER_SIZE - cursor_u64(&in) >= TABLE_ALIGNMENT)
+			continue;
+		cursor_skip(&in, size - RECORD_HEADER_SIZE - 8);
+		if (cursor_u32(&in) == RECORD_LOAD && !in.overrun) {
+			dump->parsed_size += skipped;
+			return true;
+		}
+	}
+	return false;
+}
+
 static void parse_records(struct parser *parser, struct warnings *warnings)
 {
 	struct jitdump *dump = parser->dump;
@@ -269,6 +300,11 @@ static void parse_records(struct parser *parser, struct warnings *warnings)
 		const bool is_unfinished = in.overrun || size >= RECORD_HEADER_SIZE;
 		struct cursor body = cursor_split(&in, (uint64_t)size - RECORD_HEADER_SIZE);
 
+		if (in.overrun && dump->has_tables && skip_repeated_tail(dump)) {
+			in = cursor_at(dump->bytes, dump->parsed_size, dump->big_endian);
+			bad_records++;
+			continue;
+		}
 		if (in.overrun && is_unfinished && dump->may_grow)
 			break;
 		if (in.overrun || dump->history.count >= MAX_FUNCTIONS) {
@@ -418,6 +454,28 @@ void jitdump_follow(struct jitdump *dump, struct warnings *warnings)
 	dump->is_spoiled |= !parse_more(dump, warnings);
 }
 
+bool jitdump_inherit(struct jitdump *dump, uint32_t pid, const struct jitdump *parent,
+		     uint64_t time)
+{
+	dump->pid = pid;
+	if (!parent || parent->pid == pid || parent->ancestor_count == MAX_ANCESTORS)
+		return false;
+	dump->parent = parent;
+	dump->ancestor_count = parent->ancestor_count + 1;
+	dump->parted_at = time;
+	return true;
+}
+
+const struct jitdump *jitdump_for(const struct jitdump *dump, uint32_t mapped_by,
+				  struct vaddr address, uint64_t *time)
+{
+	while (dump->parent && dump->pid != mapped_by && !jitdump_find(dump, address, *time)) {
+		*time = MIN(*time, dump->parted_at);
+		dump = dump->parent;
+	}
+	return dump;
+}
+
 const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr address, uint64_t time)
 {
 	const struct jit_function *function = jit_history_find(&dump->history, address.value, time);
@@ -427,9 +485,11 @@ const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr add
 
 // Pointers are written for the file that perf inject would make, in which the data follow the code
 // (jit_write_elf() in tools/perf/util/genelf.c).
-bool jitdump_find_table(const struct jitdump *dump, struct vaddr address, uint64_t time,
-			struct jit_table *ret)
+bool jitdump_find_table(const struct jitdump *dump, uint32_t mapped_by, struct vaddr address,
+			uint64_t time, struct jit_table *ret)
 {
+	dump = jitdump_for(dump, mapped_by, address, &time);
+
 	const struct jit_function *function =
 		dump->has_tables ? jit_history_find(&dump->history, address.value, time) : NULL;
 	if (!function || !function->unwinding.size)
@@ -448,6 +508,7 @@ bool jitdump_find_table(const struct jitdump *dump, struct vaddr address, uint64
 		.made_at = { function->loaded_at },
 		.code_start = { function->code.start },
 		.code_size = function->code.size,
+		.dump = dump,
 		.function = function->code.number,
 	};
 	return eh_frame.size;

@@ -41,15 +41,24 @@ DEFINE_AUTO(jitdump_free, struct jitdump)
 const struct mapped_file *jitdump_file(const struct jitdump *dump);
 // Reads what has been appended. Nothing else may use the dump meanwhile.
 void jitdump_follow(struct jitdump *dump, struct warnings *warnings);
+// Says that process `pid` began this dump at `time`, and until then had `parent`, which may be
+// NULL. Returns whether it will refer to that, which must then outlast it.
+bool jitdump_inherit(struct jitdump *dump, uint32_t pid, const struct jitdump *parent,
+		     uint64_t time);
 
 // The rest is thread-safe.
+
+// The dump to ask about `address`, in memory that process `mapped_by` mapped: this one, or for
+// inherited code an ancestor's. `time` goes back to when the two parted.
+const struct jitdump *jitdump_for(const struct jitdump *dump, uint32_t mapped_by,
+				  struct vaddr address, uint64_t *time);
 
 // The code that was at `address` at `time`, or NULL. It lasts until the dump is followed.
 const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr address,
 				    uint64_t time);
-// The unwind table of that code, if it has one. It lasts as long.
-bool jitdump_find_table(const struct jitdump *dump, struct vaddr address, uint64_t time,
-			struct jit_table *ret);
+// The unwind table of that code, or of an ancestor's, if it has one. It lasts as long.
+bool jitdump_find_table(const struct jitdump *dump, uint32_t mapped_by, struct vaddr address,
+			uint64_t time, struct jit_table *ret);
 // Whether its runtime may have made code that is not in it yet.
 bool jitdump_may_lag(const struct jitdump *dump);
 

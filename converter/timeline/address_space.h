@@ -5,7 +5,8 @@
 
 // Whoever made it may free it once a collection has not found it in the timeline.
 struct mapped_jitdump {
-	struct jitdump *dump; // NULL if it is of no use
+	struct jitdump *dump;	       // NULL if it is of no use
+	struct mapped_jitdump *parent; // which describes the code that its process inherited
 	bool is_in_timeline;
 };
 

@@ -178,10 +178,10 @@ const struct frame_slot *frame_table_get_jit(struct frame_table *table,
 	const struct vaddr inside = { pc - !(flags & FRAME_INTERRUPTED) };
 	struct jit_table cfi;
 
-	if (!arch || !table->setup->find_jit_table(dump, inside, time, &cfi))
+	if (!arch || !table->setup->find_jit_table(dump, mapping->mapped_by, inside, time, &cfi))
 		return frame_table_get(table, mapping, raw_address, flags);
 
-	const uint64_t identity[] = { (uintptr_t)mapping, (uintptr_t)dump, cfi.function };
+	const uint64_t identity[] = { (uintptr_t)mapping, (uintptr_t)cfi.dump, cfi.function };
 	const struct interned *function =
 		interner_add(&table->jit_functions, identity, sizeof(identity), NULL);
 	if (!function)

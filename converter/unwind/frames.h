@@ -21,8 +21,8 @@ struct unwind_setup {
 	uint64_t kernel_bias;
 	const struct mapping *other_kernel, *guest; // for addresses that no record covers
 	// The table of the function that was at `address` at `time`, if it has one.
-	bool (*find_jit_table)(const struct jitdump *dump, struct vaddr address, uint64_t time,
-			       struct jit_table *ret);
+	bool (*find_jit_table)(const struct jitdump *dump, uint32_t mapped_by, struct vaddr address,
+			       uint64_t time, struct jit_table *ret);
 	uint32_t max_depth;
 	bool omits_kernel;
 };

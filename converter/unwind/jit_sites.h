@@ -6,6 +6,8 @@
 
 #include "unwind/site.h"
 
+struct jitdump;
+
 // The .eh_frame of one function, borrowed for the current sample.
 struct jit_table {
 	struct span eh_frame;
@@ -15,7 +17,8 @@ struct jit_table {
 	struct vaddr made_at;	 // where it takes the code to start
 	struct vaddr code_start; // where that is now
 	uint64_t code_size;
-	uint32_t function; // its number in the dump
+	const struct jitdump *dump;
+	uint32_t function; // its number there
 };
 
 // A zeroed cache is empty. Not thread-safe.

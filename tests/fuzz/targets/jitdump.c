@@ -55,8 +55,8 @@ void fuzz_one(struct cursor *in)
 		REQUIRE(address - code->start < code->size);
 
 		struct jit_table table;
-		if (jitdump_find_table(dump, (struct vaddr){ address }, i % 2 ? time : UINT64_MAX,
-				       &table)) {
+		if (jitdump_find_table(dump, 0, (struct vaddr){ address },
+				       i % 2 ? time : UINT64_MAX, &table)) {
 			const struct span file = jitdump_file(dump)->bytes;
 			REQUIRE(table.function == code->number &&
 				table.eh_frame.data >= file.data &&
