@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "timeline/present.h"
 
 static struct error *map_kernel_code(struct target *target, struct moment moment,
 				     enum object_kind kind, const struct binary_request *request,
@@ -95,7 +96,7 @@ static void note_inode(struct mapped_path *place, const struct change *change)
 	*last = (struct recorded_inode){ mmap->inode, mmap->inode_generation };
 }
 
-static struct error *map_user(struct mapper *mapper, const struct change *change)
+static struct error *map_as_recorded(struct mapper *mapper, const struct change *change)
 {
 	struct target *target = mapper->target;
 	struct timeline *timeline = target->timeline;
@@ -141,16 +142,152 @@ static struct error *map_user(struct mapper *mapper, const struct change *change
 	return target_consult_binary(target, mapping->object);
 }
 
+static struct extent extent_of(const struct mmap_record *mmap)
+{
+	return (struct extent){ mmap->start, saturating_add(mmap->start, mmap->size) };
+}
+
+static struct error *map_part(struct mapper *mapper, const struct change *change,
+			      struct extent part)
+{
+	struct change partial = *change;
+
+	if (extent_is_empty(part))
+		return NULL;
+	partial.mmap.offset += part.start - change->mmap.start;
+	partial.mmap.start = part.start;
+	partial.mmap.size = part.limit - part.start;
+	return map_as_recorded(mapper, &partial);
+}
+
+// Maps `memory` as more of the file of `code`.
+static struct error *extend_code(struct mapper *mapper, const struct change *change,
+				 const struct mapping *code, struct extent memory)
+{
+	struct timeline *timeline = mapper->target->timeline;
+	struct binary_request request = code->object->request;
+	struct mapping range = { .start = { MIN(code->start.value, memory.start) },
+				 .limit = { MAX(code->limit.value, memory.limit) } };
+
+	range.offset = mapping_file_offset(code, range.start);
+	request.pid = change->mmap.pid;
+
+	const struct mapping *mapping = timeline_mapping(timeline, OBJECT_FILE, &request, range);
+	if (!mapping)
+		return error_no_memory();
+	timeline_map_code(timeline, change->moment, change->mmap.pid, mapping);
+	return NULL;
+}
+
+// perf lists what /proc shows by address, so either the file or the copy may come second.
+static struct error *join_with_lower(struct mapper *mapper, const struct change *change)
+{
+	const struct mmap_record *mmap = &change->mmap;
+	const struct range *tree = timeline_present_space(mapper->target->timeline, mmap->pid).code;
+	const struct range *lower = range_tree_find(tree, mmap->start - 1);
+	const struct range *upper = range_tree_find(tree, mmap->start);
+
+	if (!lower || !upper || lower == upper)
+		return NULL;
+
+	const bool is_lower_copy = lower->mapping->object->kind == OBJECT_JIT;
+	const struct range *copy = is_lower_copy ? lower : upper;
+	const struct mapping *code = (is_lower_copy ? upper : lower)->mapping;
+	const struct extent memory = { copy->start, copy->limit };
+
+	return copy->mapping->object->kind == OBJECT_JIT &&
+			       moved_text_continues(code, mapper->target->finder, memory)
+		       ? extend_code(mapper, change, code, memory)
+		       : NULL;
+}
+
+static struct extent claimed_by_runtime(struct target *target, uint32_t pid,
+					const struct mapped_jitdump *jitdump, struct extent within)
+{
+	const struct symbol_context context = target_symbol_context(target, &target->arena);
+	const struct extent in_map = jit_extent_of_map(&context, pid, within);
+
+	return jitdump ? extent_hull(in_map, jitdump_extent(jitdump->dump, within)) : in_map;
+}
+
+// libhugetlbfs copies segments to files of this name, which it unlinks at once.
+static bool may_hold_copy(const struct mmap_record *mmap)
+{
+	const char *path = (const char *)mmap->path.data;
+
+	return object_kind_of(path, true, mmap->build_id.size) == OBJECT_JIT ||
+	       text_starts_with(text_basename(path), "libhugetlbfs.tmp.");
+}
+
+// Text that has been moved keeps the mapping that it had, and the record applies to the rest.
+static struct error *map_user(struct mapper *mapper, const struct change *change)
+{
+	struct target *target = mapper->target;
+	const struct mmap_record *mmap = &change->mmap;
+	const struct extent memory = extent_of(mmap);
+	struct address_space space = { 0 };
+	struct moved_text text = { 0 };
+
+	if (mmap->size && may_hold_copy(mmap)) {
+		space = timeline_present_space(target->timeline, mmap->pid);
+		text = moved_text_find(&space, target->finder, memory, mmap->is_executable);
+	}
+	if (extent_is_empty(text.extent)) {
+		TRY(map_as_recorded(mapper, change));
+		return mmap->is_executable && !change->moment.time ? join_with_lower(mapper, change)
+								   : NULL;
+	}
+	if (mmap->is_executable) {
+		const struct extent claimed =
+			claimed_by_runtime(target, mmap->pid, space.jitdump, text.extent);
+
+		if (!text.is_certain && !extent_is_empty(claimed))
+			return map_as_recorded(mapper, change);
+		TRY(map_part(mapper, change, claimed));
+		if (!space.jitdump)
+			mapper->moves[mapper->move_count++ % RECENT_MOVES] =
+				(struct recent_move){ mmap->pid, text };
+	}
+	TRY(map_part(mapper, change, (struct extent){ memory.start, text.extent.start }));
+	return map_part(mapper, change, (struct extent){ text.extent.limit, memory.limit });
+}
+
+// Gives a new dump the code that had passed for moved text.
+static struct error *reconsider_moves(struct mapper *mapper, const struct change *change,
+				      const struct jitdump *dump)
+{
+	static const char path[] = "//anon";
+	struct change anonymous = *change;
+
+	anonymous.mmap = (struct mmap_record){ .pid = change->mmap.pid,
+					       .path = { (const uint8_t *)path, sizeof(path) - 1 },
+					       .is_executable = true };
+	for (struct recent_move *move = mapper->moves; move < mapper->moves + RECENT_MOVES;
+	     move++) {
+		const struct moved_text text = move->text;
+		if (move->pid != change->mmap.pid || extent_is_empty(text.extent))
+			continue;
+
+		const struct extent claimed = jitdump_extent(dump, text.extent);
+		*move = (struct recent_move){ 0 };
+		if (!extent_is_empty(claimed))
+			TRY(map_part(mapper, &anonymous, text.is_certain ? claimed : text.extent));
+	}
+	return NULL;
+}
+
 // A runtime maps its dump only so that the path gets recorded, as the jitdump specification asks.
-static void attach_jitdump(struct mapper *mapper, const struct change *change)
+static struct error *attach_jitdump(struct mapper *mapper, const struct change *change)
 {
 	const struct mmap_record *mmap = &change->mmap;
 	struct mapped_jitdump *dump =
 		jitdump_set_open(&mapper->jitdumps, mapper->target, (const char *)mmap->path.data,
 				 mmap->pid, change->moment.time);
 
-	if (dump)
-		timeline_set_jitdump(mapper->target->timeline, change->moment, mmap->pid, dump);
+	if (!dump)
+		return NULL;
+	timeline_set_jitdump(mapper->target->timeline, change->moment, mmap->pid, dump);
+	return reconsider_moves(mapper, change, dump->dump);
 }
 
 struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *change)
@@ -164,10 +301,7 @@ struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *chan
 		return text_starts_with(path, KERNEL_IMAGE_PREFIX)
 			       ? map_kernel_image(mapper->target, change)
 			       : map_module(mapper->target, change);
-	if (!jitdump_is_path(path))
-		return map_user(mapper, change);
-	attach_jitdump(mapper, change);
-	return NULL;
+	return jitdump_is_path(path) ? attach_jitdump(mapper, change) : map_user(mapper, change);
 }
 
 struct error *mapper_apply_ksymbol(struct mapper *mapper, const struct change *change)

@@ -514,6 +514,19 @@ bool jitdump_find_table(const struct jitdump *dump, uint32_t mapped_by, struct v
 	return eh_frame.size;
 }
 
+struct extent jitdump_extent(const struct jitdump *dump, struct extent within)
+{
+	struct extent hull = { 0 };
+
+	for (size_t i = 0; i < dump->history.count; i++) {
+		const struct jit_code *code = &dump->history.items[i].code;
+		const struct extent taken = { code->start, code->start + code->size };
+
+		hull = extent_hull(hull, extent_overlap(taken, within));
+	}
+	return hull;
+}
+
 bool jitdump_may_lag(const struct jitdump *dump)
 {
 	return dump->may_grow && !dump->is_spoiled;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/mapped_file.h"
-#include "symbolize/query.h"
+#include "symbolize/jit_extent.h"
 #include "unwind/jit_sites.h"
 
 // One function, at one address, from its load or move until something replaces it.
@@ -59,6 +59,8 @@ const struct jit_code *jitdump_find(const struct jitdump *dump, struct vaddr add
 // The unwind table of that code, or of an ancestor's, if it has one. It lasts as long.
 bool jitdump_find_table(const struct jitdump *dump, uint32_t mapped_by, struct vaddr address,
 			uint64_t time, struct jit_table *ret);
+// From the first to the last address `within` at which it has had code.
+struct extent jitdump_extent(const struct jitdump *dump, struct extent within);
 // Whether its runtime may have made code that is not in it yet.
 bool jitdump_may_lag(const struct jitdump *dump);
 
