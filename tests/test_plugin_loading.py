@@ -71,7 +71,7 @@ def test_plugins_are_found_through_a_link_to_the_program(tmp_path):
 
 
 INCONSISTENT = {
-    ".needs_version = 2": "needs version 2",
+    ".needs_version = 3": "needs version 3",
     ".size = 8": "size is 8",
     ".size = sizeof(struct p2p_arch) - 4": "set it to sizeof",
     ".name = NULL": "name is missing",
@@ -146,8 +146,9 @@ OLDER_AND_NEWER = {
         ".size = offsetof(struct p2p_arch, repair_chain), .adjust_symbol = (void *)1"
     ),
     "larger": {
-        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[4]; } arch = { {",
-        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 1, 2, 3, 4 }}",
+        # Version 2 has two more hooks, and the rest is from the future.
+        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[6]; } arch = { {",
+        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 1, 2, 3, 4 }}",
         "&arch :": "&arch.known :",
     },
 }

@@ -123,7 +123,7 @@ class Dumps(Recording):
         (["after_long_gap", 1, "root"], {}, ["after_long_gap"]),
         (["by_expression", 1, STACK + 32, 2, "root"], {}, ["by_expression"]),
         (["return_by_expression", 1, "plain", 2, "root"], {}, ["return_by_expression", "plain"]),
-        (["without_cfi", 1, 0, "root"], {FP: STACK + 16}, ["without_cfi"]),
+        (["without_cfi", "root"], {}, ["without_cfi"]),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )

@@ -1,5 +1,5 @@
 /*
- * perf2pprof's plugin interface, version 1. This header is all that a plugin needs.
+ * perf2pprof's plugin interface, version 2. This header is all that a plugin needs.
  *
  * A plugin is a shared object that exports one function, p2p_plugin_v1(), which returns a
  * struct p2p_arch for each architecture that it knows. Plugins describe; the core caches and runs.
@@ -31,7 +31,7 @@ extern "C" {
 #endif
 
 /* Rises whenever this header gains a member or a flag. */
-#define P2P_VERSION 1
+#define P2P_VERSION 2
 
 #define P2P_HAS(pointer, member) \
 	((pointer)->size >= offsetof(__typeof__(*(pointer)), member) + sizeof((pointer)->member))
@@ -177,6 +177,20 @@ struct p2p_stub {
 	uint64_t target;
 };
 
+/* ---- Instructions (since version 2) ---- */
+
+enum {
+	P2P_FLOW_NEXT = 1,   /* execution goes on with the next instruction */
+	P2P_FLOW_JUMP = 2,   /* it may go elsewhere, and leaves the frame as it is */
+	P2P_FLOW_CALL = 3,   /* without a link register, it pushes one word */
+	P2P_FLOW_RETURN = 4, /* it leaves the stack pointer as the caller had it */
+};
+
+struct p2p_instruction {
+	uint32_t flow; /* P2P_FLOW_* */
+	uint32_t size; /* at most P2P_MAX_CALL_SIZE */
+};
+
 /* ---- The architecture ---- */
 
 struct p2p_register {
@@ -245,6 +259,20 @@ struct p2p_arch {
 	bool (*adjust_symbol)(const struct p2p_image *image, struct p2p_symbol *symbol);
 	/* Whether `address` lies in a linkage stub. The core names it after its target: "f@plt". */
 	bool (*find_stub)(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret);
+
+	/* Since version 2. */
+
+	/*
+	 * The instruction at `site`. It is for machines whose precise events report an instruction
+	 * with the registers as they are after it.
+	 */
+	bool (*instruction_at)(const struct p2p_site *site, struct p2p_instruction *ret);
+	/*
+	 * Whether both a thread and the one that it has just made, on an empty stack, pass `site`
+	 * on their way out of clone. `ret` is then the register that is zero only in the new
+	 * thread.
+	 */
+	bool (*clone_result)(const struct p2p_site *site, uint16_t *ret);
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

@@ -49,9 +49,14 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 		const char *name;
 		bool is_present;
 	} hooks[] = {
-		{ "call_size", arch->call_size },	  { "override_rule", arch->override_rule },
-		{ "fallback_rule", arch->fallback_rule }, { "repair_chain", arch->repair_chain },
-		{ "adjust_symbol", arch->adjust_symbol }, { "find_stub", arch->find_stub },
+		{ "call_size", arch->call_size },
+		{ "override_rule", arch->override_rule },
+		{ "fallback_rule", arch->fallback_rule },
+		{ "repair_chain", arch->repair_chain },
+		{ "adjust_symbol", arch->adjust_symbol },
+		{ "find_stub", arch->find_stub },
+		{ "instruction_at", arch->instruction_at },
+		{ "clone_result", arch->clone_result },
 	};
 	bool has_hooks = false;
 

@@ -30,6 +30,11 @@ enum {
 	LARGEST_SIGNAL_FRAME = 1 << 16
 };
 
+// How far above a doubtful root to look for older frames. Most frames are far smaller.
+enum {
+	WORDS_ABOVE_ROOT = 128
+};
+
 // A walk begins with short rules and three registers. At the first rule that needs more, it starts
 // again with whole rules and all registers.
 struct walk {
@@ -173,20 +178,6 @@ static enum step apply_rule(struct walk *walk, const struct rule *rule)
 	return STEP_TAKEN;
 }
 
-static enum step step_whole(struct walk *walk, struct frame_table *table, uint32_t frame)
-{
-	struct site *site = table->list.items[frame].site;
-	if (!site || !site->rule)
-		return STEP_FAILED;
-
-	enum step step = apply_rule(walk, site->rule);
-	if (step != STEP_FAILED || !site->rule_is_from_cfi)
-		return step;
-
-	const struct rule *fallback = site_fallback(&table->sites, walk->arch, site);
-	return fallback ? apply_rule(walk, fallback) : STEP_FAILED;
-}
-
 // Why nothing is known of what called the last frame.
 static enum unwind_end lack_of_rule(const struct stack *stack)
 {
@@ -207,6 +198,107 @@ static bool is_plausible_caller(const struct stack *stack, uint32_t id)
 	const struct frame *frame = id == FRAME_GARBAGE ? NULL : &stack->table->list.items[id];
 
 	return frame && frame->mapping && frame->site && frame->site->could_be_caller;
+}
+
+static bool could_return_to(struct stack *stack, struct vaddr address)
+{
+	return stack_returns_to_code(stack, address) &&
+	       is_plausible_caller(stack, stack_user_frame(stack, address, 0)->id);
+}
+
+static bool has_frames_above(const struct walk *walk, struct stack *stack)
+{
+	struct vaddr at = walk->sp, word;
+
+	for (unsigned i = 0; i < WORDS_ABOVE_ROOT; i++, at.value += walk->dump.word_size) {
+		if (stack_dump_read(&walk->dump, at, &word.value) != FETCH_OK)
+			break;
+		if (could_return_to(stack, word))
+			return true;
+	}
+	return false;
+}
+
+static inline bool returns_to_zero(const struct walk *walk)
+{
+	return !walk->pc.value && !walk->is_guess && !walk->is_interrupted;
+}
+
+// Some threads and coroutines start with a return address of zero. But so many words are zero that
+// a wrong rule often finds one too. `walk` has found one, in a step from `before`.
+static enum step judge_zero(struct walk *walk, struct walk *before, struct stack *stack,
+			    struct site *site)
+{
+	struct site_cache *sites = &stack->table->sites;
+
+	if (site_trusts_zero(sites, walk->arch, site))
+		return STEP_OUTERMOST;
+
+	const struct rule *other = site_fallback(sites, walk->arch, site);
+	const uint64_t caller_sp = walk->caller_sp;
+	const bool is_frame = before->is_interrupted || site->could_be_caller;
+
+	walk->caller_sp = 0;
+	if (!is_frame && !site->is_entered_by_return)
+		return STEP_FAILED;
+	if (other && apply_rule(before, other) == STEP_TAKEN) {
+		if (!before->pc.value && before->caller_sp == caller_sp)
+			return STEP_OUTERMOST;
+		if (could_return_to(stack, before->pc)) {
+			// A frame record shows that there are callers, but may skip some.
+			if (other->cfa.base != arch_slot(walk->arch, walk->arch->dwarf_sp))
+				return STEP_FAILED;
+			*walk->registers = *before->registers;
+			before->registers = walk->registers;
+			*walk = *before;
+			return STEP_TAKEN;
+		}
+	}
+	return has_frames_above(walk, stack) ? STEP_FAILED : STEP_OUTERMOST;
+}
+
+static enum step step_whole(struct walk *walk, struct stack *stack, uint32_t frame)
+{
+	struct frame_table *table = stack->table;
+	struct site *site = table->list.items[frame].site;
+	uint64_t result;
+
+	if (site && registers_read(walk->registers, site->clone_result, &result) == FETCH_OK &&
+	    !result)
+		return STEP_OUTERMOST;
+	if (!site || !site->rule)
+		return STEP_FAILED;
+
+	struct registers registers = *walk->registers;
+	struct walk before = *walk;
+	before.registers = &registers;
+
+	enum step step = apply_rule(walk, site->rule);
+	if (step == STEP_TAKEN && returns_to_zero(walk))
+		return judge_zero(walk, &before, stack, site);
+	if (step != STEP_FAILED || !site->rule_is_from_cfi)
+		return step;
+
+	const struct rule *fallback = site_fallback(&table->sites, walk->arch, site);
+	return fallback ? apply_rule(walk, fallback) : STEP_FAILED;
+}
+
+static bool last_frame_trusts_zero(struct stack *stack, const struct p2p_arch *arch)
+{
+	struct frame_table *table = stack->table;
+
+	return site_trusts_zero(&table->sites, arch,
+				table->list.items[stack->frames[stack->depth - 1]].site);
+}
+
+// A guess from the stack pointer comes from reading the code, and is rarely wrong. One from a frame
+// pointer may lead past the dump only because the register holds something else.
+static bool has_frame_size(const struct stack *stack, const struct p2p_arch *arch)
+{
+	const struct site *site = stack->table->list.items[stack->frames[stack->depth - 1]].site;
+
+	return !site->rule_is_from_cfi && site->rule->cfa.kind == PLACE_IS &&
+	       site->rule->cfa.base == arch_slot(arch, arch->dwarf_sp);
 }
 
 // Returns UNWIND_END_COUNT if short rules were not enough. It is inlined so that each kind of rule
@@ -231,17 +323,22 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 					      .is_interrupted = walk->is_interrupted };
 		walk->is_guess = false;
 		walk->caller_sp = 0;
-		enum step step = uses_whole_rules ? step_whole(walk, stack->table, slot->id)
+		enum step step = uses_whole_rules ? step_whole(walk, stack, slot->id)
 						  : step_short(walk, slot->rule);
 		noted->base = (uint32_t)walk->caller_sp;
 		if (step == STEP_NEEDS_WHOLE_RULE)
 			return UNWIND_END_COUNT;
-		if (step == STEP_OUTERMOST || (step == STEP_TAKEN && !walk->pc.value &&
-					       !walk->is_guess && !walk->is_interrupted))
+		if (step == STEP_OUTERMOST)
 			return UNWIND_COMPLETE;
+		if (step == STEP_TAKEN && UNLIKELY(returns_to_zero(walk)))
+			return uses_whole_rules || last_frame_trusts_zero(stack, walk->arch)
+				       ? UNWIND_COMPLETE
+				       : UNWIND_END_COUNT;
 		if (step != STEP_TAKEN)
-			return step == STEP_PAST_DUMP && !walk->is_guess ? UNWIND_DUMP_EXHAUSTED
-									 : lack_of_rule(stack);
+			return step == STEP_PAST_DUMP && (!walk->is_guess ||
+							  has_frame_size(stack, walk->arch))
+				       ? UNWIND_DUMP_EXHAUSTED
+				       : lack_of_rule(stack);
 		// Callers lie higher up. Only a signal frame may lead down, to another stack.
 		if (LIKELY(walk->sp.value > sp))
 			frames_in_place = 0;
@@ -267,6 +364,11 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 						      arch->registers[slot].perf),
 				    &value))
 			registers_write(&registers, slot, value);
+		// These two may have been corrected for a precise sample.
+		if (arch->registers[slot].perf == arch->perf_pc)
+			registers.values[slot] = walk->pc.value;
+		else if (arch->registers[slot].dwarf == arch->dwarf_sp)
+			registers.values[slot] = walk->sp.value;
 	}
 	whole.registers = &registers;
 	whole.scope = &scope;
@@ -307,12 +409,67 @@ static void show_exact_leaf(struct stack *stack, uint32_t leaf, struct vaddr add
 	stack->steps[leaf].into_function = exact->rule.into_function;
 }
 
+// Intel's precise events give the address of an instruction that has retired, with the registers
+// after it (setup_pebs_fixed_sample_data() in Linux's events/intel/ds.c). At the first
+// level of precision the address is the next one, and the kernel's own events accept any level
+// without effect.
+static bool is_after_retirement(const struct sample *sample)
+{
+	const struct attr *attr = &sample->event->attr;
+
+	return !attr->precise_ip ||
+	       (attr->precise_ip > 1 && attr->type != EVENT_SOFTWARE &&
+		attr->type != EVENT_TRACEPOINT && attr->type != EVENT_BREAKPOINT);
+}
+
+// Makes the pc and the registers of a precise sample fit each other. Returns whether the
+// instruction was a return, after which they can only be the caller's.
+static bool align_with_retired(struct walk *walk, struct stack *stack, struct vaddr ip)
+{
+	const uint32_t id = stack_user_frame(stack, ip, FRAME_INTERRUPTED)->id;
+	struct site *site = id == FRAME_GARBAGE ? NULL : stack->table->list.items[id].site;
+	if (!site)
+		return false;
+
+	const struct p2p_instruction retired = site_instruction(walk->arch, site);
+	const uint64_t next = ip.value + retired.size;
+	uint64_t top;
+
+	if (retired.flow == P2P_FLOW_NEXT && walk->pc.value == ip.value) {
+		walk->pc.value = next;
+	} else if (retired.flow == P2P_FLOW_CALL && walk->arch->dwarf_ra == P2P_NONE &&
+		   (walk->pc.value == ip.value ||
+		    (stack_dump_read(&walk->dump, walk->sp, &top) == FETCH_OK && top == next))) {
+		walk->pc = ip;
+		walk->sp.value += walk->dump.word_size;
+	}
+	return retired.flow == P2P_FLOW_RETURN;
+}
+
+// Pushes the function that has returned. The address that it popped lies below the dump, so the
+// walk can go on only if the pc has moved there.
+static enum unwind_end push_returned(struct walk *walk, struct stack *stack, struct vaddr ip)
+{
+	const struct frame_slot *slot = stack_user_frame(stack, ip, FRAME_INTERRUPTED);
+
+	if (!stack_push(stack, slot->id))
+		return UNWIND_TOO_DEEP;
+	stack->steps[stack->depth - 1] =
+		(struct trail_step){ ip.value, (uint32_t)walk->sp.value, slot->rule.into_function,
+				     .is_interrupted = true };
+	walk->is_interrupted = false;
+	return walk->pc.value != ip.value && could_return_to(stack, walk->pc) ? UNWIND_COMPLETE
+									      : UNWIND_NO_DUMP;
+}
+
 enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 			  const struct register_layout *layout, bool is_sampled_here)
 {
 	const struct p2p_arch *arch = layout->arch;
 	struct walk start = { .arch = arch, .is_interrupted = true };
-	const uint32_t depth = stack->depth;
+	const bool is_exact = is_sampled_here && sample->ip_is_exact && sample->ip;
+	const struct vaddr ip = { sample->ip };
+	const uint32_t leaf = stack->depth;
 
 	if (!sample_register(sample, layout->pc, &start.pc.value))
 		return UNWIND_NO_DUMP;
@@ -328,6 +485,13 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 		.big_endian = sample->big_endian,
 	};
 
+	if (is_exact && is_after_retirement(sample) && align_with_retired(&start, stack, ip)) {
+		enum unwind_end end = push_returned(&start, stack, ip);
+		if (end != UNWIND_COMPLETE)
+			return end;
+	}
+
+	const uint32_t depth = stack->depth;
 	struct walk brief = start;
 	enum unwind_end end = run(&brief, stack, false);
 	if (end == UNWIND_END_COUNT) {
@@ -336,8 +500,8 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 	}
 	if (end == UNWIND_BAD_ADDRESS && end_at_coroutine_root(stack, depth))
 		end = UNWIND_COMPLETE;
-	if (is_sampled_here && sample->ip_is_exact && sample->ip && stack->depth > depth)
-		show_exact_leaf(stack, depth, (struct vaddr){ sample->ip });
+	if (is_exact && stack->depth > leaf)
+		show_exact_leaf(stack, leaf, ip);
 	// If the kernel stopped before the dump was full, a larger one would not help.
 	return end == UNWIND_DUMP_EXHAUSTED && !sample->stack_is_full ? UNWIND_NO_DUMP : end;
 }

@@ -1,6 +1,7 @@
 #include "unwind/site.h"
 
 #include <elf.h>
+#include <string.h>
 
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
@@ -73,6 +74,43 @@ const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch
 	return site->fallback;
 }
 
+// CFI can be wrong in assembly, so the plugin's reading of the code must agree with it.
+bool site_trusts_zero(struct site_cache *cache, const struct p2p_arch *arch, struct site *site)
+{
+	if (!(site->for_plugin.flags & P2P_SITE_INTERRUPTED) && !site->could_be_caller &&
+	    !site->is_entered_by_return)
+		return false;
+	if (!site->rule_is_from_cfi || site->rule->return_address.kind == PLACE_IS)
+		return true;
+
+	const struct rule *cfi = site->rule, *other = site_fallback(cache, arch, site);
+	return other && !memcmp(&cfi->cfa, &other->cfa, sizeof(cfi->cfa)) &&
+	       !memcmp(&cfi->return_address, &other->return_address, sizeof(cfi->return_address));
+}
+
+struct p2p_instruction site_instruction(const struct p2p_arch *arch, struct site *site)
+{
+	struct p2p_instruction stated = { 0 };
+
+	if (!site->has_sought_instruction && P2P_HAS(arch, instruction_at) &&
+	    arch->instruction_at && arch->instruction_at(&site->for_plugin, &stated) &&
+	    stated.flow <= P2P_FLOW_RETURN && stated.size && stated.size <= P2P_MAX_CALL_SIZE)
+		site->instruction = stated;
+	site->has_sought_instruction = true;
+	return site->instruction;
+}
+
+static uint8_t find_clone_result(const struct site_query *query, const struct site *site)
+{
+	const struct p2p_arch *arch = query->arch;
+	uint16_t dwarf = P2P_NONE;
+
+	if (!query->is_interrupted || !P2P_HAS(arch, clone_result) || !arch->clone_result ||
+	    !arch->clone_result(&site->for_plugin, &dwarf))
+		return SLOT_NONE;
+	return arch_slot(arch, dwarf);
+}
+
 static const struct rule *read_cfi(struct site_cache *cache, const struct site_query *query,
 				   struct elf_addr address, struct site *site)
 {
@@ -141,6 +179,17 @@ static bool starts_function(const struct site_query *query)
 	       fde.start.value == query->address.value;
 }
 
+// How far the site is from the start of its function symbol, or 0.
+static uint64_t into_symbol(const struct site_query *query, const struct site *site)
+{
+	const struct p2p_image *image = site->for_plugin.image;
+	struct p2p_symbol function;
+
+	return image->function_at(image, address_inside(query).value, &function) && function.size
+		       ? query->address.value - function.address
+		       : 0;
+}
+
 static void describe(struct site_cache *cache, const struct site_query *query, struct site *site)
 {
 	const struct p2p_arch *arch = query->arch;
@@ -167,11 +216,13 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 		site->rule = cfi ? cfi : rule_of_entry_code(cache, query);
 	if (!site->rule)
 		site->rule = site_fallback(cache, arch, site);
-	if (site->rule)
+	site->clone_result = find_clone_result(query, site);
+	if (site->rule && site->clone_result == SLOT_NONE)
 		site->short_rule = rule_shorten(arch, site->rule);
 
-	const uint64_t into_function = query->address.value - site->function_start.value;
-	if (cfi && into_function <= UINT16_MAX)
+	const uint64_t into_function =
+		cfi ? query->address.value - site->function_start.value : into_symbol(query, site);
+	if (into_function <= UINT16_MAX)
 		site->short_rule.into_function = (uint16_t)into_function;
 
 	bool is_trampoline = site->rule && (site->rule->flags & P2P_RULE_SIGNAL);

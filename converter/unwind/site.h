@@ -35,6 +35,10 @@ struct site {
 	bool is_entered_by_return; // a return address that is the start of a function
 	const struct rule *fallback;
 	bool has_sought_fallback;
+
+	uint8_t clone_result; // the slot that is zero in a new thread, which has no caller; or none
+	bool has_sought_instruction;
+	struct p2p_instruction instruction;
 };
 
 // A zeroed cache is empty. Not thread-safe.
@@ -48,5 +52,9 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 // The plugin's rule for when the site's CFI needs a register that has been lost, or NULL.
 const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch *arch,
 				 struct site *site);
+// Whether the return address is surely where the rule says, so that a zero there marks a root.
+bool site_trusts_zero(struct site_cache *cache, const struct p2p_arch *arch, struct site *site);
+// What the instruction at an interrupted site does. Its flow is 0 if that is unknown.
+struct p2p_instruction site_instruction(const struct p2p_arch *arch, struct site *site);
 size_t site_cache_memory(const struct site_cache *cache);
 void site_cache_release(struct site_cache *cache);

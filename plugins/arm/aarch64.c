@@ -15,6 +15,7 @@
 #include "arm/arm.h"
 #include "common/bits.h"
 #include "common/chain.h"
+#include "common/clone.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
 #include "common/symbols.h"
@@ -104,15 +105,27 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 	return true;
 }
 
+static bool clone_result(const struct p2p_site *site, uint16_t *ret)
+{
+	struct code code;
+
+	*ret = 0; // x0
+	return code_open_little(site->image, site->address, &code) &&
+	       clone_has_result(site, &code, 0xd4000001, 4); // svc 0
+}
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const struct trace_machine machine = {
 		.arch = &aarch64_arch,
 		.preserved = TRACE_RANGE(19, 29),
 		.step = aarch64_step,
+		.traces_from_start = true,
 	};
 	struct code code;
 
+	if (clone_is_caller(site))
+		return true; // the zeroed rule: outermost
 	if (open_plt(site->image, site_inside(site), &code)) {
 		uint64_t push = header_push(&code, site->address);
 
@@ -179,6 +192,7 @@ const struct p2p_arch aarch64_arch = {
 	.address_bits = { 48, 39, 42, 47, 52, 36 }, // every CONFIG_ARM64_VA_BITS
 	.call_size = call_size,
 	.override_rule = override_rule,
+	.clone_result = clone_result,
 	.fallback_rule = fallback_rule,
 	.repair_chain = repair_chain,
 	.adjust_symbol = discard_marker_symbol,

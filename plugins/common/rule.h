@@ -5,6 +5,7 @@
 //     code      checked reads of instructions       bits   their fields
 //     calls     where a call starts                 chain  repairs to the kernel's callchains
 //     sigframe  rules for signal trampolines        trace  rules from following the code
+//     clone     where threads begin
 //
 // A fallback_rule hook tries the surest way first: a known stub, then a trace, and last the
 // machine's convention for frames, which the code may not follow.

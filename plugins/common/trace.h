@@ -17,6 +17,9 @@
 //     return                 the CFA is sp + 32, and the return address is at CFA - 8
 //
 // Any path to a return gives the same rule, so the first that is found will do.
+//
+// A function may never return, or only by way of a jump that cannot be followed. Then the code is
+// followed from the function's start to the site instead, which shows what the prologue has done.
 #pragma once
 
 #include "common/code.h"
@@ -31,11 +34,13 @@ struct trace;
 enum trace_flow {
 	TRACE_NEXT,
 	TRACE_CALL,
-	TRACE_JUMP,	// to `target`
-	TRACE_BRANCH,	// to `target`, or on
-	TRACE_RETURN,	// or a tail call: the return address is in the register `target`
-	TRACE_INDIRECT, // a switch or a tail call
-	TRACE_STOP,	// a trap, or not an instruction
+	TRACE_JUMP,	     // to `target`
+	TRACE_BRANCH,	     // to `target`, or on
+	TRACE_RETURN,	     // or a tail call: the return address is in the register `target`
+	TRACE_INDIRECT,	     // a switch or a tail call
+	TRACE_RETURN_BY_CFA, // where calls push: a return for which the register `target` has the
+			     // CFA
+	TRACE_STOP,	     // a trap, or not an instruction
 };
 
 struct trace_step {
@@ -54,6 +59,11 @@ struct trace_machine {
 	struct trace_step (*step)(struct trace *trace, const struct code *code, uint64_t address);
 	// Optional: whether the code at a return address shows that the call never returns.
 	bool (*is_dead_end)(const struct code *code, uint64_t address);
+	// Whether a function symbol is where calls enter, with nothing but the return address set
+	// up.
+	bool traces_from_start;
+	// Optional, for code without symbols: whether a function seems to start at `address`.
+	bool (*looks_like_start)(const struct code *code, uint64_t address);
 };
 
 // `ret` must be zeroed, and stays so on failure.

@@ -11,6 +11,7 @@
 #include "common/bits.h"
 #include "common/calls.h"
 #include "common/chain.h"
+#include "common/clone.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
 #include "common/symbols.h"
@@ -52,6 +53,15 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	       sigframe_rule(&riscv64_arch, site, &code, &frame, ret);
 }
 
+static bool clone_result(const struct p2p_site *site, uint16_t *ret)
+{
+	struct code code;
+
+	*ret = 10; // a0
+	return code_open_little(site->image, site->address, &code) &&
+	       clone_has_result(site, &code, 0x00000073, 4); // ecall
+}
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const struct trace_machine machine = {
@@ -61,6 +71,8 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	};
 	struct code code;
 
+	if (clone_is_caller(site))
+		return true; // the zeroed rule: outermost
 	if (code_open_plt(site->image, site_inside(site), &code))
 		return rule_for_stub(&riscv64_arch, 0, ret);
 	if (code_open_little(site->image, site_inside(site), &code) &&
@@ -120,6 +132,7 @@ static const struct p2p_arch riscv64_arch = {
 	.dwarf_ra = RISCV_RA,
 	.call_size = call_size,
 	.override_rule = override_rule,
+	.clone_result = clone_result,
 	.fallback_rule = fallback_rule,
 	.repair_chain = repair_chain,
 	.adjust_symbol = discard_marker_symbol,

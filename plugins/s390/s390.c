@@ -19,6 +19,7 @@
 #include "common/bits.h"
 #include "common/calls.h"
 #include "common/chain.h"
+#include "common/clone.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
 #include "common/tables.h"
@@ -65,6 +66,15 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	       sigframe_rule(&s390x_arch, site, &code, &frame, ret);
 }
 
+static bool clone_result(const struct p2p_site *site, uint16_t *ret)
+{
+	struct code code;
+
+	*ret = 2; // r2
+	return code_open(site->image, site->address, &code) &&
+	       clone_has_result(site, &code, 0x0a78, 2); // svc 120
+}
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const struct trace_machine machine = {
@@ -74,6 +84,8 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	};
 	struct code code;
 
+	if (clone_is_caller(site))
+		return true; // the zeroed rule: outermost
 	if (code_open_plt(site->image, site_inside(site), &code))
 		return rule_for_stub(&s390x_arch, 0, ret);
 	if (code_open(site->image, site_inside(site), &code) &&
@@ -134,6 +146,7 @@ static const struct p2p_arch s390x_arch = {
 	.sp_from_cfa = -S390_SAVE_AREA_SIZE,
 	.call_size = call_size,
 	.override_rule = override_rule,
+	.clone_result = clone_result,
 	.fallback_rule = fallback_rule,
 	.repair_chain = chain_add_leaf_caller,
 	.find_stub = find_stub,

@@ -33,3 +33,33 @@ unsigned x86_size_at(const struct p2p_arch *arch, const struct code *code, uint6
 
 	return decode(arch, code, address, &info, NULL) ? info.length : 0;
 }
+
+static uint32_t flow_of(const ZydisDecodedInstruction *info)
+{
+	switch (info->meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		return P2P_FLOW_CALL;
+	case ZYDIS_CATEGORY_RET:
+		return P2P_FLOW_RETURN;
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+	case ZYDIS_CATEGORY_SYSCALL: // which may be the last instruction, as in a signal trampoline
+	case ZYDIS_CATEGORY_INTERRUPT:
+		return P2P_FLOW_JUMP;
+	default:
+		return P2P_FLOW_NEXT;
+	}
+}
+
+bool x86_instruction_at(const struct p2p_arch *arch, const struct p2p_site *site,
+			struct p2p_instruction *ret)
+{
+	struct code code;
+	struct x86_instruction insn;
+
+	if (!code_open(site->image, site->address, &code) ||
+	    !x86_decode(arch, &code, site->address, &insn))
+		return false;
+	*ret = (struct p2p_instruction){ flow_of(&insn.info), insn.info.length };
+	return true;
+}

@@ -115,6 +115,20 @@ static bool is_trap(ZydisMnemonic mnemonic)
 	       mnemonic == ZYDIS_MNEMONIC_HLT;
 }
 
+// The register from which `lea -word(register), sp` just before a return undoes gcc's realignment,
+// or P2P_NONE.
+static unsigned realigned_cfa(const struct p2p_arch *arch, const struct x86_instruction *insn,
+			      uint32_t next_byte)
+{
+	const ZydisDecodedOperand *source = &insn->operands[1];
+
+	if (insn->info.mnemonic != ZYDIS_MNEMONIC_LEA || next_byte != 0xc3 ||
+	    register_of(arch, &insn->operands[0]) != arch->dwarf_sp ||
+	    source->mem.disp.value != -arch->word_size)
+		return P2P_NONE;
+	return base_of(arch, source);
+}
+
 static struct trace_step step(const struct p2p_arch *arch, struct trace *trace,
 			      const struct code *code, uint64_t address)
 {
@@ -127,6 +141,10 @@ static struct trace_step step(const struct p2p_arch *arch, struct trace *trace,
 	unsigned size = insn.info.length;
 	bool is_direct = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 	uint64_t target = is_direct ? displace(address + size, operand->imm.value.s) : 0;
+
+	unsigned cfa = realigned_cfa(arch, &insn, code_u8(code, address + size));
+	if (cfa != P2P_NONE)
+		return trace_flow(TRACE_RETURN_BY_CFA, size, cfa);
 
 	switch (insn.info.meta.category) {
 	case ZYDIS_CATEGORY_CALL:
@@ -202,6 +220,33 @@ static bool is_dead_end(const struct code *code, uint64_t address)
 	return false;
 }
 
+// A return, a jump, or up to an aligned address, padding or a call that may never return.
+static bool follows_an_end(const struct code *code, uint64_t address)
+{
+	const uint32_t last = code_u8(code, address - 1), fifth = code_u8(code, address - 5);
+	const bool returns = last == 0xc3 && code_u8(code, address - 2) != 0x89; // not mov ax, bx
+	const bool jumps = fifth == 0xe9 || code_u8(code, address - 2) == 0xeb ||
+			   (code_u16(code, address - 2) & 0xf8ff) == 0xe0ff;
+
+	return returns || jumps ||
+	       (address % 16 == 0 && (last == 0x90 || last == 0xcc || last == 0 || fifth == 0xe8));
+}
+
+// After the end of other code, a push of a preserved register or room for locals. i386 passes
+// arguments in the same way, so there it would tell nothing.
+static bool looks_like_start(const struct code *code, uint64_t address)
+{
+	const bool moves_first =
+		(code_u16(code, address) & 0xfffa) == 0x8948 && code_u8(code, address + 2) >= 0xc0;
+	const uint32_t word = code_u32(code, address + (moves_first ? 3 : 0)), first = word & 0xff;
+	// rbx, rbp, r12 to r15; or rax, only to align the stack
+	const bool pushes =
+		first == 0x53 || first == 0x55 || (word & 0xfcff) == 0x5441 || first == 0x50;
+	const bool subtracts = (word & 0xfffdff) == 0xec8148;
+
+	return (pushes || subtracts || word == 0xfa1e0ff3) && follows_an_end(code, address);
+}
+
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret)
 {
 	static const struct trace_machine machine_64 = {
@@ -209,12 +254,15 @@ bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, st
 		.preserved = 1 << 3 | 1 << 6 | TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
 		.step = step_64,
 		.is_dead_end = is_dead_end,
+		.traces_from_start = true,
+		.looks_like_start = looks_like_start,
 	};
 	static const struct trace_machine machine_32 = {
 		.arch = &i386_arch,
 		.preserved = 1 << 3 | TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
 		.step = step_32,
 		.is_dead_end = is_dead_end,
+		.traces_from_start = true,
 	};
 	struct code code;
 

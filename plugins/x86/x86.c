@@ -12,6 +12,7 @@
 
 #include <elf.h>
 
+#include "common/clone.h"
 #include "common/rule.h"
 #include "common/sigframe.h"
 #include "common/tables.h"
@@ -61,6 +62,8 @@ static bool fallback_rule(const struct p2p_arch *arch, const struct p2p_site *si
 
 	if (x86_find_stub(arch, site->image, site_inside(site), &stub))
 		return rule_for_stub(arch, stub.pushed, ret);
+	if (x86_clone_part(arch, site) == X86_CLONE_CHILD || clone_is_caller(site))
+		return true; // the zeroed rule: outermost
 	return x86_trace_rule(arch, site, ret) ||
 	       rule_for_frame_record(arch, arch->dwarf_fp, 0, ret);
 }
@@ -74,6 +77,18 @@ static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image
 		return false;
 	*ret = found.stub;
 	return true;
+}
+
+static bool clone_result(const struct p2p_arch *arch, const struct p2p_site *site, uint16_t *ret)
+{
+	struct code code;
+
+	*ret = 0; // ax
+	if (x86_clone_part(arch, site) == X86_CLONE_BOTH)
+		return true;
+	// On i386, glibc's clone has another shape.
+	return arch->word_size == 4 && code_open(site->image, site->address, &code) &&
+	       clone_has_result(site, &code, 0x80cd, 2); // int $0x80
 }
 
 // Hooks are not told their descriptor, so each width gets its own.
@@ -94,6 +109,15 @@ static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image
 				      struct p2p_stub *ret)                                  \
 	{                                                                                    \
 		return find_stub(arch, image, address, ret);                                 \
+	}                                                                                    \
+	static bool instruction_at_##width(const struct p2p_site *site,                      \
+					   struct p2p_instruction *ret)                      \
+	{                                                                                    \
+		return x86_instruction_at(arch, site, ret);                                  \
+	}                                                                                    \
+	static bool clone_result_##width(const struct p2p_site *site, uint16_t *ret)         \
+	{                                                                                    \
+		return clone_result(arch, site, ret);                                        \
 	}
 
 DEFINE_HOOKS(64, &x86_64_arch)
@@ -129,6 +153,8 @@ const struct p2p_arch x86_64_arch = {
 	.override_rule = override_rule_64,
 	.fallback_rule = fallback_rule_64,
 	.find_stub = find_stub_64,
+	.instruction_at = instruction_at_64,
+	.clone_result = clone_result_64,
 };
 
 const struct p2p_arch i386_arch = {
@@ -150,6 +176,8 @@ const struct p2p_arch i386_arch = {
 	.override_rule = override_rule_32,
 	.fallback_rule = fallback_rule_32,
 	.find_stub = find_stub_32,
+	.instruction_at = instruction_at_32,
+	.clone_result = clone_result_32,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

@@ -17,6 +17,17 @@ bool x86_decode(const struct p2p_arch *arch, const struct code *code, uint64_t a
 // The size of the instruction at `address`, or 0 if there is none.
 unsigned x86_size_at(const struct p2p_arch *arch, const struct code *code, uint64_t address);
 
+bool x86_instruction_at(const struct p2p_arch *arch, const struct p2p_site *site,
+			struct p2p_instruction *ret);
+
+enum x86_clone_part {
+	X86_NOT_CLONE,
+	X86_CLONE_BOTH,	 // the old thread and the new one both pass here
+	X86_CLONE_CHILD, // only the new one does
+};
+
+enum x86_clone_part x86_clone_part(const struct p2p_arch *arch, const struct p2p_site *site);
+
 uint32_t x86_call_size(const struct p2p_arch *arch, const struct p2p_site *site);
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret);
 

@@ -190,7 +190,7 @@ class Binary:
             got, wanted = parse_rule(ours), parse_rule(theirs)
             if not wanted.get("cfa", "").startswith(from_stack_pointer) or "signal" in ours:
                 continue
-            if got["cfa"].startswith(from_stack_pointer):
+            if got.get("cfa", "").startswith(from_stack_pointer):
                 tally.add(site.address, got["cfa"], wanted["cfa"])
             else:
                 tally.total += 1
