@@ -66,7 +66,7 @@ def test_every_address_is_an_instruction(tmp_path):
 def sample_every_instruction(recording, loaded):
     addresses = code_addresses(loaded.elf.path)
     for address in addresses:
-        recording.sample(loaded.address(address))
+        recording.sample(loaded.address(address), chain=[])
     return addresses
 
 

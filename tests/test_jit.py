@@ -86,7 +86,7 @@ def test_children_share_the_map_that_they_inherit_unless_they_have_their_own(tmp
     for index in range(children):
         if index:
             recording.fork(PID + index)
-        recording.sample(CODE + index % 100, pid=PID + index)
+        recording.sample(CODE + index % 100, chain=[], pid=PID + index)
     samples = convert(recording, "--symfs", tmp_path).profile.samples
     expected = {PID + index: [f"f{index % 100}"] for index in range(children)} | {PID + 7: ["own"]}
     assert {each.labels["pid"]: each.names for each in samples} == expected

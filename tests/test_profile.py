@@ -147,7 +147,9 @@ def test_the_main_program_is_the_first_mapping(build_calls, calls_program):
 def test_equal_file_mappings_are_shared_and_others_are_not(calls_program):
     recording = Recording()
     for pid, bias in [(1, 0x10000), (2, 0x10000), (3, 0x90000)]:
-        recording.sample(recording.load(calls_program, bias, pid=pid).address("leaf"), pid=pid)
+        recording.sample(
+            recording.load(calls_program, bias, pid=pid).address("leaf"), chain=[], pid=pid
+        )
     profile = convert(recording).profile
     assert (len(profile.mappings), len(profile.locations), len(profile.functions)) == (2, 2, 1)
     assert profile.by_label("pid") == {1: 1, 2: 1, 3: 1}
@@ -230,7 +232,7 @@ def test_pprof_compares_recordings_whose_events_differ_in_modifiers(tmp_path, ca
         recording = Recording(Event(event))
         leaf = recording.load(calls_program).address("leaf")
         for _ in range(count):
-            recording.sample(leaf, period=10**9)
+            recording.sample(leaf, chain=[], period=10**9)
         (tmp_path / name).write_bytes(convert(recording).output)
     top = standalone_pprof("-top", "-diff_base", tmp_path / "old", tmp_path / "new")
     assert top.splitlines()[-1].split()[::5] == ["3s", "leaf"]

@@ -220,7 +220,8 @@ def test_folded_stacks_are_sorted_as_text_and_equal_ones_are_summed(tmp_path):
         for stack in itertools.product(range(len(names)), repeat=depth):
             leaf, *callers = (0x1008 + 16 * at for at in reversed(stack))
             recording.sample(leaf, callers)
-            expected[";".join(names[at].replace(";", ":") for at in stack)] += 1000
+            frames = ["[truncated stack]", *(names[at].replace(";", ":") for at in stack)]
+            expected[";".join(frames)] += 1000
     found = folded(recording, "--symfs", tmp_path).splitlines()
     assert found == [f"{text} {total}" for text, total in sorted(expected.items())]
 
@@ -229,7 +230,10 @@ def test_a_frame_with_a_semicolon_or_newline_stays_one_frame(tmp_path):
     recording = with_jit(tmp_path, "Lapp/Main;::run")
     recording.mmap(0x5000, 0x1000, "/gone/a;b\nc")
     recording.sample(0x5000)
-    assert folded(recording, "--symfs", tmp_path) == "Lapp/Main:::run 1000\n[a:b\\x0ac] 1000\n"
+    assert (
+        folded(recording, "--symfs", tmp_path)
+        == "[a:b\\x0ac] 1000\n[truncated stack];Lapp/Main:::run 1000\n"
+    )
 
 
 def test_column_chooses_among_events_or_lists_them(tmp_path):

@@ -17,7 +17,7 @@ def sound(calls_program):
     recording.comm("calls", exec=True)
     leaf = recording.load(calls_program).address("leaf")
     for _ in range(123):
-        recording.sample(leaf)
+        recording.sample(leaf, chain=[])
     return recording
 
 

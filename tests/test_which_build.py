@@ -40,7 +40,7 @@ class Scene:
         elf = self.builds[name]
         load = {"path": self.path, "identify": "feature" if is_listed else None} | load
         loaded = self.recording.load(elf, pid=pid, inode=inode, **load)
-        self.recording.sample(loaded.address(name), pid=pid)
+        self.recording.sample(loaded.address(name), chain=[], pid=pid)
         if is_cached:
             placed(by_build_id(self.cache, elf.build_id) / "elf", elf.data)
 

@@ -86,16 +86,38 @@ static struct used_mapping *use_frame(struct source_set *set, uint64_t reference
 		       : NULL;
 }
 
+void runtime_counts_add(struct runtime_counts *into, const struct runtime_counts *other)
+{
+	into->samples += other->samples;
+	into->with_jit += other->with_jit;
+	into->broken_in_file += other->broken_in_file;
+	into->broken_in_jit += other->broken_in_jit;
+	into->has_jitdump |= other->has_jitdump;
+}
+
+static bool is_jit(const struct mapping *mapping)
+{
+	return mapping && mapping->object->kind == OBJECT_JIT;
+}
+
+bool stack_is_broken(enum unwind_end end)
+{
+	return end == UNWIND_NO_RULE || end == UNWIND_BAD_ADDRESS || end == UNWIND_NO_PROGRESS ||
+	       end == UNWIND_NO_ROOT;
+}
+
 static bool count_stack(struct source_set *set, size_t tally, struct interned *entry,
-			uint64_t *samples_by_labels)
+			struct runtime_counts *by_labels)
 {
 	const struct tally_key *key = tally_key(entry);
 	const struct tally_value *value = tally_value(entry);
 	const uint64_t stack = frame_reference(tally + 1, entry->id);
+	struct runtime_counts *counts = &by_labels[key->labels];
+	const struct mapping *last = NULL, *last_jit = NULL;
 
 	set->counts.samples += value->count;
 	set->counts.ends[key->end] += value->count;
-	samples_by_labels[key->labels] += value->count;
+	counts->samples += value->count;
 	if (key->event == NO_EVENT)
 		set->counts.time_without_stack =
 			saturating_add(set->counts.time_without_stack, value->off_cpu);
@@ -114,7 +136,16 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 		if (first->last_stack != stack)
 			first->stack_samples += value->count;
 		first->last_stack = stack;
+		last = use->mapping->mapping ?: last;
+		if (is_jit(last))
+			last_jit = last;
 	}
+	if (last_jit) {
+		counts->with_jit += value->count;
+		counts->has_jitdump |= last_jit->jitdump != NULL;
+	}
+	if (stack_is_broken(key->end))
+		*(is_jit(last) ? &counts->broken_in_jit : &counts->broken_in_file) += value->count;
 	return true;
 }
 
@@ -122,24 +153,32 @@ static bool count_tally(struct source_set *set, size_t index)
 {
 	const struct tally *tally = set->tallies->items[index];
 	const struct interner *label_sets = &tally->labels.sets;
-	AUTO(free) uint64_t *samples_by_labels = memory_new(label_sets->count, sizeof(uint64_t));
+	AUTO(free)
+	struct runtime_counts *by_labels = memory_new(label_sets->count, sizeof(*by_labels));
 
 	set->uses[index] = arena_new(&set->arena, tally->frames.count, sizeof(struct frame_use));
-	if (!set->uses[index] || !samples_by_labels)
+	if (!set->uses[index] || !by_labels)
 		return false;
 	for (size_t i = 0; i < tally->stacks.count; i++) {
-		if (!count_stack(set, index, tally->stacks.items[i], samples_by_labels))
+		if (!count_stack(set, index, tally->stacks.items[i], by_labels))
 			return false;
 	}
 	for (size_t i = 0; i < label_sets->count; i++) {
 		const struct mapping *program = label_set(label_sets->items[i])->program;
-		if (!program || !samples_by_labels[i])
+		if (!by_labels[i].samples)
 			continue;
+		if (!program) {
+			runtime_counts_add(&set->counts.runtimes[RUNTIME_NATIVE], &by_labels[i]);
+			continue;
+		}
 
 		struct used_mapping *used = find_mapping(set, program);
 		if (!used)
 			return false;
-		used->program_samples += samples_by_labels[i];
+		if (!used->program_samples)
+			used->runtime = runtime_of_program(program);
+		used->program_samples += by_labels[i].samples;
+		runtime_counts_add(&set->counts.runtimes[used->runtime], &by_labels[i]);
 	}
 	return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/radix_sort.h"
+#include "naming/runtime.h"
 #include "summing/tally.h"
 #include "symbolize/query.h"
 
@@ -42,6 +43,7 @@ struct used_mapping {
 	struct symbol_source *source;
 	struct vaddr lowest, highest; // of the addresses in it; `lowest` is above if there are none
 	uint64_t program_samples;     // of the processes whose program it is
+	enum runtime runtime;	      // if it is a program
 	uint32_t profile_id;
 };
 
@@ -50,7 +52,21 @@ struct frame_use {
 	uint32_t location;	      // in the profile
 };
 
+// Whether the code itself gave no way on, rather than a limit or a missing file.
+bool stack_is_broken(enum unwind_end end);
+
+// The stacks of the processes of one runtime.
+struct runtime_counts {
+	uint64_t samples, with_jit;
+	// By where the last mapped frame lies.
+	uint64_t broken_in_file, broken_in_jit;
+	bool has_jitdump;
+};
+
+void runtime_counts_add(struct runtime_counts *into, const struct runtime_counts *other);
+
 struct stack_counts {
+	struct runtime_counts runtimes[RUNTIME_COUNT];
 	uint64_t samples, ends[UNWIND_END_COUNT];
 	uint64_t time_without_stack; // off the CPU
 };

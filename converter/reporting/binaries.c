@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "reporting/explain.h"
+#include "reporting/remedies.h"
 
 static const struct warning_kind missing_binary = {
 	.name = "missing_binary",
@@ -50,11 +51,23 @@ static const struct warning_kind no_symbols = {
 		  "paths tried",
 	.is_advice = true,
 };
-static const struct warning_kind missing_jit_map = {
-	.name = "missing_jit_map",
-	.cause = "JIT code without names, as there is no /tmp/perf-PID.map or jitdump",
-	.remedy = "have the runtime write one",
+
+#define MISSING_JIT_MAP(how)                                                                    \
+	{                                                                                       \
+		.name = "missing_jit_map",                                                      \
+		.cause = "JIT code without names, as there is no /tmp/perf-PID.map or jitdump", \
+		.remedy = (how)                                                                 \
+	}
+
+static const struct warning_kind missing_jit_maps[RUNTIME_COUNT] = {
+	[RUNTIME_NATIVE] = MISSING_JIT_MAP("have the runtime write one"),
+	[RUNTIME_JVM] = MISSING_JIT_MAP(
+		"run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"),
+	[RUNTIME_NODE] = MISSING_JIT_MAP("run node with --perf-basic-prof"),
+	[RUNTIME_PYTHON] = MISSING_JIT_MAP("have the runtime write one"),
+	[RUNTIME_GO] = MISSING_JIT_MAP("have the runtime write one"),
 };
+
 static const struct warning_kind lagging_jitdump = {
 	.name = "lagging_jitdump",
 	.cause = "JIT code without names, as its runtime had not yet written it to the jitdump",
@@ -84,7 +97,8 @@ static void warn(struct warnings *warnings, const struct warning_kind *kind,
 	warnings_add_weighted(warnings, kind, binary->stack_samples, text);
 }
 
-static void warn_of_binary(struct warnings *warnings, const struct binary_statistics *binary)
+static void warn_of_binary(struct warnings *warnings, const struct binary_statistics *binary,
+			   enum runtime jit_runtime)
 {
 	const struct binary_report *report = &binary->report;
 
@@ -99,7 +113,7 @@ static void warn_of_binary(struct warnings *warnings, const struct binary_statis
 	if (binary->is_ahead_of_jitdump)
 		warn(warnings, &lagging_jitdump, report);
 	else if (binary->kind == OBJECT_JIT && !strcmp(report->symbol_source, "none"))
-		warn(warnings, &missing_jit_map, report);
+		warn(warnings, &missing_jit_maps[jit_runtime], report);
 }
 
 static int compare_binaries(const void *left, const void *right)
@@ -116,12 +130,13 @@ static int compare_binaries(const void *left, const void *right)
 void explain_binaries(const struct explainer *explainer, struct conversion_report *report)
 {
 	const struct statistics *statistics = explainer->statistics;
+	const enum runtime jit_runtime = remedy_jit_runtime(statistics);
 
 	report->binaries =
 		arena_new(&report->arena, statistics->binaries.count, sizeof(*report->binaries));
 	for (size_t i = 0; report->binaries && i < statistics->binaries.count; i++) {
 		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
-		warn_of_binary(explainer->warnings, binary);
+		warn_of_binary(explainer->warnings, binary, jit_runtime);
 		report->binaries[report->binary_count++] = binary->report;
 	}
 	array_sort(report->binaries, report->binary_count, sizeof(*report->binaries),

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "reporting/explain.h"
+#include "reporting/remedies.h"
 #include "scanning/options.h"
 
 static const struct warning_kind unmapped_samples = { .name = "unmapped_samples",
@@ -30,6 +31,7 @@ static const struct {
 	[UNWIND_CHAIN_LIMIT] = { "callchain_limit",
 				 "at the kernel's depth limit (kernel.perf_event_max_stack)" },
 	[UNWIND_TOO_DEEP] = { "depth_limit", "at the depth limit of 8192 frames" },
+	[UNWIND_NO_ROOT] = { "no_root", "where frame pointers stop short of the thread's start" },
 };
 
 _Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");
@@ -82,20 +84,20 @@ static const char *unfinished_stack_remedy(const struct explainer *explainer)
 {
 	const struct stack_counts *stacks = &explainer->statistics->stacks;
 	const struct recording *recording = explainer->context->recording;
-	size_t commonest = UNWIND_NO_DUMP;
+	enum unwind_end commonest = UNWIND_NO_DUMP;
 	bool has_dumps = false;
 
-	for (size_t end = 0; end < UNWIND_END_COUNT; end++) {
+	for (enum unwind_end end = 0; end < UNWIND_END_COUNT; end++) {
 		if (causes[end].phrase && stacks->ends[end] > stacks->ends[commonest])
 			commonest = end;
 	}
 	for (size_t i = 0; i < recording->events.count; i++)
 		has_dumps |=
 			(recording->events.items[i]->attr.sample_type & SAMPLE_STACK_USER) != 0;
-	if (commonest == UNWIND_BAD_ADDRESS && !has_dumps)
-		return "build with -fno-omit-frame-pointer, or record with --call-graph dwarf";
-	if (commonest == UNWIND_NO_RULE || commonest == UNWIND_OTHER_STACK)
-		return "frame pointers (-g) may get further";
+	if (stack_is_broken(commonest))
+		return remedy_for_broken_stacks(explainer->statistics, commonest, has_dumps);
+	if (commonest == UNWIND_OTHER_STACK)
+		return "build everything on those stacks with frame pointers, and record with -g";
 	return commonest == UNWIND_CHAIN_LIMIT ? "raise that limit with sysctl" : NULL;
 }
 

@@ -32,6 +32,8 @@ static void add_stack_counts(struct stack_counts *into, const struct stack_count
 	into->samples += other->samples;
 	for (size_t end = 0; end < UNWIND_END_COUNT; end++)
 		into->ends[end] += other->ends[end];
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		runtime_counts_add(&into->runtimes[i], &other->runtimes[i]);
 	into->time_without_stack =
 		saturating_add(into->time_without_stack, other->time_without_stack);
 }

@@ -18,6 +18,7 @@ enum unwind_end {
 	UNWIND_NO_PROGRESS, // a rule led back to the same frame, or down the stack
 	UNWIND_CHAIN_LIMIT, // the kernel stopped at its limit
 	UNWIND_TOO_DEEP,    // we stopped at ours
+	UNWIND_NO_ROOT,	    // frame pointers ended short of where the thread began
 	UNWIND_END_COUNT,
 };
 

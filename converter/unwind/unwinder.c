@@ -25,6 +25,7 @@ struct job {
 	struct stack stack;
 	bool has_leaf; // the first address has been dealt with
 	bool has_user_frames;
+	bool is_chain;	     // any user frames are those of a callchain
 	enum unwind_end end; // the first failure sticks, and ends the stack
 };
 
@@ -42,12 +43,14 @@ void unwinder_release(struct unwinder *unwinder)
 	frame_table_release(&unwinder->frames);
 	free(unwinder->addresses);
 	free(unwinder->memos);
+	free(unwinder->roles.items);
 	free(unwinder->steps);
 }
 
 void unwinder_forget_recent(struct unwinder *unwinder)
 {
 	memset(unwinder->ranges, 0, sizeof(unwinder->ranges));
+	unwinder->roles.count = 0;
 	for (size_t i = 0; i < MEMO_SIZE; i++)
 		unwinder->memos[i].key.event = NULL;
 }
@@ -357,6 +360,7 @@ static void push_frames(struct job *job, struct span deferred)
 	}
 
 	bool has_user_chain = job->has_user_frames;
+	job->is_chain = has_user_chain && !has_branch_calls;
 	push_sampled_address(job);
 	if (has_branch_calls)
 		push_branch_calls(job);
@@ -405,6 +409,7 @@ static void push_frames_by_memo(struct job *job, uint32_t leaf, struct span call
 		memcpy(stack->frames + 1, caller_memo_frames(memo), memo->depth * sizeof(uint32_t));
 		stack->depth = memo->depth + 1;
 		job->end = memo->end;
+		job->is_chain = true;
 		return;
 	}
 	push_frames(job, (struct span){ 0 });
@@ -445,6 +450,9 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_inpu
 		push_frames_by_memo(&job, leaf, callers, memo);
 	else
 		push_frames(&job, deferred);
+	// Not part of a memo, since the leaf itself may be the root.
+	if (job.is_chain)
+		job.end = chain_root_judge(&unwinder->roles, &job.stack, job.end);
 	*depth = job.stack.depth;
 	return job.end;
 }

@@ -5,6 +5,7 @@
 //
 //     unwinder   chooses among the sample's sources, and splits a callchain at its markers
 //     dump_walk  applies one rule after another to the registers and the stack dump
+//     chain_root tells whether a callchain got to where its thread began
 //     stack      virtual address -> mapping
 //     frames     mapping and virtual address -> frame id and short rule
 //     site       binary and ELF address -> rule, and the size of the call before it
@@ -20,6 +21,7 @@
 #pragma once
 
 #include "unwind/caller_memo.h"
+#include "unwind/chain_root.h"
 #include "unwind/sample_registers.h"
 #include "unwind/stack.h"
 
@@ -29,6 +31,7 @@ struct unwinder {
 	struct cached_range ranges[RANGE_CACHE_SIZE];
 	struct register_layout layout; // of the last sample
 	struct caller_memo *memos;
+	struct frame_roles roles;
 	uint64_t *addresses; // a part of a callchain, for a plugin to repair
 	struct trail_step *steps;
 	struct trail trail; // of the last sample's dump, within `steps`; it may be empty
@@ -37,7 +40,7 @@ struct unwinder {
 MUST_USE bool unwinder_init(struct unwinder *unwinder, const struct unwind_setup *setup);
 void unwinder_release(struct unwinder *unwinder);
 // Call this when the timeline has freed address spaces, and when the frames have been taken: the
-// caches of ranges and callers refer to both.
+// caches of ranges, callers and roles refer to them.
 void unwinder_forget_recent(struct unwinder *unwinder);
 
 struct unwind_input {

@@ -27,7 +27,7 @@ def sample_each(binary, addresses, recording=None, **load):
     loaded = recording.load(binary, **load)
     places = {where: loaded.address(where) for where in addresses}
     for address in places.values():
-        recording.sample(address, pid=load.get("pid", PID))
+        recording.sample(address, chain=[], pid=load.get("pid", PID))
     return recording, places
 
 
