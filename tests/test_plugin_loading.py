@@ -146,9 +146,9 @@ OLDER_AND_NEWER = {
         ".size = offsetof(struct p2p_arch, repair_chain), .adjust_symbol = (void *)1"
     ),
     "larger": {
-        # Version 2 has two more hooks, and the rest is from the future.
-        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[6]; } arch = { {",
-        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 1, 2, 3, 4 }}",
+        # Version 2 has three more hooks, and the rest is from the future.
+        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[7]; } arch = { {",
+        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 0, 1, 2, 3, 4 }}",
         "&arch :": "&arch.known :",
     },
 }

@@ -27,6 +27,13 @@ FUNCTIONS = {
         1: pause; jmp 1b""",
     "switcher": """push %rbx; sub $16, %rsp; call leaf; switcher.return: jmp *%rax""",
     "large": "sub $8008, %rsp; large.return: add $8008, %rsp; ret",
+    **{
+        name: f"sub $8008, %rsp; {name}.return: add $8008, %rsp; ret; .fill 128, 1, 0xcc"
+        for name in ("private", "shared", "jumped_to", "taken", "listed")
+    },
+    "owner": """push %rbx; call private; call shared; call shared; call jumped_to; call taken
+        call listed; lea taken(%rip), %rax; pop %rbx; jz jumped_to; ret
+        .pushsection .data; .quad listed; .popsection""",
     "spawn": """mov $56, %eax; syscall; spawned.return: test %eax, %eax; jnz 1f
         xor %ebp, %ebp; child.return: pop %rdi; call *%r9
         spawn.return: mov %eax, %edi; mov $60, %eax; syscall; hlt; 1: ret""",
@@ -105,3 +112,11 @@ def test_only_a_new_thread_is_rooted_in_clone(dumps, place, result, expected):
 
 def test_a_large_frame_without_cfi_is_blamed_on_the_dump(dumps):
     assert convert(dumps.dump("large", [1] * 32)).warning("--call-graph dwarf,")
+
+
+@pytest.mark.parametrize("function", ["private", "shared", "jumped_to", "taken", "listed"])
+def test_an_unreadable_caller_is_known_only_if_no_other_is_possible(program, function):
+    dumps = Dumps(program).dump(function, [1] * 32)
+    dumps.records[-1].parts[-1] = ("Q", 64)  # the kernel met an untouched page
+    callers = ["owner"] if function == "private" else []
+    assert dumps.names() == [function, *callers, TRUNCATED]

@@ -273,6 +273,11 @@ struct p2p_arch {
 	 * thread.
 	 */
 	bool (*clone_result)(const struct p2p_site *site, uint16_t *ret);
+	/*
+	 * `site` is a function's start. If only one call can lead there, gives its return address.
+	 * It is asked only about the few functions with very large frames, and so may be slow.
+	 */
+	bool (*only_caller)(const struct p2p_site *site, uint64_t *ret);
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

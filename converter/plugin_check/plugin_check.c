@@ -57,6 +57,7 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 		{ "find_stub", arch->find_stub },
 		{ "instruction_at", arch->instruction_at },
 		{ "clone_result", arch->clone_result },
+		{ "only_caller", arch->only_caller },
 	};
 	bool has_hooks = false;
 

@@ -35,6 +35,11 @@ enum {
 	WORDS_ABOVE_ROOT = 128
 };
 
+// A smaller frame cannot hold a whole page that nothing has touched.
+enum {
+	SMALLEST_PAGE = 4096
+};
+
 // A walk begins with short rules and three registers. At the first rule that needs more, it starts
 // again with whole rules and all registers.
 struct walk {
@@ -462,6 +467,35 @@ static enum unwind_end push_returned(struct walk *walk, struct stack *stack, str
 									      : UNWIND_NO_DUMP;
 }
 
+// The kernel stops copying at a page that was never touched, as in a large buffer. Then no sample
+// in that function shows its caller. If only one is possible, other samples can lead on from there.
+static void push_only_caller(const struct walk *start, struct stack *stack, uint32_t leaf)
+{
+	struct frame_table *table = stack->table;
+	const struct trail_step *last = &stack->steps[stack->depth - 1];
+	const struct site *site = table->list.items[stack->frames[stack->depth - 1]].site;
+	const uint32_t sp = stack->depth - 1 > leaf ? last[-1].base : (uint32_t)start->sp.value;
+
+	if (!site || !last->base || (int32_t)(last->base - sp) < SMALLEST_PAGE)
+		return;
+
+	const struct elf_addr caller = site_only_caller(&table->sites, start->arch, site);
+	const struct vaddr pc = { last->pc + (caller.value - site->for_plugin.address) };
+	if (!caller.value || !could_return_to(stack, pc))
+		return;
+
+	// Of the caller's registers, only the stack pointer is known.
+	const struct frame_slot *slot = stack_user_frame(stack, pc, 0);
+	const struct short_rule rule = slot->rule;
+	if ((rule.flags & (SHORT_VALID | SHORT_CFA_FROM_FP | SHORT_OUTERMOST)) == SHORT_VALID &&
+	    stack_push(stack, slot->id))
+		stack->steps[stack->depth - 1] =
+			(struct trail_step){ pc.value,
+					     last->base + (uint32_t)rule.cfa_offset +
+						     (uint32_t)start->arch->sp_from_cfa,
+					     .into_function = rule.into_function };
+}
+
 enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 			  const struct register_layout *layout, bool is_sampled_here)
 {
@@ -503,5 +537,8 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 	if (is_exact && stack->depth > leaf)
 		show_exact_leaf(stack, leaf, ip);
 	// If the kernel stopped before the dump was full, a larger one would not help.
-	return end == UNWIND_DUMP_EXHAUSTED && !sample->stack_is_full ? UNWIND_NO_DUMP : end;
+	if (end != UNWIND_DUMP_EXHAUSTED || sample->stack_is_full)
+		return end;
+	push_only_caller(&start, stack, leaf);
+	return UNWIND_NO_DUMP;
 }

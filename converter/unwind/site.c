@@ -194,6 +194,7 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 {
 	const struct p2p_arch *arch = query->arch;
 
+	site->binary = query->binary;
 	site->for_plugin = (struct p2p_site){
 		.size = sizeof(struct p2p_site),
 		.flags = query->is_interrupted ? P2P_SITE_INTERRUPTED : 0,
@@ -245,6 +246,29 @@ struct site *site_cache_get(struct site_cache *cache, const struct site_query *q
 	if (added)
 		describe(cache, &key, site);
 	return site;
+}
+
+// The answer is kept at the function's start, since the search is slow.
+struct elf_addr site_only_caller(struct site_cache *cache, const struct p2p_arch *arch,
+				 const struct site *site)
+{
+	const uint16_t into_function = site->short_rule.into_function;
+	const struct site_query query = { arch,
+					  site->binary,
+					  { site->for_plugin.address - into_function },
+					  site->for_plugin.mode,
+					  .is_interrupted = true };
+	const bool can_ask =
+		site->binary && into_function && P2P_HAS(arch, only_caller) && arch->only_caller;
+	struct site *start = can_ask ? site_cache_get(cache, &query) : NULL;
+	uint64_t stated = 0;
+
+	if (!start)
+		return (struct elf_addr){ 0 };
+	if (!start->has_sought_caller && arch->only_caller(&start->for_plugin, &stated))
+		start->only_caller.value = stated;
+	start->has_sought_caller = true;
+	return start->only_caller;
 }
 
 size_t site_cache_memory(const struct site_cache *cache)

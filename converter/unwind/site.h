@@ -25,6 +25,7 @@ struct site_query {
 
 struct site {
 	struct p2p_site for_plugin;
+	struct binary *binary;	 // NULL for code without a file
 	const struct rule *rule; // NULL if nothing is known
 	bool rule_is_from_cfi;
 	struct elf_addr function_start; // if it has CFI
@@ -37,8 +38,9 @@ struct site {
 	bool has_sought_fallback;
 
 	uint8_t clone_result; // the slot that is zero in a new thread, which has no caller; or none
-	bool has_sought_instruction;
+	bool has_sought_instruction, has_sought_caller;
 	struct p2p_instruction instruction;
+	struct elf_addr only_caller; // at a function's start; 0 if there may be several
 };
 
 // A zeroed cache is empty. Not thread-safe.
@@ -56,5 +58,8 @@ const struct rule *site_fallback(struct site_cache *cache, const struct p2p_arch
 bool site_trusts_zero(struct site_cache *cache, const struct p2p_arch *arch, struct site *site);
 // What the instruction at an interrupted site does. Its flow is 0 if that is unknown.
 struct p2p_instruction site_instruction(const struct p2p_arch *arch, struct site *site);
+// The return address of the only call that can lead to the function of `site`, or 0.
+struct elf_addr site_only_caller(struct site_cache *cache, const struct p2p_arch *arch,
+				 const struct site *site);
 size_t site_cache_memory(const struct site_cache *cache);
 void site_cache_release(struct site_cache *cache);

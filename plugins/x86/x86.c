@@ -155,6 +155,7 @@ const struct p2p_arch x86_64_arch = {
 	.find_stub = find_stub_64,
 	.instruction_at = instruction_at_64,
 	.clone_result = clone_result_64,
+	.only_caller = x86_64_only_caller,
 };
 
 const struct p2p_arch i386_arch = {

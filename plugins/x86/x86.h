@@ -29,6 +29,8 @@ enum x86_clone_part {
 enum x86_clone_part x86_clone_part(const struct p2p_arch *arch, const struct p2p_site *site);
 
 uint32_t x86_call_size(const struct p2p_arch *arch, const struct p2p_site *site);
+// Not for i386, which can also name a function by its distance from the GOT.
+bool x86_64_only_caller(const struct p2p_site *site, uint64_t *ret);
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret);
 
 struct x86_stub {
