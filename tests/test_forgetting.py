@@ -217,7 +217,7 @@ def test_code_made_at_run_time_is_named_after_it_has_been_unloaded(tmp_path):
         recording.ksymbol(KERNEL_START, 16, f"bpf_prog_{age}", unregister=True)
         recording.exit(PID)
         let_processes_pass(recording, 2 * AN_AGE)
-    expected = [{(f"bpf_prog_{age}", "lasting"): 1} for age in range(2)]
+    expected = [{(f"bpf_prog_{age}", "lasting", "[truncated stack]"): 1} for age in range(2)]
     assert convert(recording, "--symfs", tmp_path).profile.stacks() == expected[0] | expected[1]
     windows = convert_windows(recording, "5ms", "--symfs", tmp_path)
     assert [each.stacks() for each in windows.profiles] == expected
