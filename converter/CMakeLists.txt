@@ -10,6 +10,6 @@ endfunction()
 
 # A layer may use only those before it. ./dev lint checks that, by this list.
 foreach(layer base perfdata loader binary timeline unwind symbolize events profile formats
-		summing scanning naming reporting convert plugin_check cli)
+		joining summing scanning naming reporting convert plugin_check cli)
 	add_subdirectory(${layer})
 endforeach()

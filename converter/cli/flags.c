@@ -40,13 +40,16 @@ const struct flag flags[] = {
 	FLAG("time", 0, TEXT, selection.time, "START,STOP",
 	     "keep this time span, as perf spells it"),
 	FLAG("event", 'e', JOINED, selection.events, "LIST", "keep these events"),
+	FLAG("no-join", 0, SWITCH, selection.no_join, NULL,
+	     "do not complete cut stacks from other samples"),
 	FLAG("no-kernel", 0, SWITCH, no_kernel, NULL, "leave out kernel frames"),
 	FLAG("max-stack", 0, NUMBER, max_stack, "N", "keep the innermost N frames of each stack",
 	     .limit = MAX_STACK_DEPTH),
 	FLAG("no-inline", 0, SWITCH, no_inline, NULL, "leave out inline frames"),
 
 	FLAG("labels", 0, JOINED, selection.labels, "LIST",
-	     "among process, thread, pid, tid, cpu, cgroup,\ndata_symbol, mem_level, pmu, guest; "
+	     "among process, thread, pid, tid, cpu, cgroup,\ndata_symbol, mem_level, pmu, guest, "
+	     "stack; "
 	     "or none",
 	     .section = "Labels and columns"),
 	FLAG("fields", 0, JOINED, selection.fields, "LIST",

@@ -237,6 +237,7 @@ static void note_contents(struct catalog *catalog, struct warnings *warnings)
 			continue;
 
 		catalog->has_blocked_time |= info->measure == MEASURE_BLOCKED_TIME;
+		catalog->has_dumps |= (type & SAMPLE_STACK_USER) != 0;
 		catalog->has_weights |= (type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT)) != 0;
 		if (type & ~(uint64_t)SAMPLE_KNOWN_FIELDS)
 			warnings_add(warnings, &unknown_sample_fields, "%s", info->name);

@@ -7,7 +7,7 @@
 //     columns     which values of the profile each event adds to
 //     filter      which samples count
 //
-// counters, off_cpu and deferred work out what needs the samples in order.
+// thread_tracker works out what needs the samples in order.
 #pragma once
 
 #include "events/event_name.h"
@@ -45,8 +45,8 @@ struct catalog {
 	struct event_info *events; // by index in the recording
 	size_t event_count;
 	enum switch_source switches;
-	bool lacks_switch_ins;		    // tasks are seen to leave the CPU, but not to return
-	bool has_blocked_time, has_weights; // among the selected events
+	bool lacks_switch_ins; // tasks are seen to leave the CPU, but not to return
+	bool has_blocked_time, has_weights, has_dumps; // among the selected events
 };
 
 typedef INTERNER_OF(const char *) cgroup_paths; // by the id that samples carry

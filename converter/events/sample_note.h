@@ -7,6 +7,7 @@
 
 #include "perfdata/sample.h"
 #include "timeline/moment.h"
+#include "unwind/trail.h"
 
 struct counter_share {
 	uint64_t id;
@@ -27,6 +28,10 @@ struct sample_note {
 	uint64_t cookie;
 	struct span deferred_chain; // owned
 
+	// For a sample that ran past its dump, once it is back from joining/.
+	struct trail trail; // owned; it stands for the dump, which `record` no longer has
+	bool is_joined;	    // the trail is longer than the dump gave
+
 	unsigned waits;
 	bool is_detached;	  // so it belongs to those waits
 	bool is_counted;	  // in an earlier window, so only its off-CPU time is left
@@ -45,11 +50,17 @@ struct note_list {
 
 // Takes the note.
 void note_list_add(struct note_list *list, struct sample_note *note);
+// The list must not be empty.
+struct sample_note *note_list_take(struct note_list *list);
 void note_list_release(struct note_list *list);
 
-// These two give NULL when memory ran out.
+// These three give NULL when memory ran out.
 struct sample_note *sample_note_new(size_t counter_count);
 struct sample_note *sample_note_copy(const struct sample_note *note);
+// A detached note for a sample that has a dump, but without that. `note` may be NULL.
+struct sample_note *sample_note_without_dump(const struct sample_note *note,
+					     const struct record *record,
+					     const struct sample *sample);
 // False when memory ran out.
 MUST_USE bool sample_note_detach(struct sample_note *note, const struct record *record);
 // A detached note goes to `ready` when its last wait ends.

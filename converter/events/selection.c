@@ -11,13 +11,13 @@ enum {
 };
 
 static const char *const label_names[LABEL_FIRST_FIELD] = {
-	"process", "thread",	  "pid",       "tid", "cpu",
-	"cgroup",  "data_symbol", "mem_level", "pmu", "guest",
+	"process",     "thread",    "pid", "tid",   "cpu",   "cgroup",
+	"data_symbol", "mem_level", "pmu", "guest", "stack",
 };
 
 static const unsigned default_labels = 1 << LABEL_PROCESS | 1 << LABEL_THREAD | 1 << LABEL_PID |
 				       1 << LABEL_TID | 1 << LABEL_DATA_SYMBOL | 1 << LABEL_PMU |
-				       1 << LABEL_GUEST;
+				       1 << LABEL_GUEST | 1 << LABEL_STACK;
 
 const char *label_name(enum label_kind kind)
 {
@@ -245,8 +245,8 @@ static struct error *parse_labels(struct selection *selection, const char *text)
 		if (!bit && (words.count > 1 || strcmp(words.items[i], "none") != 0))
 			return error_usage(
 				"--labels: there is no label '%s': choose among process, "
-				"thread, pid, tid, cpu, cgroup, data_symbol, mem_level, pmu "
-				"and guest, or say none",
+				"thread, pid, tid, cpu, cgroup, data_symbol, mem_level, pmu, "
+				"guest and stack, or say none",
 				words.items[i]);
 		selection->labels |= bit;
 	}
@@ -272,6 +272,7 @@ struct error *selection_parse(const struct selection_flags *flags, struct select
 
 	struct arena *arena = &selection->arena;
 	selection->times_are_relative = flags->time && strchr(flags->time, '%');
+	selection->no_join = flags->no_join;
 	TRY(parse_intervals(arena, "--pid", flags->pids, &id_syntax, &selection->pids));
 	TRY(parse_intervals(arena, "--tid", flags->tids, &id_syntax, &selection->tids));
 	TRY(parse_intervals(arena, "--cpu", flags->cpus, &id_syntax, &selection->cpus));

@@ -15,6 +15,7 @@ struct selection_flags {
 	const char *pids, *tids, *comms, *cpus, *time, *events;
 	const char *labels, *fields;
 	const char *sums; // each --sum, joined by commas
+	bool no_join;
 };
 
 // For --fields, and for --sum.
@@ -33,6 +34,7 @@ enum label_kind {
 	LABEL_MEM_LEVEL,
 	LABEL_PMU,
 	LABEL_GUEST,
+	LABEL_STACK,
 	LABEL_FIRST_FIELD, // then one for each of --fields
 };
 
@@ -54,6 +56,7 @@ struct interval_list {
 struct selection {
 	struct interval_list pids, tids, cpus, times;
 	bool times_are_relative;
+	bool no_join;
 	struct string_list comms, events, fields, sums; // whole in `arena`, so never to grow
 	unsigned labels; // a bit for each kind before LABEL_FIRST_FIELD
 	struct arena arena;

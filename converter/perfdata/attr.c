@@ -6,6 +6,7 @@ enum attr_flag {
 	FLAG_EXCLUDE_USER = 4,
 	FLAG_EXCLUDE_KERNEL = 5,
 	FLAG_EXCLUDE_HYPERVISOR = 6,
+	FLAG_FREQUENCY = 10,
 	FLAG_PRECISE_IP = 15, // two bits
 	FLAG_SAMPLE_ID_ALL = 18,
 	FLAG_EXCLUDE_HOST = 19,
@@ -33,6 +34,7 @@ static uint64_t bit_field(uint64_t word, unsigned position, unsigned width, bool
 
 static void set_flags(struct attr *attr, uint64_t word, bool big_endian)
 {
+	attr->has_frequency = bit_field(word, FLAG_FREQUENCY, 1, big_endian);
 	attr->inherit = bit_field(word, FLAG_INHERIT, 1, big_endian);
 	attr->exclude_user = bit_field(word, FLAG_EXCLUDE_USER, 1, big_endian);
 	attr->exclude_kernel = bit_field(word, FLAG_EXCLUDE_KERNEL, 1, big_endian);

@@ -15,6 +15,7 @@ struct attr {
 	uint32_t type;
 	uint64_t config;
 	uint64_t period_or_frequency;
+	bool has_frequency;
 	uint64_t sample_type, read_format, branch_sample_type;
 	uint64_t user_register_mask, interrupt_register_mask;
 	uint64_t breakpoint_address;

@@ -8,6 +8,7 @@ void explain_all(const struct explainer *explainer, struct conversion_report *re
 	explain_records(explainer, report);
 	explain_stacks(explainer, report);
 	explain_binaries(explainer, report);
+	report->joined_samples = statistics->samples.joined;
 	report->events =
 		arena_copy(&report->arena, events->items, events->count * sizeof(*events->items));
 	report->event_count = report->events ? events->count : 0;

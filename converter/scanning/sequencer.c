@@ -120,7 +120,7 @@ static struct error *collect(struct sequencer *sequencer)
 	TRY(dispatcher_drain(&target->dispatcher));
 	thread_tracker_collect(&sequencer->changes.threads, target->timeline);
 	TRY(sum_ready_notes(sequencer));
-	TRY(dispatcher_forget_views(&target->dispatcher));
+	TRY(dispatcher_forget_views(&target->dispatcher, target->timeline));
 	jitdump_set_unmark(&sequencer->changes.mapper.jitdumps);
 	return timeline_collect(target->timeline, horizon);
 }
@@ -218,6 +218,7 @@ struct error *sequencer_finish(struct sequencer *sequencer)
 
 	changes->counts->open_waits = thread_tracker_finish(&changes->threads);
 	TRY(sum_ready_notes(sequencer));
+	TRY(dispatcher_finish_joins(&sequencer->target->dispatcher));
 	return dispatcher_dismiss_workers(&sequencer->target->dispatcher);
 }
 
@@ -227,6 +228,7 @@ struct error *sequencer_close_window(struct sequencer *sequencer, struct tally_l
 
 	thread_tracker_count_sleepers(&changes->threads);
 	TRY(sum_ready_notes(sequencer));
+	TRY(dispatcher_finish_joins(&sequencer->target->dispatcher));
 	changes->counts->deferred_without_chain = changes->threads.chains_never_came;
 	changes->threads.chains_never_came = 0;
 	sequencer->window_has_contents = false;

@@ -31,3 +31,8 @@ static inline uint64_t order_time(const struct sum_context *context, uint64_t ti
 {
 	return context->trusts_times && time != UINT64_MAX ? time : 0;
 }
+
+static inline bool joins_stacks(const struct sum_context *context)
+{
+	return context->catalog.has_dumps && !context->selection->no_join;
+}

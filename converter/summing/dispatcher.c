@@ -14,12 +14,15 @@ enum {
 	TALLY_BUDGET_ONCE_OUTGROWN = 32 << 20,
 	SMALLEST_TALLY_SHARE = 4 << 20,
 	CACHE_BUDGET = 256 << 20, // for frames and unwind rules
+
+	EPOCH_SIZE = 64 << 20, // see joining/joiner.h; 8,000 samples with the usual dump
+	JOINED_NOTES_PER_JOB = 256,
 };
 
 struct job {
 	struct task task;
 	struct dispatcher *dispatcher;
-	uint64_t sequence;
+	uint64_t sequence, epoch;
 	struct chunk chunk;
 	struct note_list notes; // if there are any, the chunk is empty
 };
@@ -30,6 +33,7 @@ void dispatcher_init(struct dispatcher *dispatcher, const struct sum_context *co
 	*dispatcher = (struct dispatcher){ .context = context };
 	pthread_mutex_init(&dispatcher->mutex, NULL);
 	pthread_mutex_init(&dispatcher->common_mutex, NULL);
+	joiner_init(&dispatcher->joiner, pool);
 	task_group_begin(&dispatcher->jobs, pool);
 	dispatcher->jobs.width = MIN(pool_threads(pool), MAX_WORKERS);
 }
@@ -79,6 +83,7 @@ static struct error *run_with_worker(struct job *job)
 		TRY(chunk_load(&job->chunk));
 		TRY(worker_sum_chunk(worker, &job->chunk, job->sequence));
 	}
+	joiner_add(&dispatcher->joiner, worker_take_sightings(worker), job->epoch);
 	if (width == 1) // nothing is held twice
 		return return_worker(dispatcher, &worker);
 
@@ -98,6 +103,7 @@ static void run_job(struct task *task)
 
 	chunk_release(&job->chunk);
 	note_list_release(&job->notes);
+	dispatcher->unfinished_jobs[job->epoch % 2]--;
 	if (!err)
 		return;
 
@@ -114,16 +120,46 @@ static struct error *submit(struct dispatcher *dispatcher, struct job model)
 
 	job->task.run = run_job;
 	job->dispatcher = dispatcher;
+	job->epoch = dispatcher->epoch;
+	dispatcher->unfinished_jobs[job->epoch % 2]++;
+	dispatcher->sequence = job->sequence;
 	task_group_submit(&dispatcher->jobs, &job->task);
 	return NULL;
+}
+
+static struct error *submit_joined(struct dispatcher *dispatcher, struct note_list *joined)
+{
+	while (joined->count) {
+		SCOPED(note_list_release) struct note_list some = { 0 };
+		while (joined->count && some.count < JOINED_NOTES_PER_JOB)
+			note_list_add(&some, note_list_take(joined));
+		TRY(dispatcher_add_notes(dispatcher, &some, dispatcher->sequence));
+	}
+	return NULL;
+}
+
+// The joiner is one epoch behind, so the jobs that it needs are nearly always done.
+static struct error *end_epoch(struct dispatcher *dispatcher)
+{
+	SCOPED(note_list_release) struct note_list joined = { 0 };
+
+	dispatcher->epoch++;
+	dispatcher->epoch_size = 0;
+	if (dispatcher->epoch < 2)
+		return NULL;
+	if (dispatcher->unfinished_jobs[dispatcher->epoch % 2])
+		TRY(dispatcher_drain(dispatcher));
+	TRY(joiner_end_epoch(&dispatcher->joiner, dispatcher->epoch - 2, &joined));
+	return submit_joined(dispatcher, &joined);
 }
 
 struct error *dispatcher_add_chunk(struct dispatcher *dispatcher, struct chunk *chunk,
 				   uint64_t sequence)
 {
+	dispatcher->epoch_size += chunk->bytes.size;
 	TRY(submit(dispatcher, (struct job){ .sequence = sequence, .chunk = *chunk }));
 	*chunk = (struct chunk){ 0 };
-	return NULL;
+	return dispatcher->epoch_size >= EPOCH_SIZE ? end_epoch(dispatcher) : NULL;
 }
 
 struct error *dispatcher_add_notes(struct dispatcher *dispatcher, struct note_list *notes,
@@ -155,9 +191,19 @@ struct error *dispatcher_drain(struct dispatcher *dispatcher)
 	return wait_for_jobs(dispatcher, 0);
 }
 
-struct error *dispatcher_forget_views(struct dispatcher *dispatcher)
+struct error *dispatcher_finish_joins(struct dispatcher *dispatcher)
+{
+	SCOPED(note_list_release) struct note_list joined = { 0 };
+
+	TRY(dispatcher_drain(dispatcher));
+	TRY(joiner_flush(&dispatcher->joiner, &joined));
+	return submit_joined(dispatcher, &joined);
+}
+
+struct error *dispatcher_forget_views(struct dispatcher *dispatcher, struct timeline *timeline)
 {
 	TRY(dispatcher_drain(dispatcher));
+	joiner_keep(&dispatcher->joiner, timeline);
 	for (size_t i = 0; i < dispatcher->idle.count; i++)
 		worker_forget_views(dispatcher->idle.items[i]);
 	return NULL;
@@ -210,6 +256,7 @@ void dispatcher_release(struct dispatcher *dispatcher)
 	error_free(dispatcher_drain(dispatcher));
 	free_workers(dispatcher);
 	free(dispatcher->idle.items);
+	joiner_release(&dispatcher->joiner);
 	tally_free(dispatcher->common);
 	tally_list_release(&dispatcher->finished);
 	pthread_mutex_destroy(&dispatcher->common_mutex);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "joining/joiner.h"
 #include "summing/worker.h"
 
 struct worker_list {
@@ -27,6 +28,12 @@ struct dispatcher {
 	pthread_mutex_t common_mutex;
 	struct tally *common; // NULL until a tally has outgrown its share
 	atomic_bool has_common;
+
+	uint64_t sequence; // of the latest job
+	struct joiner joiner;
+	uint64_t epoch;
+	size_t epoch_size;		  // the bytes of its chunks so far
+	atomic_size_t unfinished_jobs[2]; // of even and of odd epochs
 
 	struct tally_list finished;
 };
@@ -48,8 +55,11 @@ MUST_USE struct error *dispatcher_catch_up(struct dispatcher *dispatcher, size_t
 // The same, until none are left. Each function below begins with this.
 MUST_USE struct error *dispatcher_drain(struct dispatcher *dispatcher);
 
+// Sums the samples that wait for later ones to complete their stacks.
+MUST_USE struct error *dispatcher_finish_joins(struct dispatcher *dispatcher);
 // The timeline is about to be collected.
-MUST_USE struct error *dispatcher_forget_views(struct dispatcher *dispatcher);
+MUST_USE struct error *dispatcher_forget_views(struct dispatcher *dispatcher,
+					       struct timeline *timeline);
 // Frees the workers, and keeps their tallies: what they have learned no longer holds, or will not
 // be needed again.
 MUST_USE struct error *dispatcher_dismiss_workers(struct dispatcher *dispatcher);

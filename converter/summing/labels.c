@@ -116,6 +116,16 @@ static uint32_t extend_set(uint32_t base, const struct draft *draft)
 	return add_set(draft->table, &set, count + draft->count);
 }
 
+uint32_t labels_of_joined(struct label_table *table, const struct sum_context *context,
+			  uint32_t labels)
+{
+	struct raw_label label;
+	struct draft draft = { table, context, 0, &label };
+
+	add_text(&draft, LABEL_STACK, "joined");
+	return draft.count && labels != NO_LABELS ? extend_set(labels, &draft) : labels;
+}
+
 uint32_t labels_of_sample(struct label_table *table, const struct sum_context *context,
 			  uint32_t task_labels, const struct task_view *view,
 			  const struct sample *sample, const struct event_info *info, bool is_own)

@@ -38,6 +38,9 @@ uint32_t labels_of_task(struct label_table *table, const struct sum_context *con
 uint32_t labels_of_sample(struct label_table *table, const struct sum_context *context,
 			  uint32_t task_labels, const struct task_view *view,
 			  const struct sample *sample, const struct event_info *info, bool is_own);
+// Adds the mark of a stack that was completed from other samples.
+uint32_t labels_of_joined(struct label_table *table, const struct sum_context *context,
+			  uint32_t labels);
 // `set` is an entry of another table.
 uint32_t label_table_copy(struct label_table *table, const struct interned *set);
 

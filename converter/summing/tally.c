@@ -7,6 +7,7 @@ void sample_summary_add(struct sample_summary *into, const struct sample_summary
 {
 	interval_include_time(&into->times, other->times.first);
 	interval_include_time(&into->times, other->times.last);
+	into->joined += other->joined;
 	rejects_merge(&into->rejects, &other->rejects);
 	for (size_t state = 0; state < SAMPLE_STATE_COUNT; state++)
 		record_count_merge(&into->damaged[state], &other->damaged[state]);

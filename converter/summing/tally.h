@@ -48,6 +48,7 @@ size_t tally_value_size(const struct sum_context *context);
 // What summing saw of the samples, apart from their stacks. A zeroed one is empty.
 struct sample_summary {
 	struct interval times; // `last` is 0 if they have none
+	uint64_t joined;
 	struct rejects rejects;
 	struct record_count damaged[SAMPLE_STATE_COUNT];
 };

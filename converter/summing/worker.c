@@ -23,8 +23,9 @@ struct worker {
 	const struct sum_context *context;
 	struct unwinder unwinder; // it holds the tally's frames until that is taken
 	struct cached_task tasks[TASK_CACHE_SIZE];
-	struct tally_key *key; // with room for the deepest stack
-	uint64_t sequence;     // of the current job
+	struct tally_key *key;	     // with room for the deepest stack
+	uint64_t sequence;	     // of the current job
+	struct sightings *sightings; // of the current job; may be NULL
 
 	// For the current window.
 	struct tally *tally; // NULL until there is something to sum
@@ -50,6 +51,7 @@ void worker_free(struct worker *worker)
 {
 	unwinder_release(&worker->unwinder);
 	tally_free(worker->tally);
+	sightings_free(worker->sightings);
 	interner_release(&worker->jit_frames.table);
 	free(worker->key);
 	free(worker);
@@ -72,6 +74,11 @@ struct tally *worker_take_tally(struct worker *worker)
 	interner_release(&worker->jit_frames.table);
 	worker_forget_views(worker); // they hold numbers of frames and of labels
 	return TAKE(worker->tally);
+}
+
+struct sightings *worker_take_sightings(struct worker *worker)
+{
+	return TAKE(worker->sightings);
 }
 
 size_t worker_tally_memory(const struct worker *worker)
@@ -113,7 +120,6 @@ static const struct cached_task *admit(struct worker *worker, const struct sampl
 		if (!filter_accepts(&context->filter, &subject, &tally->summary.rejects))
 			return NULL;
 	}
-	interval_include_time(&tally->summary.times, sample->time);
 	return task;
 }
 
@@ -135,11 +141,15 @@ static uint32_t unwind(struct worker *worker, const struct sample *sample,
 	const struct mapped_jitdump *jitdump = view->user.jitdump;
 	struct tally_key *key = worker->key;
 	uint32_t depth;
-	const struct unwind_input input = { sample, view, time,
-					    .deferred = note ? note->deferred_chain
-							     : (struct span){ 0 } };
+	const struct unwind_input input = {
+		sample, view, time, .deferred = note ? note->deferred_chain : (struct span){ 0 },
+		.joined = note && note->trail.count ? &note->trail : NULL
+	};
 	enum unwind_end end = unwinder_run(&worker->unwinder, &input, key->frames, &depth);
+	const struct trail trail = worker->unwinder.trail;
 
+	if (trail.count)
+		trail.steps[trail.count - 1].end = (uint8_t)end;
 	// Then nothing that was asked for is missing.
 	if (context->wanted_depth && depth == context->wanted_depth)
 		end = UNWIND_COMPLETE;
@@ -175,18 +185,22 @@ static void add_count(struct worker *worker, const struct sample *sample,
 {
 	const struct event_info *info = &worker->context->catalog.events[share.event];
 	const bool is_own = share.event == sample->event->index;
-	const bool is_counted = note && note->is_counted;
+	const bool is_counted = note && note->is_counted, is_joined = note && note->is_joined;
 
 	if (!info->is_selected || (is_counted && !is_own))
 		return;
 	worker->key->event = share.event;
 	worker->key->labels = labels_of_sample(&worker->tally->labels, worker->context,
 					       task->labels, &task->view, sample, info, is_own);
+	if (UNLIKELY(is_joined))
+		worker->key->labels = labels_of_joined(&worker->tally->labels, worker->context,
+						       worker->key->labels);
 
 	struct tally_value *value = new_addend(worker, depth);
 	if (!value)
 		return;
 	if (!is_counted) {
+		worker->tally->summary.joined += is_joined;
 		value->count = 1;
 		value->period = share.value;
 	}
@@ -199,6 +213,27 @@ static void add_count(struct worker *worker, const struct sample *sample,
 	if (info->measure == MEASURE_BLOCKED_TIME)
 		value->off_cpu = share.value;
 	add_sums(worker, info, sample, value);
+}
+
+// For the sample that has just been unwound. True if it is cut, and will come back as a note.
+static bool leave_trail(struct worker *worker, const struct record *record,
+			const struct sample *sample, const struct sample_note *note,
+			struct sighting sighting, bool is_wanted)
+{
+	const struct trail trail = worker->unwinder.trail;
+	const bool has_room =
+		worker->key->end != UNWIND_COMPLETE && worker->key->end != UNWIND_TOO_DEEP;
+
+	if (is_wanted && has_room && trail_step_is_cut(&trail.steps[trail.count - 1])) {
+		sighting.cut = sample_note_without_dump(note, record, sample);
+		if (!sighting.cut)
+			return false;
+		sighting.cut->pid = sample->pid;
+		sighting.cut->tid = sample->tid;
+		sighting.cut->moment = sighting.moment;
+	}
+	sightings_add(&worker->sightings, sighting, trail);
+	return sighting.cut;
 }
 
 // `untimed` is the sample's moment, should it have no time of its own.
@@ -214,25 +249,37 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 
 	const struct event_info *info = &context->catalog.events[event->index];
 	const size_t counter_count = note ? note->counter_count : 0;
-	if (!info->is_selected && !counter_count)
+	const bool is_wanted = info->is_selected || counter_count;
+	const bool is_witness =
+		(event->attr.sample_type & SAMPLE_STACK_USER) && joins_stacks(context);
+	if (!is_wanted && !is_witness)
 		return;
 
 	enum sample_state state =
 		sample_parse(event, record, context->recording->big_endian, &sample);
-	if (UNLIKELY(state != SAMPLE_WHOLE) && !(note && note->is_counted))
+	if (UNLIKELY(state != SAMPLE_WHOLE) && is_wanted && !(note && note->is_counted))
 		record_count_add(&worker->tally->summary.damaged[state], record);
 	if (state == SAMPLE_USELESS)
 		return;
 	if (info->measure == MEASURE_BLOCKED_TIME)
 		sample_unwrap_off_cpu(&sample);
 
-	const uint64_t time = order_time(context, sample.time) ?: untimed.time;
-	const struct cached_task *task =
-		admit(worker, &sample, (struct moment){ time, untimed.place });
+	const struct moment moment = { order_time(context, sample.time) ?: untimed.time,
+				       untimed.place };
+	const struct cached_task *task = admit(worker, &sample, moment);
 	if (!task)
 		return;
 
-	const uint32_t depth = unwind(worker, &sample, &task->view, note, time);
+	const uint32_t depth = unwind(worker, &sample, &task->view, note, moment.time);
+	// A sample that is back from joining has no dump.
+	if (is_witness && sample.stack.data && worker->unwinder.trail.count &&
+	    state == SAMPLE_WHOLE && sample.tid != UINT32_MAX &&
+	    leave_trail(worker, record, &sample, note,
+			(struct sighting){ task->view.life, moment, .tid = sample.tid }, is_wanted))
+		return;
+	if (!is_wanted)
+		return;
+	interval_include_time(&worker->tally->summary.times, sample.time);
 	if (!sample.counters.size)
 		add_count(worker, &sample, task, depth,
 			  (struct counter_share){ .event = event->index, .value = sample.period },
@@ -250,7 +297,10 @@ static void add_bare_wait(struct worker *worker, const struct sample_note *note)
 		.pid = note->pid, .tid = note->tid, .cpu = note->cpu, .time = note->moment.time
 	};
 	const struct cached_task *task = admit(worker, &sample, note->moment);
-	if (!task || tally_is_plain(worker->tally))
+	if (!task)
+		return;
+	interval_include_time(&worker->tally->summary.times, sample.time);
+	if (tally_is_plain(worker->tally))
 		return;
 
 	*worker->key = (struct tally_key){

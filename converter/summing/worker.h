@@ -2,6 +2,7 @@
 // from it at the end of each window.
 #pragma once
 
+#include "joining/sightings.h"
 #include "summing/chunk.h"
 #include "summing/tally.h"
 
@@ -18,6 +19,8 @@ MUST_USE struct error *worker_sum_chunk(struct worker *worker, const struct chun
 MUST_USE struct error *worker_sum_notes(struct worker *worker, const struct note_list *notes,
 					uint64_t sequence);
 
+// What the dumps of its last job showed, or NULL.
+struct sightings *worker_take_sightings(struct worker *worker);
 // All that it has summed since the last call, or NULL if that is nothing.
 struct tally *worker_take_tally(struct worker *worker);
 // For when the timeline has been collected.

@@ -1,0 +1,37 @@
+#include "joining/sightings.h"
+
+#include "base/memory.h"
+
+// For a usual chunk, so that its steps need not be moved as they grow.
+enum {
+	FIRST_STEP_CAPACITY = 4096
+};
+
+void sightings_add(struct sightings **sightings, struct sighting sighting, struct trail trail)
+{
+	struct sightings *to = *sightings = *sightings ?: memory_new(1, sizeof(*to));
+
+	sighting.first_step = to ? (uint32_t)to->steps.count : 0;
+	sighting.step_count = trail.count;
+	if (!to ||
+	    !ARRAY_RESERVE(&to->steps, MAX(to->steps.count + trail.count, FIRST_STEP_CAPACITY)) ||
+	    !ARRAY_PUSH(to, sighting)) {
+		sample_note_free(sighting.cut);
+		return;
+	}
+	memcpy(to->steps.items + to->steps.count, trail.steps, trail.count * sizeof(*trail.steps));
+	to->steps.count += trail.count;
+	to->cut_count += sighting.cut != NULL;
+	to->latest_time = MAX(to->latest_time, sighting.moment.time);
+}
+
+void sightings_free(struct sightings *sightings)
+{
+	if (!sightings)
+		return;
+	for (size_t i = 0; sightings->cut_count && i < sightings->count; i++)
+		sample_note_free(sightings->items[i].cut);
+	free(sightings->items);
+	free(sightings->steps.items);
+	free(sightings);
+}

@@ -1,0 +1,41 @@
+// What the dumps of one job's samples showed. A worker fills it, and then gives it to the joiner.
+#pragma once
+
+#include "events/sample_note.h"
+#include "unwind/stack.h"
+
+struct sighting {
+	uint64_t life; // as in struct task_view
+	struct moment moment;
+	uint32_t tid;
+	uint32_t first_step, step_count;
+	struct sample_note *cut; // owned; the sample, if it waits to be completed
+};
+
+struct sightings {
+	struct sighting *items;
+	size_t count, capacity;
+	struct {
+		struct trail_step *items;
+		size_t count, capacity;
+	} steps;
+	size_t cut_count;
+	uint64_t latest_time;
+
+	// For the joiner.
+	uint64_t epoch;
+	struct sightings *next;
+};
+
+// Makes `*sightings` if it is NULL. Takes `sighting.cut`, and fills in where its steps are. A
+// failure to allocate is counted, and otherwise silent.
+void sightings_add(struct sightings **sightings, struct sighting sighting, struct trail trail);
+void sightings_free(struct sightings *sightings);
+DEFINE_AUTO(sightings_free, struct sightings)
+
+// Whether a trail's last step is one from which another sample might lead on.
+static inline bool trail_step_is_cut(const struct trail_step *step)
+{
+	return step->base && (step->end == UNWIND_DUMP_EXHAUSTED || step->end == UNWIND_NO_DUMP ||
+			      step->end == UNWIND_TOO_DEEP);
+}
