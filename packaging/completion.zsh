@@ -20,10 +20,11 @@ _arguments -s -S \
 	'*'{-C+,--cpu=}'[keep these CPUs]:CPUs:' \
 	'--time=[keep this time span]:start,stop:' \
 	'*'{-e+,--event=}'[keep these events]:events:' \
+	'--no-join[do not complete cut stacks from other samples]' \
 	'--no-kernel[leave out kernel frames]' \
 	'--max-stack=[keep the innermost frames of each stack]:number:' \
 	'--no-inline[leave out inline frames]' \
-	'*--labels=[the labels of samples]:labels:_values -s , label process thread pid tid cpu cgroup data_symbol mem_level pmu guest none' \
+	'*--labels=[the labels of samples]:labels:_values -s , label process thread pid tid cpu cgroup data_symbol mem_level pmu guest stack none' \
 	'*--fields=[make labels of these tracepoint fields]:fields:' \
 	'*--sum=[add a column that totals a tracepoint field]:field:' \
 	'--symfs=[seek every recorded path under this folder]:folder:_files -/' \

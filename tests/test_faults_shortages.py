@@ -19,6 +19,7 @@ import pytest
 from support import BUILD, compile_source, need_x86_64
 from support.batches import DEMO, DEMO_SYMFS, counted
 from support.converter import check_no_crash, clean_environment, is_sanitized
+from support.deep_stacks import Stacks, build_framed_program
 from support.perfdata import (
     DEFAULT_FIELDS,
     KERNEL_START,
@@ -164,6 +165,13 @@ def windows(folder):
     return Command(words, recording.encode("pipe"))
 
 
+def joined_stacks(folder):
+    stacks = Stacks(build_framed_program(folder / "app"))
+    for calls in ("one visit", "one visit" + " walk" * 8, "main", "other visit"):
+        stacks.see(f"root {calls}")
+    return Command([stacks.write(folder / "perf.data")])
+
+
 def check(outcome, right, lesser, resource):
     check_no_crash(outcome.status, outcome.stderr)
     if outcome.status == 0:
@@ -178,7 +186,15 @@ def check(outcome, right, lesser, resource):
     assert outcome.files.items() <= earlier_windows or outcome.files in lesser, outcome.stderr
 
 
-COMMANDS = dwarf_recording, compressed_pipe, tracepoints, merged_batch, debug_files, windows
+COMMANDS = (
+    dwarf_recording,
+    compressed_pipe,
+    tracepoints,
+    merged_batch,
+    debug_files,
+    windows,
+    joined_stacks,
+)
 
 
 @pytest.mark.slow

@@ -8,7 +8,9 @@ from support.converter import clean_environment
 from support.live import need_perf
 from support.oracles import pprof_program
 
-PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("recipes.md", "continuous.md"))
+PAGES = "".join(
+    (ROOT / "docs" / name).read_text() for name in ("recipes.md", "continuous.md", "deep-stacks.md")
+)
 RECIPES = {
     title: (commands, shown)
     for title, commands, shown in re.findall(

@@ -160,13 +160,13 @@ def test_bytes_past_the_valid_part_of_a_dump_are_not_used(program):
     assert dumps.names() == ["leaf", "plain", TRUNCATED]
 
 
-def test_exhausted_dumps_are_reported_with_their_share_and_a_larger_size(program):
+def test_exhausted_dumps_are_reported_with_their_share_and_size(program):
     dumps = Dumps(program, stack_size=8192)
     for _ in range(3):
         dumps.dump("leaf", ["plain"] * 1024)
     for _ in range(22):
         dumps.dump("leaf", ["root"])
-    warning = convert(dumps).warning("--call-graph dwarf,16384")
+    warning = convert(dumps).warning("stack-size=65528")
     assert "12%" in warning and "8 KB" in warning
 
 

@@ -24,6 +24,11 @@ class Location(NamedTuple):
     frames: list[Frame]  # innermost first
 
 
+class Stack(NamedTuple):
+    addresses: tuple[int, ...]  # leaf first
+    is_whole: bool
+
+
 def _varint(data: bytes, at: int = 0) -> tuple[int, int]:
     """The value, and where it ends."""
     value = shift = 0
@@ -96,6 +101,17 @@ class Profile:
             place = strings[binary], address - start + offset
             locations[fields[1]] = Location(address, *place, frames)
         return locations
+
+    def stacks_by_label(self) -> dict[int, Stack]:
+        """For a profile in which each sample has one label, a number of its own."""
+        stacks = {}
+        for sample in self._tables[_SAMPLE]:
+            fields = dict(_fields(sample))
+            stack = [self.locations[key] for key in _VARINT.findall(fields[1])]
+            is_whole = all(frame.function != "[truncated stack]" for frame in stack[-1].frames)
+            addresses = tuple(location.address for location in stack if location.address)
+            stacks[_numbers(fields[3], 3)[0]] = Stack(addresses, is_whole)
+        return stacks
 
     def share(self, wanted: Callable[[Location], bool], among: slice = slice(None)) -> float:
         """Of samples that have a wanted location in that part of their stack, leaf first."""

@@ -51,17 +51,19 @@ static void print_summary(const struct outcome *outcome, const char *input)
 {
 	const struct conversion_report *report = &outcome->report;
 	const struct string_list *outputs = &outcome->outputs;
-	char events[128] = "", more[64] = "";
+	char events[128] = "", joined[64] = "", more[64] = "";
 
 	if (report->event_count == 1)
 		snprintf(events, sizeof(events), " of %s", report->events[0].name);
 	else if (report->event_count)
 		snprintf(events, sizeof(events), " of %zu events", report->event_count);
+	if (report->joined_samples)
+		snprintf(joined, sizeof(joined), ", %" PRIu64 " joined", report->joined_samples);
 	if (outputs->count + outcome->further_outputs > 1)
 		snprintf(more, sizeof(more), " and %zu more",
 			 outputs->count + outcome->further_outputs - 1);
-	console_say("%s: %" PRIu64 " sample%s%s%s%s%s", input, report->samples,
-		    text_plural(report->samples), events, outputs->count ? " -> " : "",
+	console_say("%s: %" PRIu64 " sample%s%s%s%s%s%s", input, report->samples,
+		    text_plural(report->samples), events, joined, outputs->count ? " -> " : "",
 		    outputs->count ? shown_name(outputs->items[0], "standard output") : "", more);
 }
 

@@ -1,36 +1,80 @@
+// Advice for stacks that ran past their dump, and that joining could not complete.
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "reporting/explain.h"
 
 enum {
-	LARGEST_DUMP = 65528
+	// So the second event adds about 40% to a recording with the usual dump.
+	SAMPLES_PER_DEEP_SAMPLE = 20,
+	LOWEST_DEEP_FREQUENCY = 49,
+	REMEDY_SIZE = 320,
 };
 
 static const struct warning_kind small_dump = { .name = "small_stack_dump", .is_advice = true };
 
+static void suggest_deep_event(const struct event_info *info, char remedy[REMEDY_SIZE])
+{
+	const struct attr *attr = info->attr;
+	const char *modifier = attr->exclude_kernel ? "u" : "";
+	uint64_t frequency = attr->has_frequency ? attr->period_or_frequency : 0;
+
+	if (!attr->has_frequency && info->measure == MEASURE_CLOCK && attr->period_or_frequency)
+		frequency = NANOSECONDS_PER_SECOND / attr->period_or_frequency;
+	snprintf(remedy, REMEDY_SIZE,
+		 "add a slow event with the largest dump, whose stacks complete the others: "
+		 "perf record -e %s/%s=%" PRIu64 ",call-graph=dwarf,stack-size=%" PRIu32 "/%s "
+		 "-e cpu-clock/freq=%" PRIu64
+		 ",call-graph=dwarf,stack-size=%d,name=deep/%s COMMAND",
+		 info->measure == MEASURE_CLOCK ? "cpu-clock" : "cycles",
+		 attr->has_frequency ? "freq" : "period", attr->period_or_frequency,
+		 attr->stack_dump_size, modifier,
+		 MAX(frequency / SAMPLES_PER_DEEP_SAMPLE, LOWEST_DEEP_FREQUENCY), LARGEST_DUMP,
+		 modifier);
+}
+
+// Whether the largest dump does little better than the others.
+static bool outgrows_every_dump(const struct statistics *statistics)
+{
+	const struct dump_counts *dumps = &statistics->samples.dumps;
+	const double cut = (double)statistics->stacks.ends[UNWIND_DUMP_EXHAUSTED] /
+			   (double)statistics->stacks.samples;
+
+	return !dumps->first_cut_event ||
+	       (dumps->cut_at_largest &&
+		2 * (double)dumps->cut_at_largest >= cut * (double)dumps->at_largest);
+}
+
 void explain_cut_dumps(const struct explainer *explainer)
 {
-	const struct stack_counts *stacks = &explainer->statistics->stacks;
-	const struct recording *recording = explainer->context->recording;
-	struct warnings *warnings = explainer->warnings;
+	const struct statistics *statistics = explainer->statistics;
+	const struct dump_counts *dumps = &statistics->samples.dumps;
+	const uint64_t count = statistics->stacks.ends[UNWIND_DUMP_EXHAUSTED];
 	char share[SHARE_TEXT_SIZE], size[SHARE_TEXT_SIZE];
-	char remedy[SHARE_TEXT_SIZE] = "frame pointers (-g), as no dump is larger";
-	const uint64_t count = stacks->ends[UNWIND_DUMP_EXHAUSTED];
-	uint32_t dump = 0;
+	char remedy[REMEDY_SIZE] =
+		"as no dump is larger, build with -fno-omit-frame-pointer and record with -g";
+	uint32_t dump = LARGEST_DUMP;
 
 	if (!count)
 		return;
-	for (size_t i = 0; i < recording->events.count; i++)
-		dump = MAX(dump, recording->events.items[i]->attr.stack_dump_size);
+	if (!outgrows_every_dump(statistics)) {
+		const struct event_info *info =
+			&explainer->context->catalog.events[dumps->first_cut_event - 1];
+		const bool is_on_cpu =
+			info->measure == MEASURE_CLOCK || info->measure == MEASURE_CYCLES;
+
+		dump = info->attr->stack_dump_size;
+		// A timer would miss the stacks of a rare event.
+		if (is_on_cpu && !dumps->at_largest && joins_stacks(explainer->context))
+			suggest_deep_event(info, remedy);
+		else
+			snprintf(remedy, sizeof(remedy),
+				 "record that event with --call-graph dwarf,%d", LARGEST_DUMP);
+	}
 	snprintf(size, sizeof(size), dump % 1024 ? "%u-byte" : "%u KB",
 		 dump % 1024 ? dump : dump / 1024);
-	if (dump < LARGEST_DUMP)
-		snprintf(remedy, sizeof(remedy), "--call-graph dwarf,%u",
-			 MIN(MAX(2 * dump, 1024), LARGEST_DUMP));
-	warnings_add(warnings, &small_dump,
-		     "%s ran past the %s dump: record with %s (%" PRIu64 " of %" PRIu64
-		     " were cut)",
-		     share_of_stacks(count, stacks->samples, share), size, remedy, count,
-		     stacks->samples);
+	warnings_add(explainer->warnings, &small_dump,
+		     "%s (%" PRIu64 " of %" PRIu64 ") ran past the %s dump: %s",
+		     share_of_stacks(count, statistics->stacks.samples, share), count,
+		     statistics->stacks.samples, size, remedy);
 }

@@ -8,6 +8,9 @@ void sample_summary_add(struct sample_summary *into, const struct sample_summary
 	interval_include_time(&into->times, other->times.first);
 	interval_include_time(&into->times, other->times.last);
 	into->joined += other->joined;
+	into->dumps.at_largest += other->dumps.at_largest;
+	into->dumps.cut_at_largest += other->dumps.cut_at_largest;
+	dump_counts_note_cut_event(&into->dumps, other->dumps.first_cut_event);
 	rejects_merge(&into->rejects, &other->rejects);
 	for (size_t state = 0; state < SAMPLE_STATE_COUNT; state++)
 		record_count_merge(&into->damaged[state], &other->damaged[state]);

@@ -45,10 +45,26 @@ enum {
 
 size_t tally_value_size(const struct sum_context *context);
 
+enum {
+	LARGEST_DUMP = 65528 // that perf allows
+};
+
+// For the advice on stacks that ran past their dump.
+struct dump_counts {
+	uint64_t at_largest, cut_at_largest; // samples of events with the largest dump
+	uint32_t first_cut_event;	     // among the other events: its index plus 1, or 0
+};
+
+static inline void dump_counts_note_cut_event(struct dump_counts *counts, uint32_t index_plus_1)
+{
+	counts->first_cut_event = MIN(counts->first_cut_event - 1, index_plus_1 - 1) + 1; // 0 wraps
+}
+
 // What summing saw of the samples, apart from their stacks. A zeroed one is empty.
 struct sample_summary {
 	struct interval times; // `last` is 0 if they have none
 	uint64_t joined;
+	struct dump_counts dumps;
 	struct rejects rejects;
 	struct record_count damaged[SAMPLE_STATE_COUNT];
 };

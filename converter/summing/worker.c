@@ -236,6 +236,19 @@ static bool leave_trail(struct worker *worker, const struct record *record,
 	return sighting.cut;
 }
 
+static void count_dump(struct worker *worker, const struct event *event, bool is_wanted)
+{
+	struct dump_counts *counts = &worker->tally->summary.dumps;
+	const bool is_cut = worker->key->end == UNWIND_DUMP_EXHAUSTED;
+
+	if (event->attr.stack_dump_size >= LARGEST_DUMP) {
+		counts->at_largest++;
+		counts->cut_at_largest += is_cut;
+	} else if (is_cut && is_wanted) {
+		dump_counts_note_cut_event(counts, event->index + 1);
+	}
+}
+
 // `untimed` is the sample's moment, should it have no time of its own.
 static void add_sample(struct worker *worker, const struct record *record, struct moment untimed,
 		       const struct sample_note *note)
@@ -277,6 +290,8 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 	    leave_trail(worker, record, &sample, note,
 			(struct sighting){ task->view.life, moment, .tid = sample.tid }, is_wanted))
 		return;
+	if (event->attr.stack_dump_size)
+		count_dump(worker, event, is_wanted);
 	if (!is_wanted)
 		return;
 	interval_include_time(&worker->tally->summary.times, sample.time);
