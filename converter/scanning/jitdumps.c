@@ -2,8 +2,6 @@
 
 #include <time.h>
 
-#include "timeline/present.h"
-
 // Many processes may map one file, and under several names. A later process with the same pid
 // empties the file and begins again, which makes another generation.
 struct file_key {

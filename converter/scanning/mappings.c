@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "timeline/present.h"
 
 static struct error *map_kernel_code(struct target *target, struct moment moment,
 				     enum object_kind kind, const struct binary_request *request,

@@ -117,6 +117,11 @@ static struct version latest_space(const struct timeline *timeline, uint32_t pid
 	return latest(task ? &task->spaces : NULL);
 }
 
+struct address_space timeline_present_space(const struct timeline *timeline, uint32_t pid)
+{
+	return latest_space(timeline, pid).space;
+}
+
 // These two are called with the mutex held.
 
 static struct task_history *add_task(struct timeline *timeline, uint32_t id)

@@ -77,6 +77,10 @@ void timeline_fork_thread(struct timeline *timeline, struct moment moment, uint3
 // Views do not change: the kernel goes on sampling a task for a while after it records the exit.
 void timeline_exit_thread(struct timeline *timeline, struct moment moment, uint32_t tid);
 
+// What a process has mapped after every change so far. Its trees last until the next change. Unlike
+// a view, this takes no lock and does not keep the process from being collected.
+struct address_space timeline_present_space(const struct timeline *timeline, uint32_t pid);
+
 // The sequence number at which a reader sees every change so far.
 uint64_t timeline_publish(struct timeline *timeline);
 
