@@ -2,10 +2,22 @@
 
 import os
 import re
+import struct
 
 import pytest
-from support import BUILD, Elf, convert, need_tool, recent_go, record, run_tool, source_lines
+from support import (
+    BUILD,
+    Elf,
+    convert,
+    need_tool,
+    need_x86_64,
+    recent_go,
+    record,
+    run_tool,
+    source_lines,
+)
 from support.perfdata import Recording
+from test_unwinding import Dumps
 
 # It imports nothing, so only the runtime has to be compiled.
 SOURCE = """package main
@@ -175,6 +187,39 @@ def test_stack_dumps_unwind_through_compressed_debug_frame(tmp_path, old_program
     # The runtime's own frames lie above leaf when it is preempted.
     hot = {names for names in profile.stacks() if names[0].startswith("main.")}
     assert {names[-5:] for names in hot if "main.leaf" in names} == {tuple(expected)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("symbols", ["symbols", "stripped"])
+@pytest.mark.parametrize("age", ["debian", "recent"])
+def test_stack_dumps_end_where_the_runtime_begins_a_stack(tmp_path, age, symbols):
+    need_x86_64()
+    program, _ = go_build(tmp_path, toolchain(age))
+    twin = Elf(program)
+
+    def symbol_of(name):
+        return name + ".abi0" * (name + ".abi0" in twin.symbols)
+
+    def last_return_in(name):
+        listing = run_tool("objdump", "-dw", f"--disassemble={symbol_of(name)}", program)
+        return int(re.findall(r"\tcall .*\n *(\w+):", listing)[-1], 16)
+
+    returns = {"runtime.goexit": twin.address(symbol_of("runtime.goexit")) + 1}
+    for name in ("mstart", "rt0_go", "mcall", "morestack"):
+        returns[f"runtime.{name}"] = last_return_in(f"runtime.{name}")
+    stale = last_return_in("main.middle")
+    if symbols == "stripped":
+        run_tool("objcopy", "--strip-all", "--keep-section=.*debug_frame", program)
+        assert ".symtab" not in Elf(program).sections
+
+    def names(function, words):
+        found = Dumps(program).dump(twin.address(function), words).names()
+        return [name.removesuffix(".abi0") for name in found]
+
+    for name, address in returns.items():
+        assert names("main.leaf", [address, *[stale] * 8]) == ["main.leaf", name]
+    # It has not changed stacks yet.
+    assert names("runtime.mcall", [stale])[:2] == ["runtime.mcall", "main.middle"]
 
 
 @pytest.mark.slow

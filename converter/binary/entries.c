@@ -2,15 +2,13 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/elf_notes.h"
 #include "binary/elf_symbols.h"
+#include "binary/go_module.h"
 #include "binary/symbols.h"
 
-// These bound the work that a crafted file can cause.
+// Bounds the work that a crafted file can cause.
 enum {
-	MAX_SEGMENTS_SEARCHED = 32,
-	MAX_NOTES_SEARCHED = 16,
-	MAX_NAME_SEARCHED = 4096,
+	MAX_NAME_SEARCHED = 4096
 };
 
 // What a binary is. A name such as "start" means something only in the right one.
@@ -137,29 +135,6 @@ static const struct {
 	{ "_R", "6Thread3new12thread_start" },
 };
 
-bool binary_has_go(const struct binary *bin)
-{
-	struct elf_file *file = binary_files(bin)->in_role[ROLE_CODE];
-	struct elf_note note;
-
-	if (elf_file_section(file, ".gopclntab") || elf_file_section(file, ".go.buildinfo"))
-		return true;
-	// Without section headers, the linker's note remains.
-	for (size_t i = 0; i < MIN(file->segment_count, MAX_SEGMENTS_SEARCHED); i++) {
-		if (file->segments[i].type != PT_NOTE)
-			continue;
-
-		struct cursor in =
-			cursor_over(elf_segment_bytes(file, &file->segments[i]), file->big_endian);
-		for (unsigned seen = 0; seen < MAX_NOTES_SEARCHED && elf_note_next(&in, &note);
-		     seen++) {
-			if (elf_note_is_from(&note, "Go"))
-				return true;
-		}
-	}
-	return false;
-}
-
 // A name may go on with a version, or with what a compiler adds for a part or a copy.
 static bool is_named(const char *name, const char *wanted)
 {
@@ -283,4 +258,30 @@ enum entry_kind binary_entry_kind(struct binary *bin, struct elf_addr address, b
 	if (info->is_program && info->entry.value - symbol->address.value < symbol->size)
 		return ENTRY_ALWAYS;
 	return is_mangled_entry(symbol->name) ? ENTRY_ALWAYS : ENTRY_NONE;
+}
+
+bool binary_begins_go_stack(struct binary *bin, struct elf_addr address, bool is_interrupted)
+{
+	static const struct {
+		const char *name;
+		bool only_as_caller; // it starts on one stack, and calls out from another
+	} roots[] = {
+		{ "runtime.goexit", false },   { "runtime.rt0_go", false },
+		{ "runtime.mstart", false },   { "runtime.mcall", true },
+		{ "runtime.morestack", true }, { "runtime.clone", true },
+	};
+	const struct go_module *module = binary_go_module(bin);
+	if (!module)
+		return false;
+
+	const struct span name = go_module_function_name(module, address);
+	const struct symbol *symbol = module->is_usable ? NULL : binary_function_at(bin, address);
+	for (size_t i = 0; i < COUNT_OF(roots); i++) {
+		const size_t size = strlen(roots[i].name) + 1;
+
+		if (symbol ? is_named(symbol->name, roots[i].name)
+			   : name.size >= size && !memcmp(name.data, roots[i].name, size))
+			return !is_interrupted || !roots[i].only_as_caller;
+	}
+	return false;
 }

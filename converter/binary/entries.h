@@ -14,5 +14,5 @@ enum entry_kind {
 // `is_called` is false for a return address that no call precedes.
 enum entry_kind binary_entry_kind(struct binary *bin, struct elf_addr address, bool is_called);
 
-// Whether Go's toolchain made some of its code.
-bool binary_has_go(const struct binary *bin);
+// Whether a frame there is the first on one of Go's stacks. This needs no symbols.
+bool binary_begins_go_stack(struct binary *bin, struct elf_addr address, bool is_interrupted);

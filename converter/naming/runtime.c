@@ -1,7 +1,7 @@
 #include "naming/runtime.h"
 
 #include "base/text.h"
-#include "binary/entries.h"
+#include "binary/go_module.h"
 
 enum runtime runtime_of_path(const char *path)
 {

@@ -4,11 +4,7 @@
 #include "base/memory.h"
 #include "symbolize/names.h"
 
-#define MAGIC_GO_1_18 0xfffffff0U
-#define MAGIC_GO_1_20 0xfffffff1U
-
 enum {
-	INDEX_ENTRY_SIZE = 8,	  // a function's offset in the text, and its record's in the table
 	PCDATA_INLINE_INDEX = 2,  // the runtime calls it _PCDATA_InlTreeIndex
 	FUNCDATA_INLINE_TREE = 3, // and this _FUNCDATA_InlTree
 	// Functions may share their tables of runs, so more may be read than the file holds.
@@ -44,62 +40,6 @@ struct inlined_call {
 	uint32_t name, start_line;
 	uint32_t call_offset; // of an instruction that has the file and line of the call
 };
-
-static struct span read_part(struct cursor *in, struct span bytes, unsigned word_size)
-{
-	struct cursor part = cursor_at(bytes, cursor_unsigned(in, word_size), false);
-
-	if (part.overrun)
-		cursor_fail(in);
-	return cursor_span(&part, part.left);
-}
-
-bool go_table_parse(struct span bytes, bool big_endian, struct go_table *ret)
-{
-	struct cursor in = cursor_over(bytes, big_endian);
-	uint32_t magic = cursor_u32(&in);
-	uint16_t padding = cursor_u16(&in);
-
-	*ret = (struct go_table){ .big_endian = big_endian,
-				  .has_start_lines = magic == MAGIC_GO_1_20 };
-	ret->pc_unit = cursor_u8(&in);
-	ret->word_size = cursor_u8(&in);
-	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || padding || !ret->pc_unit ||
-	    (ret->word_size != 4 && ret->word_size != 8))
-		return false;
-
-	uint64_t count = cursor_unsigned(&in, ret->word_size);
-	cursor_skip(&in, ret->word_size); // number of files
-	ret->function_count = (uint32_t)count;
-	ret->text_start.value = cursor_unsigned(&in, ret->word_size);
-	ret->names = read_part(&in, bytes, ret->word_size);
-	ret->unit_files = read_part(&in, bytes, ret->word_size);
-	ret->files = read_part(&in, bytes, ret->word_size);
-	ret->values = read_part(&in, bytes, ret->word_size);
-	ret->functions = read_part(&in, bytes, ret->word_size);
-	// The index ends with the end of the last function.
-	return !in.overrun && count && count < UINT32_MAX &&
-	       span_holds(ret->functions, count * INDEX_ENTRY_SIZE, 4);
-}
-
-static uint32_t function_start(const struct go_table *table, size_t index)
-{
-	return load_u32(table->functions.data + index * INDEX_ENTRY_SIZE, table->big_endian);
-}
-
-uint32_t go_table_first_offset(const struct go_table *table)
-{
-	return function_start(table, 0);
-}
-
-static bool find_function(const struct go_table *table, uint64_t offset, size_t *ret)
-{
-	size_t before =
-		BISECT(i, (size_t)table->function_count + 1, function_start(table, i) <= offset);
-
-	*ret = before - 1;
-	return before && before <= table->function_count;
-}
 
 // Pairs of varints: a zigzag change of the value, which starts at -1, and a number of pc units. A
 // change of 0 ends the table, except as the first. An offset of 0 means no table. See step() in
@@ -153,8 +93,8 @@ static bool decode_function(struct function *function, size_t index)
 	uint32_t record = item_or(table->functions, 2 * index + 1, big_endian, 0);
 	struct cursor in = cursor_at(table->functions, record, big_endian);
 
-	function->start = function_start(table, index);
-	function->size = function_start(table, index + 1) - function->start;
+	function->start = go_table_function_start(table, index);
+	function->size = go_table_function_start(table, index + 1) - function->start;
 	uint32_t start = cursor_u32(&in);
 	function->name = cursor_u32(&in);
 	cursor_skip(&in, 12); // argument size, deferreturn, stack pointer table
@@ -293,7 +233,7 @@ void go_table_answer(const struct go_table *table, struct elf_addr text, struct 
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t offset = queries[i].address - text.value;
-		if (queries[i].frame_count || !find_function(table, offset, &index))
+		if (queries[i].frame_count || !go_table_find(table, offset, &index))
 			continue;
 
 		if (index != decoded)

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "binary/entries.h"
+#include "binary/go_module.h"
 
 enum frame_role {
 	FRAME_UNSTUDIED,

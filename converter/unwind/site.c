@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "binary/entries.h"
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
 
@@ -43,6 +44,8 @@ static const struct p2p_image no_image = {
 	.section = no_section,
 	.function_at = no_function,
 };
+
+static const struct rule outermost = { .return_address.kind = PLACE_UNDEFINED };
 
 static const struct rule *keep_rule(struct site_cache *cache, const struct rule *rule)
 {
@@ -154,7 +157,6 @@ static void find_call(const struct site_query *query, struct site *site)
 static const struct rule *rule_of_entry_code(struct site_cache *cache,
 					     const struct site_query *query)
 {
-	static const struct rule outermost = { .return_address.kind = PLACE_UNDEFINED };
 	const uint64_t mode_mask = query->arch->mode_mask;
 	uint64_t entry = query->binary ? binary_info(query->binary)->entry.value & ~mode_mask : 0;
 	struct p2p_symbol function;
@@ -169,6 +171,16 @@ static const struct rule *rule_of_entry_code(struct site_cache *cache,
 	    function.address > entry && function.type == STT_FUNC)
 		return NULL;
 	return keep_rule(cache, &outermost);
+}
+
+// Go's CFI claims a caller for these too, and would find whatever was left on the stack. The byte
+// before a pointer to some other function may be a root's, so both sides must agree.
+static bool is_go_root(const struct site_query *query)
+{
+	return query->binary &&
+	       binary_begins_go_stack(query->binary, address_inside(query),
+				      query->is_interrupted) &&
+	       binary_begins_go_stack(query->binary, query->address, query->is_interrupted);
 }
 
 static bool starts_function(const struct site_query *query)
@@ -211,7 +223,9 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 	if (!query->is_interrupted && !site->step_back)
 		cfi = read_cfi(cache, query, query->address, site);
 
-	site->rule = ask_plugin(cache, arch, arch->override_rule, site);
+	const bool is_root = is_go_root(query);
+	site->rule = is_root ? keep_rule(cache, &outermost)
+			     : ask_plugin(cache, arch, arch->override_rule, site);
 	site->rule_is_from_cfi = !site->rule && cfi;
 	if (!site->rule)
 		site->rule = cfi ? cfi : rule_of_entry_code(cache, query);
@@ -229,7 +243,7 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 	bool is_trampoline = site->rule && (site->rule->flags & P2P_RULE_SIGNAL);
 	if (is_trampoline)
 		site->step_back = 0;
-	site->could_be_caller = site->step_back || is_trampoline;
+	site->could_be_caller = site->step_back || is_trampoline || is_root;
 	site->is_entered_by_return =
 		!query->is_interrupted && !site->could_be_caller && starts_function(query);
 }

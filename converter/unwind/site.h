@@ -2,10 +2,11 @@
 //
 // A site's rule is the first of these that there is:
 //
-//     1. the plugin's override_rule, for signal trampolines and other places where CFI is wrong
-//     2. CFI from .eh_frame, or else from .debug_frame
-//     3. "outermost", in start-up code without CFI
-//     4. the plugin's fallback_rule, which may be a guess
+//     1. "outermost", where one of Go's stacks begins
+//     2. the plugin's override_rule, for signal trampolines and other places where CFI is wrong
+//     3. CFI from .eh_frame, or else from .debug_frame
+//     4. "outermost", in start-up code without CFI
+//     5. the plugin's fallback_rule, which may be a guess
 //
 // The choice is made for each address, not for each binary: a table may exist and have gaps.
 #pragma once
