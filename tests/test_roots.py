@@ -111,7 +111,7 @@ def test_only_a_new_thread_is_rooted_in_clone(dumps, place, result, expected):
 
 
 def test_a_large_frame_without_cfi_is_blamed_on_the_dump(dumps):
-    assert convert(dumps.dump("large", [1] * 32)).warning("--call-graph dwarf,")
+    assert convert(dumps.dump("large", [1] * 32)).warning("ran past the 256-byte dump")
 
 
 @pytest.mark.parametrize("function", ["private", "shared", "jumped_to", "taken", "listed"])
