@@ -291,6 +291,19 @@ def test_cut_dump_keeps_its_whole_records(tmp_path, lost):
     assert DUMP in run.warning("cut short")
 
 
+@pytest.mark.parametrize(
+    "name, advice",
+    [("stub ReportStubBlock<Unknown>", "PerfMapStubGranularity"), ("last", "cut short")],
+)
+def test_load_that_lacks_some_of_its_code_still_names_all_of_it(tmp_path, name, advice):
+    dump = Dump()
+    dump.load(10, 0, 0x10000, name)
+    found, run = convert_with_dump(tmp_path, dump.data[:-0x8000], (25, 0xFFFF))
+    assert names_of(found) == [name]
+    assert DUMP in run.warning(advice)
+    assert ("damaged" in run.stderr) == (name == "last")
+
+
 @pytest.mark.parametrize("data", [None, b"", b"not a dump" * 10])
 def test_perf_map_stands_in_for_an_unusable_dump(tmp_path, data):
     write_under(tmp_path, f"/tmp/perf-{PID}.map", f"{CODE:x} 10 mapped\n".encode())

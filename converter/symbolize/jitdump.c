@@ -45,6 +45,13 @@ static const struct warning_kind damaged_dump = {
 	.cause = "some JIT code may be unnamed, for a jitdump is damaged",
 };
 
+static const struct warning_kind abandoned_dump = {
+	.name = "abandoned_jitdump",
+	.cause = "most JIT code is unnamed, for .NET stopped writing its jitdump at a block of "
+		 "stubs",
+	.remedy = "record with DOTNET_PerfMapStubGranularity=2",
+};
+
 static const struct warning_kind other_clock = {
 	.name = "jitdump_clock",
 	.cause =
@@ -287,6 +294,28 @@ static bool skip_repeated_tail(struct jitdump *dump)
 	return false;
 }
 
+// A load that lacks only some of its code still gives a name. .NET 10 writes one for its first
+// block of stubs, and nothing after it. Returns whether this is that block.
+static bool parse_last_record(struct parser *parser)
+{
+	const struct jitdump *dump = parser->dump;
+	struct cursor in = cursor_at(dump->bytes, dump->parsed_size, dump->big_endian);
+	const uint32_t kind = cursor_u32(&in), size = cursor_u32(&in);
+	const uint64_t time = cursor_u64(&in);
+	struct cursor rest = in;
+
+	cursor_skip(&rest, 24); // pid, tid, vma, address
+	const uint64_t code_size = cursor_u64(&rest);
+	cursor_skip(&rest, 8); // index
+	const char *name = cursor_string(&rest);
+	// If the sizes disagree, one of them is damaged.
+	if (kind != RECORD_LOAD || rest.overrun || code_size > size ||
+	    size - code_size != RECORD_HEADER_SIZE + in.left - rest.left)
+		return false;
+	parse_record(parser, kind, &in, time);
+	return text_starts_with(name, "stub ReportStubBlock");
+}
+
 static void parse_records(struct parser *parser, struct warnings *warnings)
 {
 	struct jitdump *dump = parser->dump;
@@ -307,6 +336,12 @@ static void parse_records(struct parser *parser, struct warnings *warnings)
 		}
 		if (in.overrun && is_unfinished && dump->may_grow)
 			break;
+		if (in.overrun && dump->history.count < MAX_FUNCTIONS &&
+		    parse_last_record(parser)) {
+			warnings_add(warnings, &abandoned_dump, "%s", dump->path);
+			dump->is_spoiled = true;
+			break;
+		}
 		if (in.overrun || dump->history.count >= MAX_FUNCTIONS) {
 			warnings_add(warnings, &damaged_dump, "%s (%s at offset %zu)", dump->path,
 				     in.overrun ? "cut short" : "past the limit of 2^24 functions",
