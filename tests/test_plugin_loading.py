@@ -145,6 +145,26 @@ OLDER_AND_NEWER = {
     "smaller": with_members(
         ".size = offsetof(struct p2p_arch, repair_chain), .adjust_symbol = (void *)1"
     ),
+    # Where version 2 has its hooks, this has something else.
+    "followed": {
+        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[3]; } arch = { {",
+        LAST_MEMBER: f"{LAST_MEMBER} }}, {{ 1, 2, 3 }}",
+        "&arch :": "&arch.known :",
+    },
+    # Reading anything past its end would fault.
+    "at-the-end-of-memory": {
+        DESCRIPTOR: f"""#include <sys/mman.h>
+            static const struct p2p_arch *before_a_hole(const struct p2p_arch *arch)
+            {{
+                char *pages = mmap(0, 2 << 16, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                struct p2p_arch *copy = (struct p2p_arch *)(pages + (1 << 16)) - 1;
+                *copy = *arch;
+                return mprotect(copy + 1, 1 << 16, PROT_NONE) ? 0 : copy;
+            }}
+            {DESCRIPTOR}""",
+        "&arch :": "before_a_hole(&arch) :",
+    },
     "larger": {
         # Version 2 has three more hooks, and the rest is from the future.
         DESCRIPTOR: "static const struct { struct p2p_arch known; long more[7]; } arch = { {",
@@ -163,6 +183,10 @@ def test_plugin_built_against_version_1_still_works(kind, tmp_path):
 
     assert "replaced by" in line_of(listed("--plugin-dir", tmp_path), "aarch64")
     assert_true_callers(run.profile, ["frameless_leaf", "locals_leaf", "churn_tiny"])
+    checked = run_converter("--check-plugin", tmp_path / "old.so", BINARY).stdout.decode()
+    assert not {"instruction_at", "clone_result", "only_caller"} & {
+        *line_of(checked, "hooks:").split()
+    }
 
 
 GOOD_RULE = "r->cfa = (struct p2p_value){ P2P_IS, 31, 0 }; r->return_address = r->cfa;"
@@ -181,6 +205,22 @@ WILD_ANSWERS = {
         """bool wild(const struct p2p_image *i, uint64_t a, struct p2p_stub *r)
         { r->kind = 7; r->target = -1; return true; }""",
         "find_stub",
+    ),
+    "instruction": (
+        "instruction_at",
+        """bool wild(const struct p2p_site *s, struct p2p_instruction *r)
+        { r->flow = 9; r->size = 4; return true; }""",
+        "instruction_at",
+    ),
+    "clone": (
+        "clone_result",
+        "bool wild(const struct p2p_site *s, uint16_t *r) { *r = 5000; return true; }",
+        "clone_result",
+    ),
+    "caller": (
+        "only_caller",
+        "bool wild(const struct p2p_site *s, uint64_t *r) { *r = -8; return true; }",
+        "only_caller",
     ),
     "chain": ("repair_chain", "uint32_t wild(const struct p2p_chain *c) { return -1; }", None),
 }

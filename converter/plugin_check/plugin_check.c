@@ -84,6 +84,9 @@ static void print_counts(const struct trial *trial, FILE *out)
 		{ FOUND_ROW, "rows of CFI" },
 		{ FOUND_CALL, "possible return addresses" },
 		{ FOUND_STUB, "addresses in stubs" },
+		{ FOUND_INSTRUCTION, "places where instruction_at answers" },
+		{ FOUND_CLONE, "places where clone_result answers" },
+		{ FOUND_ONLY_CALLER, "of the first functions where only_caller answers" },
 		{ FOUND_OVERRIDE, "places where override_rule answers" },
 		{ FOUND_FALLBACK_COMPARABLE, "rows where fallback_rule can be compared with CFI" },
 		{ FOUND_FALLBACK_DIFFERENT, "of them with another CFA" },
@@ -127,6 +130,9 @@ static unsigned print_faults(const struct trial *trial, const struct p2p_arch *a
 		{ FOUND_BAD_RULE, 0, "a rule names an unlisted register, or is out of range" },
 		{ FOUND_BAD_STUB, 0,
 		  "find_stub gives an unknown kind, or a slot outside the binary" },
+		{ FOUND_BAD_INSTRUCTION, 0, "instruction_at gives a flow or a size out of range" },
+		{ FOUND_BAD_CLONE, 0, "clone_result names an unlisted register" },
+		{ FOUND_BAD_ONLY_CALLER, 0, "only_caller gives an address outside the code" },
 	};
 	unsigned count = 0;
 

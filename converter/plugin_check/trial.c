@@ -3,12 +3,15 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "loader/descriptor.h"
 #include "symbolize/stubs.h"
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
+#include "unwind/site.h"
 
 enum {
-	MAX_TRIAL_CODE_SIZE = 4 << 20 // of each section: enough to show any fault of a kind
+	MAX_TRIAL_CODE_SIZE = 4 << 20, // of each section: enough to show any fault of a kind
+	MAX_CALLER_SEARCHES = 64,      // each may read the whole binary
 };
 
 struct visit {
@@ -16,6 +19,7 @@ struct visit {
 	struct binary *binary;
 	const struct p2p_arch *arch;
 	struct p2p_site site;
+	unsigned caller_searches;
 	bool has_cfi_rule;
 	struct p2p_rule cfi_rule;
 };
@@ -126,6 +130,36 @@ static void try_stub(const struct visit *visit)
 		trial->stub_name = frame.name;
 }
 
+static void try_instruction(const struct visit *visit)
+{
+	const struct p2p_arch *arch = visit->arch;
+	const uint64_t address = visit->site.address;
+	struct p2p_instruction stated = { 0 };
+	uint16_t result = P2P_NONE;
+
+	if (arch->instruction_at && arch->instruction_at(&visit->site, &stated))
+		note(visit,
+		     instruction_is_valid(stated) ? FOUND_INSTRUCTION : FOUND_BAD_INSTRUCTION,
+		     address);
+	if (arch->clone_result && arch->clone_result(&visit->site, &result))
+		note(visit, descriptor_register(arch, result) ? FOUND_CLONE : FOUND_BAD_CLONE,
+		     address);
+}
+
+static void try_only_caller(struct visit *visit)
+{
+	const struct p2p_arch *arch = visit->arch;
+	uint64_t caller = 0;
+
+	if (!arch->only_caller || visit->caller_searches++ >= MAX_CALLER_SEARCHES ||
+	    !arch->only_caller(&visit->site, &caller))
+		return;
+
+	const struct elf_addr inside = { caller - 1 };
+	const bool is_code = binary_segment_kind(visit->binary, inside) == SEGMENT_CODE;
+	note(visit, is_code ? FOUND_ONLY_CALLER : FOUND_BAD_ONLY_CALLER, visit->site.address);
+}
+
 // Takes the instruction-sized place that was just visited for the end of a call.
 static void try_call(struct visit *visit)
 {
@@ -159,14 +193,17 @@ static void try_address(struct visit *visit, uint64_t address)
 		.image = binary_image(visit->binary),
 		.address = address,
 	};
-	if (read_cfi(visit) && visit->has_cfi_rule)
+	if (read_cfi(visit) && visit->has_cfi_rule) {
 		try_entry(visit);
+		try_only_caller(visit);
+	}
 
 	// Only where a row starts is an instruction known to start.
 	if ((visit->site.flags & P2P_SITE_HAS_CFI) && visit->site.known_start == address) {
 		note(visit, FOUND_ROW, address);
 		try_rules(visit);
 	}
+	try_instruction(visit);
 	try_stub(visit);
 	try_call(visit);
 }

@@ -97,7 +97,7 @@ struct p2p_instruction site_instruction(const struct p2p_arch *arch, struct site
 
 	if (!site->has_sought_instruction && P2P_HAS(arch, instruction_at) &&
 	    arch->instruction_at && arch->instruction_at(&site->for_plugin, &stated) &&
-	    stated.flow <= P2P_FLOW_RETURN && stated.size && stated.size <= P2P_MAX_CALL_SIZE)
+	    instruction_is_valid(stated))
 		site->instruction = stated;
 	site->has_sought_instruction = true;
 	return site->instruction;

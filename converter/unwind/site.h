@@ -50,6 +50,12 @@ struct site_cache {
 	struct interner rules;		// each distinct rule, which many sites share
 };
 
+static inline bool instruction_is_valid(struct p2p_instruction stated)
+{
+	return stated.flow >= P2P_FLOW_NEXT && stated.flow <= P2P_FLOW_RETURN && stated.size &&
+	       stated.size <= P2P_MAX_CALL_SIZE;
+}
+
 // NULL when memory ran out.
 struct site *site_cache_get(struct site_cache *cache, const struct site_query *query);
 // The plugin's rule for when the site's CFI needs a register that has been lost, or NULL.

@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 #include "harness.h"
+#include "loader/descriptor.h"
+#include "unwind/site.h"
 
 enum {
 	CHOICE_IMAGE_FLAGS = P2P_IMAGE_BIG_ENDIAN | P2P_IMAGE_VDSO,
@@ -82,6 +84,9 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 {
 	struct p2p_rule override = { 0 }, fallback = { 0 };
 	struct p2p_stub stub = { 0 };
+	struct p2p_instruction instruction = { 0 };
+	uint16_t result = P2P_NONE;
+	uint64_t caller = 0;
 
 	if (arch->call_size)
 		REQUIRE(arch->call_size(site) <= P2P_MAX_CALL_SIZE);
@@ -94,6 +99,12 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 		arch->find_stub(site->image, site->address, &stub);
 	if (arch->repair_chain)
 		repair_chain(arch, site, has_rule ? &fallback : NULL, chain_seed);
+	if (arch->instruction_at && arch->instruction_at(site, &instruction))
+		REQUIRE(instruction_is_valid(instruction));
+	if (arch->clone_result && arch->clone_result(site, &result))
+		REQUIRE(descriptor_register(arch, result));
+	if (arch->only_caller)
+		arch->only_caller(site, &caller);
 }
 
 // A copy, so that ASan sees a read on either side.
