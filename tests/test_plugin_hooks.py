@@ -112,6 +112,28 @@ def test_frames_found_from_instructions_are_those_of_the_cfi_at_calls(compiled):
         assert (ours["cfa"], ours["ra"]) == (theirs["cfa"], theirs["ra"])
 
 
+# What `callee` is, and the code after the call to it, in a frame of 32 bytes.
+CALLEES = {
+    "pops an argument": ("ret $4", "add $24, %esp; ret"),
+    "never returns": ("1: jmp 1b", "ret"),
+    "calls one that never returns": ("call 1f; ret; 1: ud2", "ret"),
+    "retpoline": ("call 2f; 1: pause; jmp 1b; 2: mov %eax, (%esp); ret", "add $28, %esp; ret"),
+    "unoptimized": ("call *%eax; nop; ret", "add $28, %esp; ret"),
+}
+
+
+@pytest.mark.parametrize("kind", CALLEES)
+def test_frame_found_from_instructions_allows_for_what_a_callee_does(kind, tmp_path):
+    callee, rest = CALLEES[kind]
+    source = f".text; .p2align 4; callee: {callee}; sub $28, %esp; call callee; {rest}\n"
+    binary = link(tmp_path, "i386", source, "-s")
+
+    (rule,) = binary.ask("return", [binary.calls[-1].return_address])
+
+    # With no way to a return, only the frame pointer is left.
+    assert parse_rule(rule)["cfa"] == ("5+8" if rest == "ret" else "4+32")
+
+
 @pytest.mark.parametrize(
     "target, flags",
     [(target, []) for target in TARGETS]

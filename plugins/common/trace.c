@@ -34,6 +34,7 @@ struct path {
 
 struct trace {
 	const struct trace_machine *machine;
+	const struct p2p_image *image;
 	const struct code *code;
 	uint64_t function_end;	     // 0 if unknown
 	const struct p2p_site *goal; // where a trace from the function's start ends; otherwise NULL
@@ -181,6 +182,13 @@ static void return_from_call(struct trace *trace, uint64_t address)
 	if (address == trace->function_end ||
 	    (machine->is_dead_end && machine->is_dead_end(trace->code, address)))
 		return;
+
+	const int32_t popped =
+		machine->callee_pops
+			? machine->callee_pops(machine->arch, trace->image, trace->code, address)
+			: 0;
+	if (popped == TRACE_NEVER_RETURNS)
+		return;
 	for (unsigned reg = 0; reg < TRACE_REGISTERS; reg++)
 		if (reg != machine->arch->dwarf_sp && !is_preserved(machine, reg))
 			trace_forget(trace, reg);
@@ -189,6 +197,7 @@ static void return_from_call(struct trace *trace, uint64_t address)
 	if (sp.how == P2P_IS && sp.base == machine->arch->dwarf_sp)
 		trace->path.sp_at_call =
 			sp.offset > trace->path.sp_at_call ? sp.offset : trace->path.sp_at_call;
+	trace_add(trace, machine->arch->dwarf_sp, machine->arch->dwarf_sp, popped);
 	trace->path.calls++;
 	trace_fork(trace, address);
 }
@@ -433,6 +442,7 @@ bool trace_rule(const struct trace_machine *machine, const struct p2p_site *site
 		function.size;
 
 	trace.machine = machine;
+	trace.image = site->image;
 	trace.code = code;
 	trace.function_end = has_symbol ? function.address + function.size : 0;
 	begin(&trace, NULL);

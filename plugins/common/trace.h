@@ -29,6 +29,10 @@ enum {
 	TRACE_SCRATCH = 64,   // no machine's register: for values on their way to the pc
 };
 
+enum {
+	TRACE_NEVER_RETURNS = -1
+};
+
 struct trace;
 
 enum trace_flow {
@@ -59,6 +63,10 @@ struct trace_machine {
 	struct trace_step (*step)(struct trace *trace, const struct code *code, uint64_t address);
 	// Optional: whether the code at a return address shows that the call never returns.
 	bool (*is_dead_end)(const struct code *code, uint64_t address);
+	// Optional: how many bytes of arguments the call before a return address removes from the
+	// stack, or TRACE_NEVER_RETURNS.
+	int32_t (*callee_pops)(const struct p2p_arch *arch, const struct p2p_image *image,
+			       const struct code *code, uint64_t address);
 	// Whether a function symbol is where calls enter, with nothing but the return address set
 	// up.
 	bool traces_from_start;

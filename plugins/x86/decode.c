@@ -27,6 +27,18 @@ bool x86_decode(const struct p2p_arch *arch, const struct code *code, uint64_t a
 	return decode(arch, code, address, &ret->info, ret->operands);
 }
 
+bool x86_decode_brief(const struct p2p_arch *arch, const struct code *code, uint64_t address,
+		      ZydisDecodedInstruction *ret)
+{
+	return decode(arch, code, address, ret, NULL);
+}
+
+bool x86_is_trap(ZydisMnemonic mnemonic)
+{
+	return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_INT3 ||
+	       mnemonic == ZYDIS_MNEMONIC_HLT;
+}
+
 unsigned x86_size_at(const struct p2p_arch *arch, const struct code *code, uint64_t address)
 {
 	ZydisDecodedInstruction info;

@@ -109,12 +109,6 @@ static void forget_written(const struct p2p_arch *arch, struct trace *trace,
 	}
 }
 
-static bool is_trap(ZydisMnemonic mnemonic)
-{
-	return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_INT3 ||
-	       mnemonic == ZYDIS_MNEMONIC_HLT;
-}
-
 // The register from which `lea -word(register), sp` just before a return undoes gcc's realignment,
 // or P2P_NONE.
 static unsigned realigned_cfa(const struct p2p_arch *arch, const struct x86_instruction *insn,
@@ -134,7 +128,7 @@ static struct trace_step step(const struct p2p_arch *arch, struct trace *trace,
 {
 	struct x86_instruction insn = { 0 };
 
-	if (!x86_decode(arch, code, address, &insn) || is_trap(insn.info.mnemonic))
+	if (!x86_decode(arch, code, address, &insn) || x86_is_trap(insn.info.mnemonic))
 		return trace_flow(TRACE_STOP, 0, 0);
 
 	const ZydisDecodedOperand *operand = &insn.operands[0];
@@ -188,7 +182,7 @@ static struct trace_step step_32(struct trace *trace, const struct code *code, u
 // Padding, or the start of a function. Other machines lose the link register at a call, which shows
 // when a path has run on into the next function. Here that function's return would look sound, so
 // its start must be recognised.
-static bool is_dead_end(const struct code *code, uint64_t address)
+bool x86_is_dead_end(const struct code *code, uint64_t address)
 {
 	static const struct {
 		uint32_t value;
@@ -253,7 +247,8 @@ bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, st
 		.arch = &x86_64_arch,
 		.preserved = 1 << 3 | 1 << 6 | TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
 		.step = step_64,
-		.is_dead_end = is_dead_end,
+		.is_dead_end = x86_is_dead_end,
+		.callee_pops = x86_callee_pops,
 		.traces_from_start = true,
 		.looks_like_start = looks_like_start,
 	};
@@ -261,7 +256,8 @@ bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, st
 		.arch = &i386_arch,
 		.preserved = 1 << 3 | TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
 		.step = step_32,
-		.is_dead_end = is_dead_end,
+		.is_dead_end = x86_is_dead_end,
+		.callee_pops = x86_callee_pops,
 		.traces_from_start = true,
 	};
 	struct code code;
