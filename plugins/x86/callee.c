@@ -10,9 +10,10 @@ enum {
 	NOP = 0x90,
 	FUNCTION_ALIGNMENT = 16,
 	// A callee that takes more is assumed to return as usual.
-	MAX_STEPS = 256, // at each depth
-	MAX_STARTS = 32, // of paths
-	MAX_DEPTH = 2,	 // reaches abort() by way of two wrappers
+	MAX_STEPS = 256,       // at each depth
+	MAX_STARTS = 32,       // of paths
+	MAX_WRAPPER_PATHS = 1, // following every call of every callee costs too much
+	MAX_DEPTH = 2,	       // reaches abort() by way of two wrappers
 };
 
 struct search {
@@ -79,7 +80,7 @@ static int32_t follow(struct search *search, uint64_t function, unsigned depth)
 				return 0;
 			if (kind == ZYDIS_CATEGORY_CALL &&
 			    (ends_function(search, address) ||
-			     (is_direct && depth < MAX_DEPTH &&
+			     (is_direct && depth < MAX_DEPTH && paths.count <= MAX_WRAPPER_PATHS &&
 			      follow(search, target, depth + 1) == TRACE_NEVER_RETURNS)))
 				break;
 		}
@@ -91,10 +92,15 @@ int32_t x86_callee_pops(const struct p2p_arch *arch, const struct p2p_image *ima
 			const struct code *code, uint64_t address)
 {
 	struct search search = { arch, image, code, { 0 } };
+	struct p2p_symbol function;
 
 	// A path may have jumped to another function, such as the cold part of its own.
 	if (ends_function(&search, address))
 		return TRACE_NEVER_RETURNS;
+	// The search is slow. Where no callee pops, symbols show enough.
+	if (arch->word_size == 8 && image->function_at(image, address - 1, &function) &&
+	    function.size)
+		return 0;
 	if (code_u8(code, address - DIRECT_CALL_SIZE) != DIRECT_CALL)
 		return 0;
 	return follow(&search, displace(address, (int32_t)code_u32(code, address - 4)), 0);
