@@ -5,9 +5,14 @@
 #include "joining/witnesses.h"
 #include "timeline/collect.h"
 
+// Where cut samples are rarer than one in so many, their reach shrinks in proportion.
+enum {
+	SIGHTINGS_PER_CUT = 256
+};
+
 // One life of a thread that has samples to complete.
 struct thread {
-	uint64_t first_cut, last_cut; // their times
+	uint64_t from, until; // the times of those samples, and then of their witnesses
 	struct witness_list witnesses;
 };
 
@@ -81,27 +86,45 @@ static bool find_threads(const struct sightings *batch, thread_table *threads)
 		struct thread *thread = INTERNER_ADD(threads, key, &added);
 		if (!thread)
 			return false;
-		thread->first_cut = added ? time : MIN(thread->first_cut, time);
-		thread->last_cut = MAX(thread->last_cut, time);
+		thread->from = added ? time : MIN(thread->from, time);
+		thread->until = MAX(thread->until, time);
 	}
 	return true;
 }
 
+static void widen_spans(thread_table *threads, uint64_t cut_count, uint64_t sighting_count)
+{
+	const uint64_t reach =
+		cut_count * SIGHTINGS_PER_CUT >= sighting_count
+			? WITNESS_REACH
+			: WITNESS_REACH / sighting_count * cut_count * SIGHTINGS_PER_CUT;
+	for (size_t i = 0; i < threads->count; i++) {
+		struct thread *thread = INTERNER_AT(threads, i);
+		thread->from -= MIN(thread->from, reach);
+		thread->until = saturating_add(thread->until, reach);
+	}
+}
+
 static bool find_witnesses(const struct sightings *batch, bool is_due, thread_table *threads)
 {
+	struct thread *thread = NULL;
+
 	for (const struct sighting *each = batch->items; each < batch->items + batch->count;
 	     each++) {
 		const struct thread_key key = { each->life, each->tid };
 		const uint64_t time = each->moment.time;
-		struct thread *thread = INTERNER_FIND(threads, key);
-		if (!thread || time < thread->first_cut - MIN(thread->first_cut, WITNESS_REACH) ||
-		    time > saturating_add(thread->last_cut, WITNESS_REACH))
+		if (each == batch->items || each[-1].tid != each->tid ||
+		    each[-1].life != each->life)
+			thread = INTERNER_FIND(threads, key);
+		if (!thread || time < thread->from || time > thread->until)
 			continue;
 
 		const struct witness witness = { each->moment,
 						 { batch->steps.items + each->first_step,
 						   each->step_count },
-						 is_due ? each->cut : NULL };
+						 is_due ? each->cut : NULL,
+						 each->dump_size,
+						 each->is_cut };
 		if (!ARRAY_PUSH(&thread->witnesses, witness))
 			return false;
 	}
@@ -132,13 +155,17 @@ static void hand_back(struct sightings *batch, struct note_list *ready)
 static struct error *complete_before(struct joiner *joiner, uint64_t epoch, struct note_list *ready)
 {
 	SCOPED(threads_release) thread_table threads = { 0 };
+	uint64_t cut_count = 0, sighting_count = 0;
 
 	for (const struct sightings *batch = joiner->held; batch; batch = batch->next) {
+		sighting_count += batch->count;
+		cut_count += batch->epoch < epoch ? batch->cut_count : 0;
 		if (batch->epoch < epoch && batch->cut_count && !find_threads(batch, &threads))
 			return error_no_memory();
 	}
 	if (!threads.count)
 		return NULL;
+	widen_spans(&threads, cut_count, sighting_count);
 	for (const struct sightings *batch = joiner->held; batch; batch = batch->next) {
 		if (!find_witnesses(batch, batch->epoch < epoch, &threads))
 			return error_no_memory();

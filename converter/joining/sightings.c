@@ -13,6 +13,7 @@ void sightings_add(struct sightings **sightings, struct sighting sighting, struc
 
 	sighting.first_step = to ? (uint32_t)to->steps.count : 0;
 	sighting.step_count = trail.count;
+	sighting.is_cut = trail_step_is_cut(&trail.steps[trail.count - 1]);
 	if (!to ||
 	    !ARRAY_RESERVE(&to->steps, MAX(to->steps.count + trail.count, FIRST_STEP_CAPACITY)) ||
 	    !ARRAY_PUSH(to, sighting)) {

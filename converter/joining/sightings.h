@@ -7,7 +7,8 @@
 struct sighting {
 	uint64_t life; // as in struct task_view
 	struct moment moment;
-	uint32_t tid;
+	uint32_t tid, dump_size;
+	bool is_cut;
 	uint32_t first_step, step_count;
 	struct sample_note *cut; // owned; the sample, if it waits to be completed
 };
@@ -27,7 +28,7 @@ struct sightings {
 	struct sightings *next;
 };
 
-// Makes `*sightings` if it is NULL. Takes `sighting.cut`, and fills in where its steps are. A
+// Makes `*sightings` if it is NULL. Takes `sighting.cut`, and fills in what the trail tells. A
 // failure to allocate is counted, and otherwise silent.
 void sightings_add(struct sightings **sightings, struct sighting sighting, struct trail trail);
 void sightings_free(struct sightings *sightings);

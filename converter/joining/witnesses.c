@@ -23,6 +23,7 @@
 enum {
 	MAX_JOINED_STEPS = 2048,    // every cut sample of an epoch holds its own at once
 	MAX_UNBROKEN_SAMPLES = 256, // so many in a row prove nothing, and take time to look through
+	SAMPLES_HEARD = 128,	    // on either side
 	CONTEXT_STEPS = 4,
 	NEARBY_SIGHTINGS = 64, // on either side
 	CLOSE_SAMPLES = 64,
@@ -55,6 +56,7 @@ struct function {
 struct slot {
 	struct slot_key key;
 	struct function *function;
+	uint32_t id;
 	uint32_t first, count; // in `sightings`
 	uint64_t last_caller;
 	uint32_t changes; // of its caller, from one sighting to the next
@@ -71,6 +73,7 @@ struct evidence {
 	INTERNER_OF(struct function) functions;
 	INTERNER_OF(struct call) calls;
 	INTERNER_OF(struct slot) slots;
+	struct slot *recent[1024]; // by base
 	struct {
 		struct keyed *items; // slot's id -> witness << 32 | step
 		size_t count, capacity;
@@ -116,34 +119,56 @@ static bool add_call(struct evidence *evidence, const struct slot *slot,
 	return call;
 }
 
+// NULL when memory ran out.
+static struct slot *add_slot(struct evidence *evidence, const struct trail_step *step)
+{
+	const struct slot_key key = slot_of(step);
+	struct slot **recent = &evidence->recent[step->base / 16 % COUNT_OF(evidence->recent)];
+	bool is_new;
+
+	if (*recent && (*recent)->key.function == key.function && (*recent)->key.base == key.base)
+		return *recent;
+
+	struct slot *slot = *recent = INTERNER_ADD(&evidence->slots, key, &is_new);
+	if (is_new)
+		*slot = (struct slot){ key, INTERNER_ADD(&evidence->functions, key.function, NULL),
+				       .id = (uint32_t)evidence->slots.count - 1 };
+	return slot && slot->function ? slot : NULL;
+}
+
 static bool add_sighting(struct evidence *evidence, uint32_t witness, uint32_t index)
 {
 	const struct trail_step *step = &evidence->witnesses[witness].trail.steps[index];
-	const struct slot_key key = slot_of(step);
-	const uint64_t caller = step[1].pc;
-	bool is_new;
-	struct interned *entry = INTERNER_ADD_ENTRY(&evidence->slots, &key, sizeof(key), &is_new);
-	if (!entry)
+	struct slot *slot = add_slot(evidence, step);
+	if (!slot)
 		return false;
 
-	struct slot *slot = INTERNER_VALUE(&evidence->slots, entry);
-	if (is_new)
-		*slot = (struct slot){ key, INTERNER_ADD(&evidence->functions, key.function, NULL),
-				       .last_caller = caller };
-	if (!slot->function ||
-	    ((is_new || slot->last_caller != caller) && !add_call(evidence, slot, step + 1)))
-		return false;
-	slot->changes += slot->last_caller != caller;
-	slot->last_caller = caller;
+	if (!slot->count || slot->last_caller != step[1].pc) {
+		slot->changes += slot->count > 0;
+		slot->last_caller = step[1].pc;
+		if (!add_call(evidence, slot, step + 1))
+			return false;
+	}
 	slot->count++;
 	return ARRAY_PUSH(&evidence->sightings,
-			  (struct keyed){ entry->id, (uint64_t)witness << 32 | index });
+			  (struct keyed){ slot->id, (uint64_t)witness << 32 | index });
 }
 
+// So that a few cut samples cost little, only those around them are heard, and those of an event
+// with a larger dump.
 static bool gather(struct evidence *evidence, size_t witness_count)
 {
-	for (uint32_t i = 0; i < witness_count; i++) {
-		for (uint32_t step = 0; step + 1 < evidence->witnesses[i].trail.count; step++) {
+	const struct witness *witnesses = evidence->witnesses;
+	uint32_t smallest_dump = UINT32_MAX, heard_until = 0;
+
+	for (uint32_t i = 0; i < witness_count; i++)
+		smallest_dump = MIN(smallest_dump, witnesses[i].dump_size);
+	for (uint32_t i = 0, ahead = 0; i < witness_count; i++) {
+		for (; ahead < MIN(i + SAMPLES_HEARD, witness_count); ahead++)
+			heard_until = witnesses[ahead].is_cut ? ahead + SAMPLES_HEARD : heard_until;
+		if (i >= heard_until && witnesses[i].dump_size == smallest_dump)
+			continue;
+		for (uint32_t step = 0; step + 1 < witnesses[i].trail.count; step++) {
 			if (!add_sighting(evidence, i, step))
 				return false;
 		}
@@ -168,7 +193,7 @@ static bool is_break(const struct witness *witness, const struct slot *slot)
 {
 	const struct trail_step *last = &witness->trail.steps[witness->trail.count - 1];
 
-	if (!trail_step_is_cut(last))
+	if (!witness->is_cut)
 		return true;
 	return last->base == slot->key.base ? slot_of(last).function != slot->key.function
 					    : is_above(last->base, (uint32_t)slot->key.base);

@@ -11,6 +11,8 @@ struct witness {
 	struct moment moment;
 	struct trail trail;
 	struct sample_note *cut; // if it is to be completed
+	uint32_t dump_size;	 // of its event
+	bool is_cut;
 };
 
 // Of one life of one thread, in any order.

@@ -288,7 +288,9 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 	if (is_witness && sample.stack.data && worker->unwinder.trail.count &&
 	    state == SAMPLE_WHOLE && sample.tid != UINT32_MAX &&
 	    leave_trail(worker, record, &sample, note,
-			(struct sighting){ task->view.life, moment, .tid = sample.tid }, is_wanted))
+			(struct sighting){ task->view.life, moment, .tid = sample.tid,
+					   .dump_size = event->attr.stack_dump_size },
+			is_wanted))
 		return;
 	if (event->attr.stack_dump_size)
 		count_dump(worker, event, is_wanted);
