@@ -8,9 +8,10 @@ import shlex
 import pytest
 from support import compile_source, convert, run_tool
 from support.converter import clean_environment
-from support.deep_stacks import DUMP, LARGEST, Stacks, build_framed_program
+from support.deep_stacks import DUMP, LARGEST, TOP, Stacks, build_framed_program
 from support.live import need_perf
 from support.perfdata import PID, Event
+from support.perfdata.event import IP, SP
 from support.windows import SECOND, convert_windows
 
 CUT = "[truncated stack]"
@@ -70,6 +71,17 @@ def test_among_rivals_only_a_witness_without_a_break_counts(program, before, aft
     for calls in [*before, "one" + DEEP, *after]:
         stacks.see(f"root {calls}")
     assert stacks.found()[expected] == 1
+
+
+@pytest.mark.parametrize("count", [40, 1000])
+def test_a_long_run_between_rivals_stays_cut_though_a_walk_fails_amid_it(program, count):
+    stacks = Stacks(program).see("root one visit")
+    for number in range(count):
+        stacks.see("root one" + DEEP)
+        if number == 20:
+            stacks.sample(0x1000, registers={IP: 0x1000, SP: TOP - 4096}, stack=bytes(DUMP))
+    profile = convert(stacks.see("root other visit")).profile
+    assert not any("stack" in sample.labels for sample in profile.samples)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
@@ -214,7 +226,7 @@ int main(void) { hold(); return 0; }
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rate", [["-F", "999"], ["-c", "500000"]])
+@pytest.mark.parametrize("rate", [["-F", "999"], ["-c", "500000", "-k", "mono"]])
 def test_the_command_that_is_advised_gives_whole_stacks(tmp_path, rate):
     need_perf("cpu-clock:u")
     app = compile_source(tmp_path / "app", LARGE_FRAMES)
@@ -231,4 +243,5 @@ def test_the_command_that_is_advised_gives_whole_stacks(tmp_path, rate):
     run, whole = record("-e", "cpu-clock:u", *rate, "--call-graph", "dwarf")
     assert whole == 0
     advised = re.search(r"perf record (.*) COMMAND", run.warning("ran past the 8 KB dump"))
+    assert ("-k mono" in advised[1]) == ("mono" in rate)
     assert record(*shlex.split(advised[1]))[1] == 1

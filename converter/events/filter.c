@@ -66,6 +66,8 @@ bool filter_accepts(const struct filter *filter, const struct filter_subject *su
 	    (!filter->times.count || (subject->time && passes(&filter->times, subject->time))) &&
 	    (!selection->comms.count || (name && string_list_holds(&selection->comms, name))))
 		return true;
+	if (!rejects)
+		return false;
 
 	rejects->count++;
 	if (selection->pids.count)

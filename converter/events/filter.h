@@ -28,6 +28,7 @@ struct rejects {
 	uint64_t count;
 };
 
+// `rejects` may be NULL.
 bool filter_accepts(const struct filter *filter, const struct filter_subject *subject,
 		    struct rejects *rejects);
 

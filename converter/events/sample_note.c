@@ -9,19 +9,14 @@ void note_list_add(struct note_list *list, struct sample_note *note)
 	list->count++;
 }
 
-struct sample_note *note_list_take(struct note_list *list)
-{
-	struct sample_note *note = list->first;
-
-	list->first = note->next;
-	list->count--;
-	return note;
-}
-
 void note_list_release(struct note_list *list)
 {
-	while (list->first)
-		sample_note_free(note_list_take(list));
+	while (list->first) {
+		struct sample_note *note = list->first;
+		list->first = note->next;
+		sample_note_free(note);
+	}
+	list->count = 0;
 }
 
 static size_t note_size(size_t counter_count)

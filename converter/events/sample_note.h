@@ -50,8 +50,6 @@ struct note_list {
 
 // Takes the note.
 void note_list_add(struct note_list *list, struct sample_note *note);
-// The list must not be empty.
-struct sample_note *note_list_take(struct note_list *list);
 void note_list_release(struct note_list *list);
 
 // These three give NULL when memory ran out.

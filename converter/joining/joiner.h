@@ -1,6 +1,6 @@
 // Completes stacks that ran past their dump, from the other samples of the same thread.
 //
-//     worker --sightings--> joiner --one thread's, in order--> witnesses --note--> worker
+//     worker --sightings--> joiner --one thread's--> evidence --> callers --note--> worker
 //
 // A worker sums a whole stack at once, but hands a cut one to the joiner as a note, with the trails
 // of both. The note comes back with its trail made longer, or not, and is summed like any other.
@@ -9,18 +9,22 @@
 // the two beside it. So memory is bounded, and the result does not depend on the threads' pace.
 #pragma once
 
-#include "base/pool.h"
 #include "joining/sightings.h"
 #include "timeline/timeline.h"
 
 struct joiner {
-	struct pool *pool;
 	pthread_mutex_t mutex;
 	struct sightings *arrived; // a list, under the mutex
 	struct sightings *held;	   // a list
 };
 
-void joiner_init(struct joiner *joiner, struct pool *pool);
+struct note_taker {
+	// Takes the note, even if it fails.
+	struct error *(*take)(void *context, struct sample_note *note);
+	void *context;
+};
+
+void joiner_init(struct joiner *joiner);
 void joiner_release(struct joiner *joiner);
 
 // For any thread. Takes the sightings, which may be NULL.
@@ -29,11 +33,11 @@ void joiner_add(struct joiner *joiner, struct sightings *sightings, uint64_t epo
 // Everything up to the end of `epoch` must have been added. Completes the samples of the epochs
 // before it, and forgets what no later one will need.
 MUST_USE struct error *joiner_end_epoch(struct joiner *joiner, uint64_t epoch,
-					struct note_list *ready);
+					struct note_taker taker);
 
-// No worker may be running during these two.
+// Before these two, every job must be done.
 
 // Completes every sample that waits, from what is known so far.
-MUST_USE struct error *joiner_flush(struct joiner *joiner, struct note_list *ready);
+MUST_USE struct error *joiner_flush(struct joiner *joiner, struct note_taker taker);
 // Has the timeline's next collection spare what the samples that wait will need.
 void joiner_keep(struct joiner *joiner, struct timeline *timeline);

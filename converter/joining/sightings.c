@@ -23,7 +23,9 @@ void sightings_add(struct sightings **sightings, struct sighting sighting, struc
 	memcpy(to->steps.items + to->steps.count, trail.steps, trail.count * sizeof(*trail.steps));
 	to->steps.count += trail.count;
 	to->cut_count += sighting.cut != NULL;
-	to->latest_time = MAX(to->latest_time, sighting.moment.time);
+	to->times.first =
+		to->count > 1 ? MIN(to->times.first, sighting.moment.time) : sighting.moment.time;
+	to->times.last = MAX(to->times.last, sighting.moment.time);
 }
 
 void sightings_free(struct sightings *sightings)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events/sample_note.h"
+#include "events/selection.h"
 #include "unwind/stack.h"
 
 struct sighting {
@@ -21,7 +22,7 @@ struct sightings {
 		size_t count, capacity;
 	} steps;
 	size_t cut_count;
-	uint64_t latest_time;
+	struct interval times;
 
 	// For the joiner.
 	uint64_t epoch;

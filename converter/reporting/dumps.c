@@ -1,6 +1,7 @@
 // Advice for stacks that ran past their dump, and that joining could not complete.
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "reporting/explain.h"
 
@@ -13,24 +14,41 @@ enum {
 
 static const struct warning_kind small_dump = { .name = "small_stack_dump", .is_advice = true };
 
+// 0 if it is unknown.
+static uint64_t frequency_of(const struct event_info *info)
+{
+	const uint64_t rate = info->attr->period_or_frequency;
+
+	if (info->attr->has_frequency)
+		return rate;
+	return info->measure == MEASURE_CLOCK && rate ? NANOSECONDS_PER_SECOND / rate : 0;
+}
+
+// A timer would miss the stacks of a rare event, and would save little beside a slow one.
+static bool gains_from_deep_event(const struct event_info *info)
+{
+	const uint64_t frequency = frequency_of(info);
+
+	return (info->measure == MEASURE_CLOCK || info->measure == MEASURE_CYCLES) &&
+	       (!frequency || frequency >= 4 * (uint64_t)LOWEST_DEEP_FREQUENCY);
+}
+
 static void suggest_deep_event(const struct event_info *info, char remedy[REMEDY_SIZE])
 {
 	const struct attr *attr = info->attr;
 	const char *modifier = attr->exclude_kernel ? "u" : "";
-	uint64_t frequency = attr->has_frequency ? attr->period_or_frequency : 0;
 
-	if (!attr->has_frequency && info->measure == MEASURE_CLOCK && attr->period_or_frequency)
-		frequency = NANOSECONDS_PER_SECOND / attr->period_or_frequency;
 	snprintf(remedy, REMEDY_SIZE,
 		 "add a slow event with the largest dump, whose stacks complete the others: "
-		 "perf record -e %s/%s=%" PRIu64 ",call-graph=dwarf,stack-size=%" PRIu32 "/%s "
+		 "perf record %s-e %s/%s=%" PRIu64 ",call-graph=dwarf,stack-size=%" PRIu32 "/%s "
 		 "-e cpu-clock/freq=%" PRIu64
 		 ",call-graph=dwarf,stack-size=%d,name=deep/%s COMMAND",
+		 attr->use_clock_id && attr->clock_id == CLOCK_MONOTONIC ? "-k mono " : "",
 		 info->measure == MEASURE_CLOCK ? "cpu-clock" : "cycles",
 		 attr->has_frequency ? "freq" : "period", attr->period_or_frequency,
 		 attr->stack_dump_size, modifier,
-		 MAX(frequency / SAMPLES_PER_DEEP_SAMPLE, LOWEST_DEEP_FREQUENCY), LARGEST_DUMP,
-		 modifier);
+		 MAX(frequency_of(info) / SAMPLES_PER_DEEP_SAMPLE, LOWEST_DEEP_FREQUENCY),
+		 LARGEST_DUMP, modifier);
 }
 
 // Whether the largest dump does little better than the others.
@@ -60,12 +78,10 @@ void explain_cut_dumps(const struct explainer *explainer)
 	if (!outgrows_every_dump(statistics)) {
 		const struct event_info *info =
 			&explainer->context->catalog.events[dumps->first_cut_event - 1];
-		const bool is_on_cpu =
-			info->measure == MEASURE_CLOCK || info->measure == MEASURE_CYCLES;
 
 		dump = info->attr->stack_dump_size;
-		// A timer would miss the stacks of a rare event.
-		if (is_on_cpu && !dumps->at_largest && joins_stacks(explainer->context))
+		if (gains_from_deep_event(info) && !dumps->at_largest &&
+		    joins_stacks(explainer->context))
 			suggest_deep_event(info, remedy);
 		else
 			snprintf(remedy, sizeof(remedy),

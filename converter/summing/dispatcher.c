@@ -33,7 +33,7 @@ void dispatcher_init(struct dispatcher *dispatcher, const struct sum_context *co
 	*dispatcher = (struct dispatcher){ .context = context };
 	pthread_mutex_init(&dispatcher->mutex, NULL);
 	pthread_mutex_init(&dispatcher->common_mutex, NULL);
-	joiner_init(&dispatcher->joiner, pool);
+	joiner_init(&dispatcher->joiner);
 	task_group_begin(&dispatcher->jobs, pool);
 	dispatcher->jobs.width = MIN(pool_threads(pool), MAX_WORKERS);
 }
@@ -127,30 +127,34 @@ static struct error *submit(struct dispatcher *dispatcher, struct job model)
 	return NULL;
 }
 
-static struct error *submit_joined(struct dispatcher *dispatcher, struct note_list *joined)
+static struct error *submit_joined(struct dispatcher *dispatcher)
 {
-	while (joined->count) {
-		SCOPED(note_list_release) struct note_list some = { 0 };
-		while (joined->count && some.count < JOINED_NOTES_PER_JOB)
-			note_list_add(&some, note_list_take(joined));
-		TRY(dispatcher_add_notes(dispatcher, &some, dispatcher->sequence));
-	}
-	return NULL;
+	if (!dispatcher->joined.count)
+		return NULL;
+	TRY(dispatcher_add_notes(dispatcher, &dispatcher->joined, dispatcher->sequence));
+	return dispatcher_catch_up(dispatcher, 0);
+}
+
+static struct error *take_joined(void *context, struct sample_note *note)
+{
+	struct dispatcher *dispatcher = context;
+
+	note_list_add(&dispatcher->joined, note);
+	return dispatcher->joined.count < JOINED_NOTES_PER_JOB ? NULL : submit_joined(dispatcher);
 }
 
 // The joiner is one epoch behind, so the jobs that it needs are nearly always done.
 static struct error *end_epoch(struct dispatcher *dispatcher)
 {
-	SCOPED(note_list_release) struct note_list joined = { 0 };
-
 	dispatcher->epoch++;
 	dispatcher->epoch_size = 0;
 	if (dispatcher->epoch < 2)
 		return NULL;
 	if (dispatcher->unfinished_jobs[dispatcher->epoch % 2])
 		TRY(dispatcher_drain(dispatcher));
-	TRY(joiner_end_epoch(&dispatcher->joiner, dispatcher->epoch - 2, &joined));
-	return submit_joined(dispatcher, &joined);
+	TRY(joiner_end_epoch(&dispatcher->joiner, dispatcher->epoch - 2,
+			     (struct note_taker){ take_joined, dispatcher }));
+	return submit_joined(dispatcher);
 }
 
 struct error *dispatcher_add_chunk(struct dispatcher *dispatcher, struct chunk *chunk,
@@ -193,11 +197,9 @@ struct error *dispatcher_drain(struct dispatcher *dispatcher)
 
 struct error *dispatcher_finish_joins(struct dispatcher *dispatcher)
 {
-	SCOPED(note_list_release) struct note_list joined = { 0 };
-
 	TRY(dispatcher_drain(dispatcher));
-	TRY(joiner_flush(&dispatcher->joiner, &joined));
-	return submit_joined(dispatcher, &joined);
+	TRY(joiner_flush(&dispatcher->joiner, (struct note_taker){ take_joined, dispatcher }));
+	return submit_joined(dispatcher);
 }
 
 struct error *dispatcher_forget_views(struct dispatcher *dispatcher, struct timeline *timeline)
@@ -256,6 +258,7 @@ void dispatcher_release(struct dispatcher *dispatcher)
 	error_free(dispatcher_drain(dispatcher));
 	free_workers(dispatcher);
 	free(dispatcher->idle.items);
+	note_list_release(&dispatcher->joined);
 	joiner_release(&dispatcher->joiner);
 	tally_free(dispatcher->common);
 	tally_list_release(&dispatcher->finished);

@@ -31,6 +31,7 @@ struct dispatcher {
 
 	uint64_t sequence; // of the latest job
 	struct joiner joiner;
+	struct note_list joined; // for the next job
 	uint64_t epoch;
 	size_t epoch_size;		  // the bytes of its chunks so far
 	atomic_size_t unfinished_jobs[2]; // of even and of odd epochs

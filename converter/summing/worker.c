@@ -93,7 +93,7 @@ size_t worker_cache_memory(const struct worker *worker)
 
 // NULL if the filters turn the sample away.
 static const struct cached_task *admit(struct worker *worker, const struct sample *sample,
-				       struct moment moment)
+				       struct moment moment, bool is_wanted)
 {
 	const struct sum_context *context = worker->context;
 	struct tally *tally = worker->tally;
@@ -117,7 +117,8 @@ static const struct cached_task *admit(struct worker *worker, const struct sampl
 	if (context->filter.is_active) {
 		struct filter_subject subject = { sample->pid, sample->tid, sample->cpu,
 						  sample->time, task->view.thread_name };
-		if (!filter_accepts(&context->filter, &subject, &tally->summary.rejects))
+		if (!filter_accepts(&context->filter, &subject,
+				    is_wanted ? &tally->summary.rejects : NULL))
 			return NULL;
 	}
 	return task;
@@ -279,7 +280,7 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 
 	const struct moment moment = { order_time(context, sample.time) ?: untimed.time,
 				       untimed.place };
-	const struct cached_task *task = admit(worker, &sample, moment);
+	const struct cached_task *task = admit(worker, &sample, moment, is_wanted);
 	if (!task)
 		return;
 
@@ -313,7 +314,7 @@ static void add_bare_wait(struct worker *worker, const struct sample_note *note)
 	const struct sample sample = {
 		.pid = note->pid, .tid = note->tid, .cpu = note->cpu, .time = note->moment.time
 	};
-	const struct cached_task *task = admit(worker, &sample, note->moment);
+	const struct cached_task *task = admit(worker, &sample, note->moment, true);
 	if (!task)
 		return;
 	interval_include_time(&worker->tally->summary.times, sample.time);
