@@ -4,7 +4,7 @@
 
 // For a usual chunk, so that its steps need not be moved as they grow.
 enum {
-	FIRST_STEP_CAPACITY = 4096
+	FIRST_STEP_CAPACITY = 7168
 };
 
 void sightings_add(struct sightings **sightings, struct sighting sighting, struct trail trail)

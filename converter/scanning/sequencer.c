@@ -112,7 +112,7 @@ static struct error *collect(struct sequencer *sequencer)
 	struct target *target = sequencer->target;
 	struct moment horizon = sequencer->now;
 
-	for (size_t i = 0; i < chunks->count; i++)
+	for (size_t i = 0; chunks->items && i < chunks->count; i++)
 		lower_to_samples_of(&horizon, chunks->items[i].item);
 	lower_to_samples_of(&horizon, sequencer->filling);
 

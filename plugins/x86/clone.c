@@ -10,6 +10,8 @@
 //     syscall           exit
 //
 // A fork never clears bp there, since its child keeps the callers.
+#include <string.h>
+
 #include "common/bits.h"
 #include "x86/x86.h"
 
@@ -78,11 +80,22 @@ static enum x86_clone_part follow_child(const struct p2p_arch *arch, const struc
 	return has_called && found == X86_CLONE_BOTH ? found : X86_NOT_CLONE;
 }
 
+// Every sampled address is asked about, so most must be dismissed quickly.
+static bool may_follow_system_call(const struct code *code, uint64_t address)
+{
+	const uint64_t before = address - code->span.address;
+	const size_t size = before < MAX_DISTANCE + 2 ? (size_t)before : MAX_DISTANCE + 2;
+	const uint8_t *bytes = code_bytes(code, address - size, size);
+
+	return bytes && (memmem(bytes, size, "\x0f\x05", 2) || memmem(bytes, size, "\xcd\x80", 2));
+}
+
 enum x86_clone_part x86_clone_part(const struct p2p_arch *arch, const struct p2p_site *site)
 {
 	struct code code;
 
-	if (!code_open(site->image, site_inside(site), &code))
+	if (!code_open(site->image, site_inside(site), &code) ||
+	    !may_follow_system_call(&code, site->address))
 		return X86_NOT_CLONE;
 	for (unsigned back = 0; back <= MAX_DISTANCE; back++) {
 		const uint64_t start = site->address - back;
