@@ -116,7 +116,7 @@ static struct interval widen_spans(thread_table *threads, uint64_t cut_count,
 	return all;
 }
 
-static bool find_witnesses(const struct sightings *batch, bool is_due, thread_table *threads)
+static bool find_witnesses(struct sightings *batch, bool is_due, thread_table *threads)
 {
 	struct thread *thread = NULL;
 
@@ -128,6 +128,8 @@ static bool find_witnesses(const struct sightings *batch, bool is_due, thread_ta
 			thread = INTERNER_FIND(threads, key);
 		if (!thread || time < thread->from || time > thread->until)
 			continue;
+		if (!sightings_unpack(batch))
+			return false;
 
 		const struct witness witness = { each->moment,
 						 { batch->steps.items + each->first_step,
@@ -195,7 +197,7 @@ static struct error *complete_before(struct joiner *joiner, uint64_t epoch, stru
 		return NULL;
 
 	const struct interval span = widen_spans(&threads, cut_count, sighting_count);
-	for (const struct sightings *batch = joiner->held; batch; batch = batch->next) {
+	for (struct sightings *batch = joiner->held; batch; batch = batch->next) {
 		if (batch->times.last >= span.first && batch->times.first <= span.last &&
 		    !find_witnesses(batch, batch->epoch < epoch, &threads))
 			return error_no_memory();

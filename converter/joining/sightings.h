@@ -11,17 +11,22 @@ struct sighting {
 	uint32_t tid, dump_size;
 	bool is_cut;
 	uint32_t first_step, step_count;
+	uint32_t shared_count; // of its steps: the outermost, which only the sighting before holds
 	struct sample_note *cut; // owned; the sample, if it waits to be completed
 };
 
+struct step_list {
+	struct trail_step *items;
+	size_t count, capacity;
+};
+
+// Most are never looked at, so they are kept small until they are.
 struct sightings {
 	struct sighting *items;
 	size_t count, capacity;
-	struct {
-		struct trail_step *items;
-		size_t count, capacity;
-	} steps;
-	size_t cut_count;
+	struct step_list steps;
+	struct step_list last_trail; // root first
+	size_t shared_count, cut_count;
 	struct interval times;
 
 	// For the joiner.
@@ -32,6 +37,8 @@ struct sightings {
 // Makes `*sightings` if it is NULL. Takes `sighting.cut`, and fills in what the trail tells. A
 // failure to allocate is counted, and otherwise silent.
 void sightings_add(struct sightings **sightings, struct sighting sighting, struct trail trail);
+// Gives each sighting all its steps. Add no more afterwards. False when memory ran out.
+MUST_USE bool sightings_unpack(struct sightings *sightings);
 void sightings_free(struct sightings *sightings);
 DEFINE_AUTO(sightings_free, struct sightings)
 

@@ -15,6 +15,8 @@ struct trail_step {
 	uint8_t end; // in the last step: enum unwind_end
 };
 
+_Static_assert(sizeof(struct trail_step) == 16, "steps are compared as bytes");
+
 // Leaf first.
 struct trail {
 	struct trail_step *steps;
