@@ -33,7 +33,7 @@ static struct slot *add_slot(struct evidence *evidence, const struct trail_step 
 		return *recent;
 
 	struct slot *slot = *recent = INTERNER_ADD(&evidence->slots, key, &is_new);
-	if (is_new)
+	if (slot && is_new)
 		*slot = (struct slot){ key, INTERNER_ADD(&evidence->functions, key.function, NULL),
 				       .id = (uint32_t)evidence->slots.count - 1 };
 	return slot && slot->function ? slot : NULL;

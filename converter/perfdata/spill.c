@@ -30,26 +30,22 @@ static void leave_segment(const struct spill *spill, struct spill_segment *segme
 	segment->is_free = true;
 }
 
-static struct error *begin_segment(struct spill *spill)
+// NULL when memory ran out.
+static struct spill_segment *claim_segment(struct spill *spill)
 {
 	size_t index = 0;
 
-	leave_segment(spill, TAKE(spill->filling));
 	while (index < spill->segments.count && !spill->segments.items[index]->is_free)
 		index++;
 	if (index == spill->segments.count) {
 		AUTO(free) struct spill_segment *added = memory_new(1, sizeof(*added));
 		if (!added || !ARRAY_PUSH(&spill->segments, TAKE(added)))
-			return error_no_memory();
+			return NULL;
 	}
 
-	const uint64_t offset = (uint64_t)index * SEGMENT_SIZE;
-	if (lseek(spill->fd, (off_t)offset, SEEK_SET) < 0)
-		return error_temporary_file(errno);
-	spill->filling = spill->segments.items[index];
-	*spill->filling = (struct spill_segment){ offset, .users = 1 };
-	spill->filled = 0;
-	return NULL;
+	struct spill_segment *segment = spill->segments.items[index];
+	*segment = (struct spill_segment){ (uint64_t)index * SEGMENT_SIZE, .users = 1 };
+	return segment;
 }
 
 struct error *spill_write(struct spill *spill, struct span bytes, bool should_pack,
@@ -72,8 +68,15 @@ struct error *spill_write(struct spill *spill, struct span bytes, bool should_pa
 		if (!ZSTD_isError(size) && size < bytes.size)
 			stored = (struct span){ packed->data, size };
 	}
-	if (!spill->filling || spill->filled + stored.size > SEGMENT_SIZE)
-		TRY(begin_segment(spill));
+	if (!spill->filling || spill->filled + stored.size > SEGMENT_SIZE) {
+		leave_segment(spill, spill->filling);
+		spill->filling = claim_segment(spill);
+		spill->filled = 0;
+		if (!spill->filling)
+			return error_no_memory();
+		if (lseek(spill->fd, (off_t)spill->filling->offset, SEEK_SET) < 0)
+			return error_temporary_file(errno);
+	}
 
 	int problem = io_write(spill->fd, stored.data, stored.size);
 	if (problem)
