@@ -18,7 +18,7 @@ enum {
 	MAX_UNBROKEN_SAMPLES = 256, // a longer run may well hide a return
 	CONTEXT_STEPS = 4,
 	NEARBY_SIGHTINGS = 64, // on either side
-	CLOSE_SAMPLES = 64,
+	CLOSE_SAMPLES = 256,   // for a lone sighting beyond a break
 	MAX_CALLS_TRIED = 256,
 
 	// How many sightings outweigh a doubt. bench/suite/joins.py measures what they lead to.
