@@ -200,6 +200,21 @@ def test_joins_cross_epochs_and_collections_whatever_the_threads(program, tmp_pa
     assert found["root main big leaf+"] == 4500
 
 
+@pytest.mark.slow
+@pytest.mark.threads
+def test_the_first_cut_stack_after_many_whole_ones_is_joined(program, tmp_path):
+    stacks, deep = Stacks(program, Event.dwarf(stack_size=32768)), " big" * 32
+    for number in range(7000):  # 230 MB
+        stacks.see("root main")
+        if number % 100 == 0:
+            stacks.round()
+    stacks.see("root one visit").see("root one visit" + deep).see("root one visit")
+    path = stacks.write(tmp_path / "perf.data", "pipe")
+    found = convert(path, "-j", 3).profile.group(stacks.spell, "samples")
+    path.unlink()
+    assert found[f"root one visit{deep}+"] == 1
+
+
 def test_the_advice_names_the_dump_that_was_too_small(program):
     stacks, deep = two_events(program)
     stacks.see("root big").see("root main", event=deep)

@@ -34,10 +34,8 @@ void joiner_init(struct joiner *joiner)
 
 void joiner_add(struct joiner *joiner, struct sightings *sightings, uint64_t epoch)
 {
-	if (!sightings)
-		return;
-
 	LOCK_SCOPE(&joiner->mutex);
+
 	sightings->epoch = epoch;
 	sightings->next = joiner->arrived;
 	joiner->arrived = sightings;
@@ -217,6 +215,15 @@ struct error *joiner_end_epoch(struct joiner *joiner, uint64_t epoch, struct not
 	TRY(complete_before(joiner, epoch, taker));
 	forget_before(joiner, epoch - MIN(epoch, 1), 0);
 	return NULL;
+}
+
+bool joiner_is_idle(const struct joiner *joiner)
+{
+	for (const struct sightings *batch = joiner->held; batch; batch = batch->next) {
+		if (batch->has_cut)
+			return false;
+	}
+	return true;
 }
 
 struct error *joiner_flush(struct joiner *joiner, struct note_taker taker)

@@ -27,13 +27,16 @@ struct note_taker {
 void joiner_init(struct joiner *joiner);
 void joiner_release(struct joiner *joiner);
 
-// For any thread. Takes the sightings, which may be NULL.
+// For any thread. Takes the sightings.
 void joiner_add(struct joiner *joiner, struct sightings *sightings, uint64_t epoch);
 
 // Everything up to the end of `epoch` must have been added. Completes the samples of the epochs
 // before it, and forgets what no later one will need.
 MUST_USE struct error *joiner_end_epoch(struct joiner *joiner, uint64_t epoch,
 					struct note_taker taker);
+
+// Whether no stack was cut in the last two epochs that have ended.
+bool joiner_is_idle(const struct joiner *joiner);
 
 // Before these two, every job must be done.
 

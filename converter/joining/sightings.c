@@ -47,6 +47,7 @@ void sightings_add(struct sightings **sightings, struct sighting sighting, struc
 	to->times.last = MAX(to->times.last, sighting.moment.time);
 	to->steps.count += trail.count - shared;
 	to->shared_count += shared;
+	to->has_cut |= sighting.is_cut;
 	to->cut_count += sighting.cut != NULL;
 	to->items[to->count++] = sighting;
 }

@@ -27,6 +27,7 @@ struct sightings {
 	struct step_list steps;
 	struct step_list last_trail; // root first
 	size_t shared_count, cut_count;
+	bool has_cut; // though it may have been completed since
 	struct interval times;
 
 	// For the joiner.

@@ -23,6 +23,7 @@ struct job {
 	struct task task;
 	struct dispatcher *dispatcher;
 	uint64_t sequence, epoch;
+	bool expects_no_cuts;
 	struct chunk chunk;
 	struct note_list notes; // if there are any, the chunk is empty
 };
@@ -69,6 +70,15 @@ static struct error *pour_into_common(struct dispatcher *dispatcher, struct work
 									    : error_no_memory();
 }
 
+// While no stack has been cut lately, only a chunk that has one is worth remembering.
+static void hand_over_sightings(const struct job *job, struct worker *worker)
+{
+	AUTO(sightings_free) struct sightings *sightings = worker_take_sightings(worker);
+
+	if (sightings && (sightings->has_cut || !job->expects_no_cuts))
+		joiner_add(&job->dispatcher->joiner, TAKE(sightings), job->epoch);
+}
+
 static struct error *run_with_worker(struct job *job)
 {
 	struct dispatcher *dispatcher = job->dispatcher;
@@ -83,7 +93,7 @@ static struct error *run_with_worker(struct job *job)
 		TRY(chunk_load(&job->chunk));
 		TRY(worker_sum_chunk(worker, &job->chunk, job->sequence));
 	}
-	joiner_add(&dispatcher->joiner, worker_take_sightings(worker), job->epoch);
+	hand_over_sightings(job, worker);
 	if (width == 1) // nothing is held twice
 		return return_worker(dispatcher, &worker);
 
@@ -121,6 +131,7 @@ static struct error *submit(struct dispatcher *dispatcher, struct job model)
 	job->task.run = run_job;
 	job->dispatcher = dispatcher;
 	job->epoch = dispatcher->epoch;
+	job->expects_no_cuts = dispatcher->expects_no_cuts;
 	dispatcher->unfinished_jobs[job->epoch % 2]++;
 	dispatcher->sequence = job->sequence;
 	task_group_submit(&dispatcher->jobs, &job->task);
@@ -143,6 +154,16 @@ static struct error *take_joined(void *context, struct sample_note *note)
 	return dispatcher->joined.count < JOINED_NOTES_PER_JOB ? NULL : submit_joined(dispatcher);
 }
 
+// Then deep stacks are to be expected, and the few witnesses of them are precious.
+static bool has_largest_dump(const struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->event_count; i++) {
+		if (catalog->events[i].attr->stack_dump_size >= LARGEST_DUMP)
+			return true;
+	}
+	return false;
+}
+
 // The joiner is one epoch behind, so the jobs that it needs are nearly always done.
 static struct error *end_epoch(struct dispatcher *dispatcher)
 {
@@ -154,6 +175,8 @@ static struct error *end_epoch(struct dispatcher *dispatcher)
 		TRY(dispatcher_drain(dispatcher));
 	TRY(joiner_end_epoch(&dispatcher->joiner, dispatcher->epoch - 2,
 			     (struct note_taker){ take_joined, dispatcher }));
+	dispatcher->expects_no_cuts = joiner_is_idle(&dispatcher->joiner) &&
+				      !has_largest_dump(&dispatcher->context->catalog);
 	return submit_joined(dispatcher);
 }
 
