@@ -279,12 +279,14 @@ def test_many_tasks_fit_in_little_memory(tmp_path, has_rounds):
     recording.sample_switch(BASE, SECOND)
     recording.fork(pid)
     start(recording, "short", pid=pid)
+    for library in range(1, 6):
+        recording.mmap(BASE + library * 0x1000, 0x1000, f"/missing/{library}.so", pid=pid)
     recording.switch(out=True, pid=pid)
     recording.exit(pid)
     if has_rounds:
         recording.add(Type.FINISHED_ROUND)
     path = tmp_path / "perf.data"
-    path.write_bytes(repeated(recording, 1, 300_000))
+    path.write_bytes(repeated(recording, 1, 150_000))
     run = convert(path, "-j", 1, preexec_fn=limit(resource.RLIMIT_DATA, 48 << 20))
     path.unlink()
     assert run.profile.total() == 1

@@ -14,9 +14,15 @@ enum {
 	FEWEST_CHANGES_TO_COLLECT = 1 << 13
 };
 
+// What was kept includes the garbage of the last interval. So both sides count alike, or each
+// interval would be longer than the one before.
 bool timeline_should_collect(const struct timeline *timeline)
 {
-	return timeline->new_changes >= MAX(timeline->kept_size / 2, FEWEST_CHANGES_TO_COLLECT);
+	const size_t new_nodes = timeline->editor.node_count - timeline->kept_nodes;
+
+	return timeline->new_changes >= FEWEST_CHANGES_TO_COLLECT &&
+	       timeline->new_changes + new_nodes >=
+		       (timeline->kept_size + timeline->kept_nodes) / 2;
 }
 
 static void want_version(struct history *history, struct moment moment)
@@ -189,7 +195,8 @@ struct error *timeline_collect(struct timeline *timeline, struct moment horizon)
 	drop_unused_names(timeline);
 	drop_unused_mappings(timeline);
 	drop_unused_objects(timeline);
-	timeline->kept_size += timeline->mappings.count + timeline->editor.node_count;
+	timeline->kept_size += timeline->mappings.count;
+	timeline->kept_nodes = timeline->editor.node_count;
 	return NULL;
 }
 

@@ -42,7 +42,7 @@ struct timeline {
 	uint64_t objects_made;
 
 	// For collections.
-	size_t new_changes, kept_size;
+	size_t new_changes, kept_size, kept_nodes;
 	struct moment forgotten_before, next_to_forget;
 };
 
