@@ -85,6 +85,17 @@ def run_converter(*arguments, status=0, env=None, program=PROGRAM, timeout=TIMEO
     return Run(done.returncode, done.stdout or b"", stderr)
 
 
+def stage_input(source, scratch, piped, options):
+    """The word that names a path or bytes as input. What is piped goes into `options`."""
+    if piped:
+        options["input"] = source if isinstance(source, bytes) else Path(source).read_bytes()
+        return "-"
+    if isinstance(source, bytes):
+        Path(scratch, "perf.data").write_bytes(source)
+        return Path(scratch, "perf.data")
+    return source
+
+
 def convert(source, *flags, piped=False, **options):
     """Converts a path, bytes or a Recording (in file layout). Returns a Run: see its `profile`.
 
@@ -96,12 +107,7 @@ def convert(source, *flags, piped=False, **options):
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "out", "perf.pb.gz")
         output.parent.mkdir()
-        if piped:
-            options["input"] = source if isinstance(source, bytes) else Path(source).read_bytes()
-            source = "-"
-        elif isinstance(source, bytes):
-            Path(scratch, "perf.data").write_bytes(source)
-            source = Path(scratch, "perf.data")
+        source = stage_input(source, scratch, piped, options)
         run = run_converter("-i", source, "-o", output, *flags, **options)
         written = list(output.parent.iterdir())
         assert written == ([output] if run.status in (0, 3) else []), run.stderr

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .converter import TIMEOUT, Run, check_no_crash, run_converter
+from .converter import TIMEOUT, Run, check_no_crash, run_converter, stage_input
 from .faults import started
 from .perfdata import layouts
 from .profile import read_profile
@@ -36,12 +36,7 @@ def convert_windows(source, every, *flags, piped=False, **options):
     with tempfile.TemporaryDirectory() as scratch:
         folder, report = Path(scratch, "out"), Path(scratch, "report")
         folder.mkdir()
-        if piped:
-            options["input"] = source if isinstance(source, bytes) else Path(source).read_bytes()
-            source = "-"
-        elif isinstance(source, bytes):
-            Path(scratch, "perf.data").write_bytes(source)
-            source = Path(scratch, "perf.data")
+        source = stage_input(source, scratch, piped, options)
         words = source, "--every", every, "--report", report, *flags
         run = run_converter(*words, cwd=folder, **options)
         names = run.stdout.decode().splitlines()
