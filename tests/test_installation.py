@@ -118,7 +118,7 @@ def test_every_relative_link_of_the_installed_manual_resolves(installed, unpacke
 
 
 def test_the_package_holds_every_plugin(unpacked):
-    families = {path.name for path in (ROOT / "plugins").iterdir() if path.is_dir()} - {"common"}
+    families = {path.name for path in (ROOT / "plugins").iterdir() if path.is_dir()}
     assert {path.stem for path in unpacked.glob("lib/perf2pprof/*.so")} == families
 
 

@@ -53,7 +53,7 @@ def test_call_start_is_objdumps_where_reading_backwards_is_ambiguous(target, tmp
 
 def sample_of_our_code():
     """Real functions that need no C library, with frames of every size and kind added."""
-    files = ["ppc64/stubs.c", "common/code.c", "arm/exidx.c", "common/sigframe.c"]
+    files = ["ppc64/stubs.c", "kit/code.c", "arm/exidx.c", "kit/sigframe.c"]
     return (
         "".join(f'#include "{file}"\n' for file in files)
         + """

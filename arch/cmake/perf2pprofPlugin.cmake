@@ -4,7 +4,7 @@
 # load; clang's sanitizers leave their own undefined, so such builds go without that check.
 function(perf2pprof_add_plugin name)
 	add_library(${name} MODULE ${ARGN})
-	target_link_libraries(${name} PRIVATE perf2pprof::plugin)
+	target_link_libraries(${name} PRIVATE perf2pprof::kit)
 	set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX .so
 		C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 	get_target_property(options ${name} COMPILE_OPTIONS)

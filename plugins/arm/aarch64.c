@@ -12,14 +12,7 @@
 // (arch/arm64/include/asm/pointer_auth.h).
 #include <elf.h>
 
-#include "arm/arm.h"
-#include "common/bits.h"
-#include "common/chain.h"
-#include "common/clone.h"
-#include "common/rule.h"
-#include "common/sigframe.h"
-#include "common/symbols.h"
-#include "common/tables.h"
+#include "arm.h"
 
 enum {
 	PLT_HEADER_SIZE = 32,
@@ -32,10 +25,10 @@ static const uint32_t push_x16_x30 = 0xa9bf7bf0;
 
 static uint32_t call_size(const struct p2p_site *site)
 {
-	struct code code;
+	struct p2p_code code;
 
-	return code_open_little(site->image, site->address - 4, &code) &&
-			       aarch64_is_call(code_u32(&code, site->address - 4))
+	return p2p_code_open_little(site->image, site->address - 4, &code) &&
+			       aarch64_is_call(p2p_code_u32(&code, site->address - 4))
 		       ? 4
 		       : 0;
 }
@@ -46,40 +39,42 @@ static uint32_t call_size(const struct p2p_site *site)
 //     0 siginfo | 128 ucontext ... | 312 x0 to x30 | 560 sp | 568 pc
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t context[] = { SIGFRAME_8(0), SIGFRAME_8(8), SIGFRAME_8(16),
-					    SIGFRAME_8(24), SIGFRAME_PC };
-	static const struct sigframe_trampoline trampolines[] = {
+	static const uint16_t context[] = { P2P_SIGFRAME_8(0), P2P_SIGFRAME_8(8),
+					    P2P_SIGFRAME_8(16), P2P_SIGFRAME_8(24),
+					    P2P_SIGFRAME_PC };
+	static const struct p2p_sigframe_trampoline trampolines[] = {
 		{ { { 0xd2801168, 4, 312 }, { 0xd4000001, 4, 312 } } }, // mov x8, #139; svc #0
 		{ { { 0 } } },
 	};
-	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
-	struct code code;
+	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
+	struct p2p_code code;
 
-	return code_open_little(site->image, site->address, &code) &&
-	       sigframe_rule(&aarch64_arch, site, &code, &frame, ret);
+	return p2p_code_open_little(site->image, site->address, &code) &&
+	       p2p_sigframe_rule(&aarch64_arch, site, &code, &frame, ret);
 }
 
-static bool open_plt(const struct p2p_image *image, uint64_t address, struct code *ret)
+static bool open_plt(const struct p2p_image *image, uint64_t address, struct p2p_code *ret)
 {
-	bool found = code_open_plt(image, address, ret);
+	bool found = p2p_code_open_plt(image, address, ret);
 
 	ret->big_endian = false;
 	return found;
 }
 
 // Where the PLT's header pushes two registers, or 0 if `address` is in no header.
-static uint64_t header_push(const struct code *plt, uint64_t address)
+static uint64_t header_push(const struct p2p_code *plt, uint64_t address)
 {
 	uint64_t start = plt->span.address;
-	uint64_t push = code_u32(plt, start) == bti_c ? start + 4 : start;
+	uint64_t push = p2p_code_u32(plt, start) == bti_c ? start + 4 : start;
 
-	return address - start < PLT_HEADER_SIZE && code_u32(plt, push) == push_x16_x30 ? push : 0;
+	return address - start < PLT_HEADER_SIZE && p2p_code_u32(plt, push) == push_x16_x30 ? push
+											    : 0;
 }
 
 // An entry has "adrp x16, page; ldr x17, [x16, offset]" at its start, or after a landing pad.
 static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
 {
-	struct code plt;
+	struct p2p_code plt;
 
 	if (!open_plt(image, address, &plt))
 		return false;
@@ -87,18 +82,18 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 		return true;
 
 	uint64_t at = address & ~UINT64_C(3);
-	if (code_u32(&plt, at) == bti_c)
+	if (p2p_code_u32(&plt, at) == bti_c)
 		at += 4;
 	for (int i = 0; i < PLT_ENTRY_WORDS; i++, at -= 4) {
-		uint32_t adrp = code_u32(&plt, at), load = code_u32(&plt, at + 4);
+		uint32_t adrp = p2p_code_u32(&plt, at), load = p2p_code_u32(&plt, at + 4);
 
 		if ((adrp & 0x9f00001f) == 0x90000010 && (load & 0xffc003ff) == 0xf9400211) {
-			int64_t pages =
-				sign_extend(bits(adrp, 23, 5) << 2 | bits(adrp, 30, 29), 21);
+			int64_t pages = p2p_sign_extend(
+				p2p_bits(adrp, 23, 5) << 2 | p2p_bits(adrp, 30, 29), 21);
 
 			ret->kind = P2P_STUB_SLOT;
-			ret->target = displace(at & ~UINT64_C(0xfff), pages * 4096) +
-				      (uint64_t)bits(load, 21, 10) * 8;
+			ret->target = p2p_displace(at & ~UINT64_C(0xfff), pages * 4096) +
+				      (uint64_t)p2p_bits(load, 21, 10) * 8;
 			break;
 		}
 	}
@@ -107,56 +102,56 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 
 static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 {
-	struct code code;
+	struct p2p_code code;
 
 	*ret = 0; // x0
-	return code_open_little(site->image, site->address, &code) &&
-	       clone_has_result(site, &code, 0xd4000001, 4); // svc 0
+	return p2p_code_open_little(site->image, site->address, &code) &&
+	       p2p_clone_has_result(site, &code, 0xd4000001, 4); // svc 0
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct trace_machine machine = {
+	static const struct p2p_trace_machine machine = {
 		.arch = &aarch64_arch,
-		.preserved = TRACE_RANGE(19, 29),
+		.preserved = P2P_TRACE_RANGE(19, 29),
 		.step = aarch64_step,
 		.traces_from_start = true,
 	};
-	struct code code;
+	struct p2p_code code;
 
-	if (clone_is_caller(site))
+	if (p2p_clone_is_caller(site))
 		return true; // the zeroed rule: outermost
-	if (open_plt(site->image, site_inside(site), &code)) {
+	if (open_plt(site->image, p2p_site_inside(site), &code)) {
 		uint64_t push = header_push(&code, site->address);
 
-		return rule_for_stub(&aarch64_arch, push && site->address > push ? 16 : 0, ret);
+		return p2p_rule_for_stub(&aarch64_arch, push && site->address > push ? 16 : 0, ret);
 	}
-	if (code_open_little(site->image, site_inside(site), &code) &&
-	    trace_rule(&machine, site, &code, ret))
+	if (p2p_code_open_little(site->image, p2p_site_inside(site), &code) &&
+	    p2p_trace_rule(&machine, site, &code, ret))
 		return true;
 
 	// The CFA is only a lower bound: a record need not be at the top of its frame.
-	return rule_for_frame_record(&aarch64_arch, AARCH64_FP, 0, ret);
+	return p2p_rule_for_frame_record(&aarch64_arch, AARCH64_FP, 0, ret);
 }
 
 // Between saving a frame record and pointing x29 at it, and between reloading it and returning,
 // unwind tables may say that the return address is saved although the kernel's walk misses it.
 static bool is_outside_frame_record(const struct p2p_site *leaf)
 {
-	struct code code;
+	struct p2p_code code;
 
-	if (!code_open_little(leaf->image, leaf->address, &code))
+	if (!p2p_code_open_little(leaf->image, leaf->address, &code))
 		return false;
 	for (uint64_t i = 0; i < LINK_SCAN_WORDS; i++) {
-		uint32_t insn = code_u32(&code, leaf->address + 4 * i);
+		uint32_t insn = p2p_code_u32(&code, leaf->address + 4 * i);
 		bool is_load = (insn & 0x0a400000) == 0x08400000;
 		bool is_branch = (insn & 0x1c000000) == 0x14000000 && insn >> 24 != 0xd5;
 
 		if ((insn & 0xffc003ff) == 0x910003fd || // add x29, sp, #N
 		    (insn & 0xfffff000) == 0xd65f0000)	 // ret
 			return true;
-		if (is_branch || (is_load && (bits(insn, 4, 0) == AARCH64_LR ||
-					      bits(insn, 14, 10) == AARCH64_LR)))
+		if (is_branch || (is_load && (p2p_bits(insn, 4, 0) == AARCH64_LR ||
+					      p2p_bits(insn, 14, 10) == AARCH64_LR)))
 			return false;
 	}
 	return false;
@@ -165,14 +160,14 @@ static bool is_outside_frame_record(const struct p2p_site *leaf)
 static uint32_t repair_chain(const struct p2p_chain *chain)
 {
 	if ((chain->flags & P2P_CHAIN_HAS_LINK) &&
-	    (chain_leaf_returns_by_register(chain) || is_outside_frame_record(chain->leaf)))
-		return chain_insert_link(chain);
+	    (p2p_chain_leaf_returns_by_register(chain) || is_outside_frame_record(chain->leaf)))
+		return p2p_chain_insert_link(chain);
 	return chain->count;
 }
 
 // The last is the vector length, by which SVE frames are sized.
 static const struct p2p_register registers[] = {
-	SAME_8(0), SAME_8(8), SAME_8(16), SAME_8(24), { 46, 46 },
+	P2P_SAME_8(0), P2P_SAME_8(8), P2P_SAME_8(16), P2P_SAME_8(24), { 46, 46 },
 };
 
 const struct p2p_arch aarch64_arch = {
@@ -183,7 +178,7 @@ const struct p2p_arch aarch64_arch = {
 	.elf_machine = EM_AARCH64,
 	.word_size = 8,
 	.insn_align = 4,
-	.register_count = LENGTH(registers),
+	.register_count = P2P_LENGTH(registers),
 	.registers = registers,
 	.perf_pc = 32,
 	.dwarf_sp = AARCH64_SP,
@@ -195,6 +190,6 @@ const struct p2p_arch aarch64_arch = {
 	.clone_result = clone_result,
 	.fallback_rule = fallback_rule,
 	.repair_chain = repair_chain,
-	.adjust_symbol = discard_marker_symbol,
+	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
 };

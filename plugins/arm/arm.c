@@ -9,16 +9,9 @@
 //
 // The kernel expects yet another layout (Linux's arch/arm/kernel/perf_callchain.c), so its chains
 // seldom go far. Stack dumps do better, though stripped code mostly has .ARM.exidx or nothing.
-#include "arm/arm.h"
+#include "arm.h"
 
 #include <elf.h>
-
-#include "common/bits.h"
-#include "common/chain.h"
-#include "common/rule.h"
-#include "common/sigframe.h"
-#include "common/symbols.h"
-#include "common/tables.h"
 
 enum {
 	MODE_SAMPLE_WORDS = 16,
@@ -30,29 +23,29 @@ enum {
 static const uint32_t push_lr = 0xe52de004;
 
 // Big-endian programs have had little-endian code since ARMv6.
-static void set_byte_order(const struct p2p_image *image, struct code *code)
+static void set_byte_order(const struct p2p_image *image, struct p2p_code *code)
 {
 	code->big_endian &= !(image->elf_flags & EF_ARM_BE8);
 }
 
-static bool open_code(const struct p2p_image *image, uint64_t address, struct code *ret)
+static bool open_code(const struct p2p_image *image, uint64_t address, struct p2p_code *ret)
 {
-	bool found = code_open(image, address, ret);
+	bool found = p2p_code_open(image, address, ret);
 
 	set_byte_order(image, ret);
 	return found;
 }
 
-static bool open_plt(const struct p2p_image *image, uint64_t address, struct code *ret)
+static bool open_plt(const struct p2p_image *image, uint64_t address, struct p2p_code *ret)
 {
-	bool found = code_open_plt(image, address, ret);
+	bool found = p2p_code_open_plt(image, address, ret);
 
 	set_byte_order(image, ret);
 	return found;
 }
 
 // perf does not record the status register, so a sampled pc does not tell its instruction set.
-static bool is_thumb(const struct p2p_site *site, const struct code *code)
+static bool is_thumb(const struct p2p_site *site, const struct p2p_code *code)
 {
 	struct p2p_symbol function;
 
@@ -67,30 +60,31 @@ static bool is_thumb(const struct p2p_site *site, const struct code *code)
 	uint64_t first = site->address - MODE_SAMPLE_WORDS * 4 / 2;
 	unsigned always = 0;
 	for (uint64_t i = 0; i < MODE_SAMPLE_WORDS; i++)
-		always += code_u32(code, first + 4 * i) >> 28 == 0xe;
+		always += p2p_code_u32(code, first + 4 * i) >> 28 == 0xe;
 	return always < MODE_SAMPLE_WORDS * 3 / 8;
 }
 
 static uint32_t call_size(const struct p2p_site *site)
 {
-	struct code code;
+	struct p2p_code code;
 
 	if (!open_code(site->image, site->address - 1, &code))
 		return 0;
 	if (site->mode)
 		return thumb_call_size(&code, site->address);
 
-	bool is_old_style = code_u32(&code, site->address - 8) == 0xe1a0e00f; // mov lr, pc
-	return is_old_style || a32_is_call(code_u32(&code, site->address - 4)) ? 4 : 0;
+	bool is_old_style = p2p_code_u32(&code, site->address - 8) == 0xe1a0e00f; // mov lr, pc
+	return is_old_style || a32_is_call(p2p_code_u32(&code, site->address - 4)) ? 4 : 0;
 }
 
 // r0 to r15 lie 32 bytes into the ucontext. That is at the stack pointer, or for rt_sigreturn after
 // 128 bytes of siginfo.
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t context[] = { SIGFRAME_8(0), 8, 9, 10, 11, 12, 13, 14, SIGFRAME_PC };
+	static const uint16_t context[] = { P2P_SIGFRAME_8(0), 8, 9, 10, 11, 12, 13, 14,
+					    P2P_SIGFRAME_PC };
 	// "mov r7, #N; svc", in A32, wide Thumb and narrow Thumb: rt_sigreturn, then sigreturn
-	static const struct sigframe_trampoline trampolines[] = {
+	static const struct p2p_sigframe_trampoline trampolines[] = {
 		{ { { 0xe3a070ad, 4, 160 }, { 0xef000000, 4, 160 } } },
 		{ { { 0xe3a070ad, 4, 160 }, { 0xef9000ad, 4, 160 } } },
 		{ { { 0x07adf04f, 4, 160 }, { 0xdf00, 2, 160 } } },
@@ -101,41 +95,41 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 		{ { { 0x2777, 2, 32 }, { 0xdf00, 2, 32 } } },
 		{ { { 0 } } },
 	};
-	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
-	struct code code;
+	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
+	struct p2p_code code;
 
 	return open_code(site->image, site->address, &code) &&
-	       sigframe_rule(&arm_arch, site, &code, &frame, ret);
+	       p2p_sigframe_rule(&arm_arch, site, &code, &frame, ret);
 }
 
-static bool is_in_plt_header(const struct code *plt, uint64_t address)
+static bool is_in_plt_header(const struct p2p_code *plt, uint64_t address)
 {
 	return address - plt->span.address < PLT_HEADER_SIZE &&
-	       code_u32(plt, plt->span.address) == push_lr;
+	       p2p_code_u32(plt, plt->span.address) == push_lr;
 }
 
 // An entry is "add ip, pc, #A; add ip, ip, #B...; ldr pc, [ip, #C]!".
 static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
 {
-	struct code plt;
+	struct p2p_code plt;
 
 	if (!open_plt(image, address, &plt))
 		return false;
 
 	uint64_t at = address & ~UINT64_C(3);
-	if (code_u16(&plt, at) == BX_PC)
+	if (p2p_code_u16(&plt, at) == BX_PC)
 		at += 4;
-	for (int back = 1; (code_u32(&plt, at) & 0xfffff000) != 0xe28fc000; back++, at -= 4)
+	for (int back = 1; (p2p_code_u32(&plt, at) & 0xfffff000) != 0xe28fc000; back++, at -= 4)
 		if (back == PLT_ENTRY_WORDS)
 			return true;
 
 	// In A32 the pc reads as 8 past its instruction.
 	uint32_t slot = (uint32_t)at + 8;
 	for (int i = 0; i < PLT_ENTRY_WORDS; i++, at += 4) {
-		uint32_t insn = code_u32(&plt, at);
+		uint32_t insn = p2p_code_u32(&plt, at);
 
 		if ((insn & 0xfffff000) == 0xe5bcf000) {
-			*ret = (struct p2p_stub){ P2P_STUB_SLOT, slot + bits(insn, 11, 0) };
+			*ret = (struct p2p_stub){ P2P_STUB_SLOT, slot + p2p_bits(insn, 11, 0) };
 			break;
 		}
 		slot += a32_immediate(insn);
@@ -144,39 +138,40 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 }
 
 // The tables cannot mark an outermost frame. What starts a thread exits when its call returns.
-static bool starts_thread(const struct p2p_site *site, const struct code *code)
+static bool starts_thread(const struct p2p_site *site, const struct p2p_code *code)
 {
 	if (site->flags & P2P_SITE_INTERRUPTED)
 		return false;
 	// mov r7, #1; svc #0
-	return site->mode ? code_number(code, site->address, 6) == 0xdf000701f04f
-			  : code_number(code, site->address, 8) == 0xef000000e3a07001;
+	return site->mode ? p2p_code_number(code, site->address, 6) == 0xdf000701f04f
+			  : p2p_code_number(code, site->address, 8) == 0xef000000e3a07001;
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct trace_machine a32 = {
+	static const struct p2p_trace_machine a32 = {
 		.arch = &arm_arch,
-		.preserved = TRACE_RANGE(4, 11),
+		.preserved = P2P_TRACE_RANGE(4, 11),
 		.step = a32_step,
 	};
-	static const struct trace_machine thumb = {
+	static const struct p2p_trace_machine thumb = {
 		.arch = &arm_arch,
-		.preserved = TRACE_RANGE(4, 11),
+		.preserved = P2P_TRACE_RANGE(4, 11),
 		.step = thumb_step,
 	};
-	uint64_t inside = site_inside(site);
-	struct code code;
+	uint64_t inside = p2p_site_inside(site);
+	struct p2p_code code;
 
 	if (open_plt(site->image, inside, &code)) {
 		if (!is_in_plt_header(&code, inside) || inside == code.span.address)
-			return rule_for_stub(&arm_arch, 0, ret);
-		ret->cfa = value_is(ARM_SP, 4);
-		ret->return_address = value_at(P2P_CFA, -4);
+			return p2p_rule_for_stub(&arm_arch, 0, ret);
+		ret->cfa = p2p_value_is(ARM_SP, 4);
+		ret->return_address = p2p_value_at(P2P_CFA, -4);
 		return true;
 	}
 	if (!open_code(site->image, inside, &code))
-		return rule_for_frame_record(&arm_arch, site->mode ? ARM_THUMB_FP : ARM_FP, 0, ret);
+		return p2p_rule_for_frame_record(&arm_arch, site->mode ? ARM_THUMB_FP : ARM_FP, 0,
+						 ret);
 	if (starts_thread(site, &code))
 		return true;
 
@@ -185,13 +180,13 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	bool in_thumb = is_thumb(site, &code);
 	if (!interrupted && exidx_rule(site->image, inside, ret))
 		return true;
-	if (trace_rule(in_thumb ? &thumb : &a32, site, &code, ret))
+	if (p2p_trace_rule(in_thumb ? &thumb : &a32, site, &code, ret))
 		return true;
 	if (interrupted && exidx_rule(site->image, inside, ret))
 		return true;
 	// In Thumb code only clang keeps records. In A32 code GCC points at the return address.
-	return in_thumb ? rule_for_frame_record(&arm_arch, ARM_THUMB_FP, 0, ret)
-			: rule_for_frame_record(&arm_arch, ARM_FP, -4, ret);
+	return in_thumb ? p2p_rule_for_frame_record(&arm_arch, ARM_THUMB_FP, 0, ret)
+			: p2p_rule_for_frame_record(&arm_arch, ARM_FP, -4, ret);
 }
 
 static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
@@ -200,10 +195,10 @@ static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symb
 		symbol->mode = symbol->address & ARM_MODE_THUMB;
 		symbol->address -= symbol->mode;
 	}
-	return discard_marker_symbol(image, symbol);
+	return p2p_discard_marker_symbol(image, symbol);
 }
 
-static const struct p2p_register registers[] = { SAME_8(0), SAME_8(8) };
+static const struct p2p_register registers[] = { P2P_SAME_8(0), P2P_SAME_8(8) };
 
 const struct p2p_arch arm_arch = {
 	.size = sizeof(struct p2p_arch),
@@ -213,7 +208,7 @@ const struct p2p_arch arm_arch = {
 	.elf_machine = EM_ARM,
 	.word_size = 4,
 	.insn_align = 2,
-	.register_count = LENGTH(registers),
+	.register_count = P2P_LENGTH(registers),
 	.registers = registers,
 	.perf_pc = ARM_PC,
 	.dwarf_sp = ARM_SP,
@@ -223,7 +218,7 @@ const struct p2p_arch arm_arch = {
 	.call_size = call_size,
 	.override_rule = override_rule,
 	.fallback_rule = fallback_rule,
-	.repair_chain = chain_add_leaf_caller,
+	.repair_chain = p2p_chain_add_leaf_caller,
 	.adjust_symbol = adjust_symbol,
 	.find_stub = find_stub,
 };

@@ -1,7 +1,7 @@
 // What the files of the Arm plugin share.
 #pragma once
 
-#include "common/trace.h"
+#include <perf2pprof/kit.h>
 
 extern const struct p2p_arch aarch64_arch, arm_arch;
 
@@ -12,7 +12,8 @@ enum {
 };
 
 bool aarch64_is_call(uint32_t insn);
-struct trace_step aarch64_step(struct trace *trace, const struct code *code, uint64_t address);
+struct p2p_trace_step aarch64_step(struct p2p_trace *trace, const struct p2p_code *code,
+				   uint64_t address);
 
 enum {
 	ARM_THUMB_FP = 7,
@@ -27,11 +28,13 @@ enum {
 bool a32_is_call(uint32_t insn);
 // The operand of an A32 instruction with an immediate.
 uint32_t a32_immediate(uint32_t insn);
-struct trace_step a32_step(struct trace *trace, const struct code *code, uint64_t address);
+struct p2p_trace_step a32_step(struct p2p_trace *trace, const struct p2p_code *code,
+			       uint64_t address);
 
 // The size of the Thumb call that ends at `address`, or 0.
-uint32_t thumb_call_size(const struct code *code, uint64_t address);
-struct trace_step thumb_step(struct trace *trace, const struct code *code, uint64_t address);
+uint32_t thumb_call_size(const struct p2p_code *code, uint64_t address);
+struct p2p_trace_step thumb_step(struct p2p_trace *trace, const struct p2p_code *code,
+				 uint64_t address);
 
 // The rule that .ARM.exidx gives for the body of the function at `address`.
 bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule *ret);

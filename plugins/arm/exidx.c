@@ -14,10 +14,7 @@
 //     prel31 to a personality routine
 #include <elf.h>
 
-#include "arm/arm.h"
-#include "common/bits.h"
-#include "common/rule.h"
-#include "common/tables.h"
+#include "arm.h"
 
 enum {
 	ENTRY_SIZE = 8,
@@ -28,7 +25,7 @@ enum {
 
 // Opcodes fill each word from its high byte down.
 struct opcodes {
-	struct code table;
+	struct p2p_code table;
 	uint64_t address;   // of the first word
 	unsigned next, end; // counted in bytes
 };
@@ -38,13 +35,13 @@ struct frame {
 	bool failed;
 };
 
-static uint32_t follow_prel31(const struct code *table, uint64_t address)
+static uint32_t follow_prel31(const struct p2p_code *table, uint64_t address)
 {
-	return (uint32_t)displace(address, sign_extend(code_u32(table, address), 31));
+	return (uint32_t)p2p_displace(address, p2p_sign_extend(p2p_code_u32(table, address), 31));
 }
 
 // The last entry that starts at or before `address`.
-static bool find_entry(const struct code *index, uint64_t address, uint64_t *ret)
+static bool find_entry(const struct p2p_code *index, uint64_t address, uint64_t *ret)
 {
 	uint64_t low = 0, high = index->span.size / ENTRY_SIZE;
 
@@ -62,7 +59,7 @@ static bool find_entry(const struct code *index, uint64_t address, uint64_t *ret
 
 static bool find_opcodes(const struct p2p_image *image, uint64_t address, struct opcodes *ret)
 {
-	struct code *table = &ret->table;
+	struct p2p_code *table = &ret->table;
 	uint64_t at;
 
 	table->big_endian = image->flags & P2P_IMAGE_BIG_ENDIAN;
@@ -70,30 +67,30 @@ static bool find_opcodes(const struct p2p_image *image, uint64_t address, struct
 		return false;
 
 	at += 4;
-	uint32_t word = code_u32(table, at);
+	uint32_t word = p2p_code_u32(table, at);
 	if (word == CANNOT_UNWIND)
 		return false;
-	if (!bit(word, 31)) {
+	if (!p2p_bit(word, 31)) {
 		at = follow_prel31(table, at);
-		if (!code_open(image, at, table))
+		if (!p2p_code_open(image, at, table))
 			return false;
-		word = code_u32(table, at);
+		word = p2p_code_u32(table, at);
 	}
 
 	uint32_t more_words = 0;
 	ret->next = 1;
-	if (!bit(word, 31)) { // a personality routine: those of GCC and LLVM put a count next
+	if (!p2p_bit(word, 31)) { // a personality routine: those of GCC and LLVM put a count next
 		at += 4;
-		more_words = code_u32(table, at) >> 24;
+		more_words = p2p_code_u32(table, at) >> 24;
 	} else if (word >> 24 == 0x81 || word >> 24 == 0x82) {
-		more_words = bits(word, 23, 16);
+		more_words = p2p_bits(word, 23, 16);
 		ret->next = 2;
 	} else if (word >> 24 != 0x80) {
 		return false;
 	}
 	ret->address = at;
 	ret->end = 4 * (more_words + 1);
-	return code_bytes(table, at, ret->end);
+	return p2p_code_bytes(table, at, ret->end);
 }
 
 static uint32_t next_byte(struct opcodes *opcodes)
@@ -102,7 +99,7 @@ static uint32_t next_byte(struct opcodes *opcodes)
 		return FINISH;
 
 	unsigned index = opcodes->next++;
-	return code_u32(&opcodes->table, opcodes->address + (index & ~3U)) >>
+	return p2p_code_u32(&opcodes->table, opcodes->address + (index & ~3U)) >>
 		       (24 - 8 * (index & 3)) &
 	       0xff;
 }
@@ -124,9 +121,9 @@ static void pop(struct frame *frame, uint32_t mask)
 
 	frame->failed |= !mask;
 	advance(frame, 4 * (int64_t)__builtin_popcount(mask));
-	for (unsigned reg = 0; reg < LENGTH(frame->registers); reg++) {
-		if (bit(mask, reg)) {
-			frame->registers[reg] = value_at(next.base, next.offset);
+	for (unsigned reg = 0; reg < P2P_LENGTH(frame->registers); reg++) {
+		if (p2p_bit(mask, reg)) {
+			frame->registers[reg] = p2p_value_at(next.base, next.offset);
 			next.offset += 4;
 		}
 	}
@@ -160,14 +157,14 @@ static void execute(struct frame *frame, uint32_t op, struct opcodes *opcodes)
 	int64_t count = (op & 7) + 1;
 
 	if (op < 0x80) {
-		advance(frame, (bit(op, 6) ? -4 : 4) * (int64_t)((op & 0x3f) + 1));
+		advance(frame, (p2p_bit(op, 6) ? -4 : 4) * (int64_t)((op & 0x3f) + 1));
 	} else if (op < 0x90) {
 		pop(frame, ((op & 0xf) << 8 | next_byte(opcodes)) << 4);
 	} else if (op < 0xa0) {
 		frame->failed |= (op & 0xf) == ARM_SP || (op & 0xf) == ARM_PC;
 		frame->registers[ARM_SP] = frame->registers[op & 0xf];
 	} else if (op < 0xb0) {
-		pop(frame, ((1U << count) - 1) << 4 | bits(op, 3, 3) << ARM_LR);
+		pop(frame, ((1U << count) - 1) << 4 | p2p_bits(op, 3, 3) << ARM_LR);
 	} else if (op == 0xb1) {
 		uint32_t mask = next_byte(opcodes);
 
@@ -193,7 +190,7 @@ bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule
 	if (!find_opcodes(image, address, &opcodes))
 		return false;
 	for (unsigned reg = 0; reg < ARM_PC; reg++)
-		frame.registers[reg] = value_is(reg, 0);
+		frame.registers[reg] = p2p_value_is(reg, 0);
 	for (uint32_t op; !frame.failed && (op = next_byte(&opcodes)) != FINISH;)
 		execute(&frame, op, &opcodes);
 	if (frame.failed)
@@ -201,9 +198,9 @@ bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule
 
 	unsigned link = frame.registers[ARM_PC].how == P2P_UNDEFINED ? ARM_LR : ARM_PC;
 	ret->cfa = frame.registers[ARM_SP];
-	ret->return_address = value_from_cfa(ret->cfa, frame.registers[link]);
+	ret->return_address = p2p_value_from_cfa(ret->cfa, frame.registers[link]);
 	for (unsigned reg = 0; reg < link; reg++)
 		if (reg != ARM_SP && frame.registers[reg].how == P2P_AT)
-			rule_save(ret, reg, value_from_cfa(ret->cfa, frame.registers[reg]));
+			p2p_rule_save(ret, reg, p2p_value_from_cfa(ret->cfa, frame.registers[reg]));
 	return true;
 }

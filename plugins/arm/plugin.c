@@ -1,4 +1,4 @@
-#include "arm/arm.h"
+#include "arm.h"
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)
 {

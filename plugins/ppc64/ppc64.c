@@ -12,15 +12,10 @@
 //     r1 -----> | back chain          |  ---+
 //
 // A leaf may have no frame at all, and keep its return address in the link register.
-#include "ppc64/ppc64.h"
+#include "ppc64.h"
 
 #include <elf.h>
 #include <string.h>
-
-#include "common/chain.h"
-#include "common/rule.h"
-#include "common/sigframe.h"
-#include "common/tables.h"
 
 enum {
 	LINK_SLOT = 16, // in the caller's frame
@@ -36,10 +31,10 @@ static const struct p2p_arch ppc64_arch;
 
 static uint32_t call_size(const struct p2p_site *site)
 {
-	struct code code;
+	struct p2p_code code;
 
-	return code_open(site->image, site->address - 4, &code) &&
-			       ppc_is_call(code_u32(&code, site->address - 4))
+	return p2p_code_open(site->image, site->address - 4, &code) &&
+			       ppc_is_call(p2p_code_u32(&code, site->address - 4))
 		       ? 4
 		       : 0;
 }
@@ -49,56 +44,59 @@ static uint32_t call_size(const struct p2p_site *site)
 // slot 36 (Linux's arch/powerpc/perf/callchain_64.c).
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const uint16_t context[] = { SIGFRAME_8(0),  SIGFRAME_8(8), SIGFRAME_8(16),
-					    SIGFRAME_8(24), SIGFRAME_PC,   P2P_NONE,
-					    P2P_NONE,	    P2P_NONE,	   PPC_LR };
-	static const struct sigframe_trampoline trampolines[] = {
+	static const uint16_t context[] = {
+		P2P_SIGFRAME_8(0),  P2P_SIGFRAME_8(8), P2P_SIGFRAME_8(16),
+		P2P_SIGFRAME_8(24), P2P_SIGFRAME_PC,   P2P_NONE,
+		P2P_NONE,	    P2P_NONE,	       PPC_LR
+	};
+	static const struct p2p_sigframe_trampoline trampolines[] = {
 		// addi r1,r1,128; li r0,172; sc
 		{ { { 0x38210080, 4, 360 }, { 0x380000ac, 4, 232 }, { 0x44000002, 4, 232 } } },
 		{ { { 0 } } },
 	};
-	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
-	struct code code;
+	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
+	struct p2p_code code;
 
-	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(&ppc64_arch, site, &code, &frame, ret);
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_sigframe_rule(&ppc64_arch, site, &code, &frame, ret);
 }
 
 // Code that reloads r2 after a call, from where the ABI keeps it, has a back chain too.
 static bool reloads_toc(const struct p2p_site *site)
 {
-	struct code code;
+	struct p2p_code code;
 
-	if ((site->flags & P2P_SITE_INTERRUPTED) || !code_open(site->image, site->address, &code))
+	if ((site->flags & P2P_SITE_INTERRUPTED) ||
+	    !p2p_code_open(site->image, site->address, &code))
 		return false;
 
-	uint32_t insn = code_u32(&code, site->address);
+	uint32_t insn = p2p_code_u32(&code, site->address);
 	return insn == 0xe8410018 || insn == 0xe8410028;
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct trace_machine machine = {
+	static const struct p2p_trace_machine machine = {
 		.arch = &ppc64_arch,
-		.preserved = TRACE_RANGE(14, 31),
+		.preserved = P2P_TRACE_RANGE(14, 31),
 		.step = ppc_step,
 	};
 	struct p2p_stub stub;
-	struct code code;
+	struct p2p_code code;
 
 	if (site->flags & P2P_SITE_INTERRUPTED) {
 		if (ppc_find_stub(site->image, site->address, &stub))
-			return rule_for_stub(&ppc64_arch, 0, ret);
-		if (code_open(site->image, site->address, &code) &&
-		    trace_rule(&machine, site, &code, ret))
+			return p2p_rule_for_stub(&ppc64_arch, 0, ret);
+		if (p2p_code_open(site->image, site->address, &code) &&
+		    p2p_trace_rule(&machine, site, &code, ret))
 			return true;
 	}
 
 	// A function that has made a call has a back chain, which does not say where r31 went.
 	ret->flags = reloads_toc(site) ? 0 : P2P_RULE_GUESS;
-	ret->cfa = value_at(PPC_SP, 0);
-	ret->return_address = value_at(P2P_CFA, LINK_SLOT);
-	rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });
+	ret->cfa = p2p_value_at(PPC_SP, 0);
+	ret->return_address = p2p_value_at(P2P_CFA, LINK_SLOT);
+	p2p_rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });
 	return true;
 }
 
@@ -120,27 +118,27 @@ static uint32_t repair_chain(const struct p2p_chain *chain)
 		return chain->count;
 
 	uint64_t link = chain->addresses[CHAIN_LINK];
-	bool has_frame = rule && !value_equals(rule->cfa, value_is(PPC_SP, 0));
+	bool has_frame = rule && !p2p_value_equals(rule->cfa, p2p_value_is(PPC_SP, 0));
 	bool is_repeated =
 		chain->count > CHAIN_FIRST_SLOT && chain->addresses[CHAIN_FIRST_SLOT] == link;
 
 	if (link == chain->addresses[0]) // the instruction scv overwrites it
-		return chain_drop(chain, CHAIN_LINK);
-	if (chain_leaf_returns_by_register(chain))
-		return has_frame ? chain_drop(chain, CHAIN_FIRST_SLOT) : chain->count;
+		return p2p_chain_drop(chain, CHAIN_LINK);
+	if (p2p_chain_leaf_returns_by_register(chain))
+		return has_frame ? p2p_chain_drop(chain, CHAIN_FIRST_SLOT) : chain->count;
 
 	// In its own chains the kernel has put 0 for a slot that equals the link register.
 	if (chain->count > CHAIN_FIRST_SLOT && !chain->addresses[CHAIN_FIRST_SLOT])
 		return chain->count;
 	if (is_repeated || (has_frame && !(rule->flags & P2P_RULE_GUESS)) ||
-	    chain_is_in_leaf(chain, link))
-		return chain_drop(chain, CHAIN_LINK);
+	    p2p_chain_is_in_leaf(chain, link))
+		return p2p_chain_drop(chain, CHAIN_LINK);
 	return chain->count;
 }
 
 static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
 {
-	struct code descriptors;
+	struct p2p_code descriptors;
 
 	// The linker's labels for stubs, such as "00000017.plt_call.puts", would hide better names.
 	if (strstr(symbol->name, ".plt_call.") || strncmp(symbol->name, "__plt_", 6) == 0)
@@ -150,8 +148,8 @@ static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symb
 
 	// In ELFv1 a function's symbol is that of its descriptor, and ".NAME" that of its code. A
 	// descriptor's first word is the address of the code.
-	if (code_open_section(image, ".opd", symbol->address, &descriptors)) {
-		symbol->address = code_number(&descriptors, symbol->address, 8);
+	if (p2p_code_open_section(image, ".opd", symbol->address, &descriptors)) {
+		symbol->address = p2p_code_number(&descriptors, symbol->address, 8);
 		return symbol->address;
 	}
 	if (symbol->name[0] == '.' && symbol->type == STT_FUNC)
@@ -160,7 +158,7 @@ static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symb
 }
 
 static const struct p2p_register registers[] = {
-	SAME_8(0), SAME_8(8), SAME_8(16), SAME_8(24), { 36, PPC_LR },
+	P2P_SAME_8(0), P2P_SAME_8(8), P2P_SAME_8(16), P2P_SAME_8(24), { 36, PPC_LR },
 };
 
 static const struct p2p_arch ppc64_arch = {
@@ -171,7 +169,7 @@ static const struct p2p_arch ppc64_arch = {
 	.elf_machine = EM_PPC64,
 	.word_size = 8,
 	.insn_align = 4,
-	.register_count = LENGTH(registers),
+	.register_count = P2P_LENGTH(registers),
 	.registers = registers,
 	.perf_pc = 32,
 	.dwarf_sp = PPC_SP,

@@ -1,6 +1,5 @@
-// What each instruction does to the stack and the flow, for common/trace.h.
-#include "common/bits.h"
-#include "ppc64/ppc64.h"
+// What each instruction does to the stack and the flow, for the kit's trace.h.
+#include "ppc64.h"
 
 enum opcode {
 	OP_ILLEGAL = 0, // also starts the traceback table after a function
@@ -29,72 +28,77 @@ static const uint32_t trap = 0x7fe00008;
 static bool is_branch_to_register(uint32_t insn)
 {
 	return insn >> 26 == OP_BRANCH_TO_REGISTER &&
-	       (bits(insn, 10, 1) == XO_BCLR || bits(insn, 10, 1) == XO_BCCTR);
+	       (p2p_bits(insn, 10, 1) == XO_BCLR || p2p_bits(insn, 10, 1) == XO_BCCTR);
 }
 
 bool ppc_is_call(uint32_t insn)
 {
-	return bit(insn, 0) && insn != read_pc &&
+	return p2p_bit(insn, 0) && insn != read_pc &&
 	       (insn >> 26 == OP_B || insn >> 26 == OP_BC || is_branch_to_register(insn));
 }
 
-static void move_extended(struct trace *trace, uint32_t insn)
+static void move_extended(struct p2p_trace *trace, uint32_t insn)
 {
-	unsigned first = bits(insn, 25, 21), second = bits(insn, 20, 16), op = bits(insn, 10, 1);
+	unsigned first = p2p_bits(insn, 25, 21), second = p2p_bits(insn, 20, 16),
+		 op = p2p_bits(insn, 10, 1);
 
 	if ((insn & 0xfc1fffff) == 0x7c0802a6) // mflr
-		trace_add(trace, first, PPC_LR, 0);
+		p2p_trace_add(trace, first, PPC_LR, 0);
 	else if ((insn & 0xfc1fffff) == 0x7c0803a6) // mtlr
-		trace_add(trace, PPC_LR, first, 0);
-	else if (op == XO_OR && first == bits(insn, 15, 11)) // mr
-		trace_add(trace, second, first, 0);
+		p2p_trace_add(trace, PPC_LR, first, 0);
+	else if (op == XO_OR && first == p2p_bits(insn, 15, 11)) // mr
+		p2p_trace_add(trace, second, first, 0);
 	else if (op == XO_STDUX)
-		trace_forget(trace, second);
+		p2p_trace_forget(trace, second);
 	else if (op == XO_ADD)
-		trace_forget(trace, first);
+		p2p_trace_forget(trace, first);
 }
 
-static void move_data(struct trace *trace, uint32_t insn)
+static void move_data(struct p2p_trace *trace, uint32_t insn)
 {
-	unsigned op = insn >> 26, reg = bits(insn, 25, 21), base = bits(insn, 20, 16);
-	int64_t immediate = sign_extend(insn, 16);
+	unsigned op = insn >> 26, reg = p2p_bits(insn, 25, 21), base = p2p_bits(insn, 20, 16);
+	int64_t immediate = p2p_sign_extend(insn, 16);
 
 	if ((op == OP_ADDI || op == OP_ADDIS) && !base)
-		trace_forget(trace, reg);
+		p2p_trace_forget(trace, reg);
 	else if (op == OP_ADDI || op == OP_ADDIS)
-		trace_add(trace, reg, base, op == OP_ADDI ? immediate : immediate * 0x10000);
-	else if ((op == OP_LD || op == OP_STD) && !bit(insn, 1))
-		trace_transfer_words(trace, op == OP_LD, &reg, 1, base, sign_extend(insn & ~3U, 16),
-				     bit(insn, 0) ? TRACE_PRE : TRACE_OFFSET);
+		p2p_trace_add(trace, reg, base, op == OP_ADDI ? immediate : immediate * 0x10000);
+	else if ((op == OP_LD || op == OP_STD) && !p2p_bit(insn, 1))
+		p2p_trace_transfer_words(trace, op == OP_LD, &reg, 1, base,
+					 p2p_sign_extend(insn & ~3U, 16),
+					 p2p_bit(insn, 0) ? P2P_TRACE_PRE : P2P_TRACE_OFFSET);
 	else if (op == OP_EXTENDED)
 		move_extended(trace, insn);
 }
 
-struct trace_step ppc_step(struct trace *trace, const struct code *code, uint64_t address)
+struct p2p_trace_step ppc_step(struct p2p_trace *trace, const struct p2p_code *code,
+			       uint64_t address)
 {
-	uint32_t insn = code_u32(code, address), op = insn >> 26;
-	bool is_conditional = (bits(insn, 25, 21) & 0x14) != 0x14;
+	uint32_t insn = p2p_code_u32(code, address), op = insn >> 26;
+	bool is_conditional = (p2p_bits(insn, 25, 21) & 0x14) != 0x14;
 
 	if (ppc_is_call(insn))
-		return trace_flow(TRACE_CALL, 4, 0);
+		return p2p_trace_flow(P2P_TRACE_CALL, 4, 0);
 	if (op == OP_ILLEGAL || insn == trap)
-		return trace_flow(TRACE_STOP, 4, 0);
+		return p2p_trace_flow(P2P_TRACE_STOP, 4, 0);
 	if (op == OP_PREFIX)
-		return trace_flow(TRACE_NEXT, 8, 0);
+		return p2p_trace_flow(P2P_TRACE_NEXT, 8, 0);
 	if (op == OP_B)
-		return trace_flow(TRACE_JUMP, 4, displace(address, sign_extend(insn & ~3U, 26)));
+		return p2p_trace_flow(P2P_TRACE_JUMP, 4,
+				      p2p_displace(address, p2p_sign_extend(insn & ~3U, 26)));
 	if (op == OP_BC && insn != read_pc)
-		return trace_flow(is_conditional ? TRACE_BRANCH : TRACE_JUMP, 4,
-				  displace(address, sign_extend(insn & ~3U, 16)));
+		return p2p_trace_flow(is_conditional ? P2P_TRACE_BRANCH : P2P_TRACE_JUMP, 4,
+				      p2p_displace(address, p2p_sign_extend(insn & ~3U, 16)));
 	if (is_branch_to_register(insn)) {
 		if (is_conditional)
-			trace_fork(trace, address + 4);
-		return trace_flow(bits(insn, 10, 1) == XO_BCLR ? TRACE_RETURN : TRACE_INDIRECT, 4,
-				  PPC_LR);
+			p2p_trace_fork(trace, address + 4);
+		return p2p_trace_flow(p2p_bits(insn, 10, 1) == XO_BCLR ? P2P_TRACE_RETURN
+								       : P2P_TRACE_INDIRECT,
+				      4, PPC_LR);
 	}
 	if (insn == read_pc)
-		trace_forget(trace, PPC_LR);
+		p2p_trace_forget(trace, PPC_LR);
 	else
 		move_data(trace, insn);
-	return trace_flow(TRACE_NEXT, 4, 0);
+	return p2p_trace_flow(P2P_TRACE_NEXT, 4, 0);
 }

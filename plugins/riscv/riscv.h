@@ -1,7 +1,7 @@
 // What the files of the RISC-V plugin share.
 #pragma once
 
-#include "common/trace.h"
+#include <perf2pprof/kit.h>
 
 enum {
 	RISCV_ZERO = 0,
@@ -12,7 +12,8 @@ enum {
 	RISCV_FP = 8,
 };
 
-unsigned riscv_size_at(const struct code *code, uint64_t address);
+unsigned riscv_size_at(const struct p2p_code *code, uint64_t address);
 // Whether a call of `size` bytes is at `address`.
-bool riscv_is_call(const struct code *code, uint64_t address, unsigned size);
-struct trace_step riscv_step(struct trace *trace, const struct code *code, uint64_t address);
+bool riscv_is_call(const struct p2p_code *code, uint64_t address, unsigned size);
+struct p2p_trace_step riscv_step(struct p2p_trace *trace, const struct p2p_code *code,
+				 uint64_t address);

@@ -12,17 +12,9 @@
 //     r15 -------> | back chain       | ---+  only with -mbackchain
 //
 // The kernel's walk needs the back chain (arch/s390/kernel/stacktrace.c).
-#include "s390/s390.h"
+#include "s390.h"
 
 #include <elf.h>
-
-#include "common/bits.h"
-#include "common/calls.h"
-#include "common/chain.h"
-#include "common/clone.h"
-#include "common/rule.h"
-#include "common/sigframe.h"
-#include "common/tables.h"
 
 enum {
 	PLT_ENTRY_SIZE = 32,
@@ -32,16 +24,16 @@ static const struct p2p_arch s390x_arch;
 
 static uint32_t call_size(const struct p2p_site *site)
 {
-	struct code code;
+	struct p2p_code code;
 	uint32_t sizes = 0;
 
-	if (!code_open(site->image, site->address - 1, &code))
+	if (!p2p_code_open(site->image, site->address - 1, &code))
 		return 0;
 	for (unsigned size = 2; size <= 6; size += 2)
 		if (s390_size_at(&code, site->address - size) == size &&
 		    s390_is_call(&code, site->address - size))
 			sizes |= 1U << size;
-	return calls_choose_size(&code, site, sizes, 2, s390_size_at);
+	return p2p_calls_choose_size(&code, site, sizes, 2, s390_size_at);
 }
 
 #define FLOATS_4(n) S390_FLOAT(n), S390_FLOAT((n) + 1), S390_FLOAT((n) + 2), S390_FLOAT((n) + 3)
@@ -51,67 +43,69 @@ static uint32_t call_size(const struct p2p_site *site)
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	// Access registers and the float control word lie between the general and float registers.
-	static const uint16_t context[] = { SIGFRAME_PC, SIGFRAME_8(0), SIGFRAME_8(8), SKIP_3,
-					    SKIP_3,	 SKIP_3,	FLOATS_4(0),   FLOATS_4(4),
-					    FLOATS_4(8), FLOATS_4(12) };
-	static const struct sigframe_trampoline trampolines[] = {
+	static const uint16_t context[] = {
+		P2P_SIGFRAME_PC, P2P_SIGFRAME_8(0), P2P_SIGFRAME_8(8), SKIP_3,	    SKIP_3,
+		SKIP_3,		 FLOATS_4(0),	    FLOATS_4(4),       FLOATS_4(8), FLOATS_4(12)
+	};
+	static const struct p2p_sigframe_trampoline trampolines[] = {
 		{ { { 0x0aad, 2, 344 } } }, // svc 173
 		{ { { 0x0a77, 2, 184 } } }, // svc 119
 		{ { { 0 } } },
 	};
-	static const struct sigframe frame = { trampolines, context, LENGTH(context) };
-	struct code code;
+	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
+	struct p2p_code code;
 
-	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(&s390x_arch, site, &code, &frame, ret);
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_sigframe_rule(&s390x_arch, site, &code, &frame, ret);
 }
 
 static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 {
-	struct code code;
+	struct p2p_code code;
 
 	*ret = 2; // r2
-	return code_open(site->image, site->address, &code) &&
-	       clone_has_result(site, &code, 0x0a78, 2); // svc 120
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_clone_has_result(site, &code, 0x0a78, 2); // svc 120
 }
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct trace_machine machine = {
+	static const struct p2p_trace_machine machine = {
 		.arch = &s390x_arch,
-		.preserved = TRACE_RANGE(6, 13),
+		.preserved = P2P_TRACE_RANGE(6, 13),
 		.step = s390_step,
 	};
-	struct code code;
+	struct p2p_code code;
 
-	if (clone_is_caller(site))
+	if (p2p_clone_is_caller(site))
 		return true; // the zeroed rule: outermost
-	if (code_open_plt(site->image, site_inside(site), &code))
-		return rule_for_stub(&s390x_arch, 0, ret);
-	if (code_open(site->image, site_inside(site), &code) &&
-	    trace_rule(&machine, site, &code, ret))
+	if (p2p_code_open_plt(site->image, p2p_site_inside(site), &code))
+		return p2p_rule_for_stub(&s390x_arch, 0, ret);
+	if (p2p_code_open(site->image, p2p_site_inside(site), &code) &&
+	    p2p_trace_rule(&machine, site, &code, ret))
 		return true;
 
 	// The back chain, which -mbackchain keeps, is the caller's stack pointer itself.
 	ret->flags = P2P_RULE_GUESS;
-	ret->cfa = value_at(S390_SP, 0);
-	ret->return_address = value_at(P2P_CFA, S390_RA_SLOT);
-	rule_save(ret, S390_SP, value_is(P2P_CFA, 0));
+	ret->cfa = p2p_value_at(S390_SP, 0);
+	ret->return_address = p2p_value_at(P2P_CFA, S390_RA_SLOT);
+	p2p_rule_save(ret, S390_SP, p2p_value_is(P2P_CFA, 0));
 	return true;
 }
 
 // An entry begins with "larl %r1,SLOT".
 static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2p_stub *ret)
 {
-	struct code plt;
+	struct p2p_code plt;
 
-	if (!code_open_plt(image, address, &plt))
+	if (!p2p_code_open_plt(image, address, &plt))
 		return false;
 
-	uint64_t start = code_entry_start(&plt, address, PLT_ENTRY_SIZE);
-	if (code_u16(&plt, start) == 0xc010) {
+	uint64_t start = p2p_code_entry_start(&plt, address, PLT_ENTRY_SIZE);
+	if (p2p_code_u16(&plt, start) == 0xc010) {
 		ret->kind = P2P_STUB_SLOT;
-		ret->target = displace(start, 2 * sign_extend(code_u32(&plt, start + 2), 32));
+		ret->target =
+			p2p_displace(start, 2 * p2p_sign_extend(p2p_code_u32(&plt, start + 2), 32));
 	}
 	return true;
 }
@@ -124,9 +118,9 @@ static bool find_stub(const struct p2p_image *image, uint64_t address, struct p2
 // clang-format on
 
 static const struct p2p_register registers[] = {
-	SAME_8(0), SAME_8(8), FLOAT(0),	 FLOAT(1),  FLOAT(2),  FLOAT(3),
-	FLOAT(4),  FLOAT(5),  FLOAT(6),	 FLOAT(7),  FLOAT(8),  FLOAT(9),
-	FLOAT(10), FLOAT(11), FLOAT(12), FLOAT(13), FLOAT(14), FLOAT(15),
+	P2P_SAME_8(0), P2P_SAME_8(8), FLOAT(0),	 FLOAT(1),  FLOAT(2),  FLOAT(3),
+	FLOAT(4),      FLOAT(5),      FLOAT(6),	 FLOAT(7),  FLOAT(8),  FLOAT(9),
+	FLOAT(10),     FLOAT(11),     FLOAT(12), FLOAT(13), FLOAT(14), FLOAT(15),
 };
 
 static const struct p2p_arch s390x_arch = {
@@ -137,7 +131,7 @@ static const struct p2p_arch s390x_arch = {
 	.elf_machine = EM_S390,
 	.word_size = 8,
 	.insn_align = 2,
-	.register_count = LENGTH(registers),
+	.register_count = P2P_LENGTH(registers),
 	.registers = registers,
 	.perf_pc = 33,
 	.dwarf_sp = S390_SP,
@@ -148,7 +142,7 @@ static const struct p2p_arch s390x_arch = {
 	.override_rule = override_rule,
 	.clone_result = clone_result,
 	.fallback_rule = fallback_rule,
-	.repair_chain = chain_add_leaf_caller,
+	.repair_chain = p2p_chain_add_leaf_caller,
 	.find_stub = find_stub,
 };
 

@@ -1,7 +1,7 @@
 // What the files of the s390 plugin share.
 #pragma once
 
-#include "common/trace.h"
+#include <perf2pprof/kit.h>
 
 enum {
 	S390_FP = 11,
@@ -18,6 +18,7 @@ enum {
 // DWARF numbers the float registers f0, f2, f4, f6, f1, f3, f5, f7, and f8 to f15 likewise.
 #define S390_FLOAT(n) (16 + ((n)&8) + ((n)&1) * 4 + ((n)&7) / 2)
 
-unsigned s390_size_at(const struct code *code, uint64_t address);
-bool s390_is_call(const struct code *code, uint64_t address);
-struct trace_step s390_step(struct trace *trace, const struct code *code, uint64_t address);
+unsigned s390_size_at(const struct p2p_code *code, uint64_t address);
+bool s390_is_call(const struct p2p_code *code, uint64_t address);
+struct p2p_trace_step s390_step(struct p2p_trace *trace, const struct p2p_code *code,
+				uint64_t address);

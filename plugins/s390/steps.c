@@ -1,6 +1,5 @@
-// What each instruction does to the stack and the flow, for common/trace.h.
-#include "common/bits.h"
-#include "s390/s390.h"
+// What each instruction does to the stack and the flow, for the kit's trace.h.
+#include "s390.h"
 
 // The first byte, and for those that have one, the rest of the opcode.
 enum opcode {
@@ -44,23 +43,23 @@ struct instruction {
 };
 
 // The top two bits of an instruction give its size.
-unsigned s390_size_at(const struct code *code, uint64_t address)
+unsigned s390_size_at(const struct p2p_code *code, uint64_t address)
 {
 	static const uint8_t sizes[] = { 2, 4, 4, 6 };
 
-	return code_left(code, address) ? sizes[code_u8(code, address) >> 6] : 0;
+	return p2p_code_left(code, address) ? sizes[p2p_code_u8(code, address) >> 6] : 0;
 }
 
 // The rest of an opcode is in the second byte's low half, in all of that byte, or in the sixth.
-static struct instruction decode(const struct code *code, uint64_t address)
+static struct instruction decode(const struct p2p_code *code, uint64_t address)
 {
-	uint32_t head = code_u16(code, address);
+	uint32_t head = p2p_code_u16(code, address);
 	struct instruction insn = {
 		.opcode = head >> 8,
 		.size = s390_size_at(code, address),
-		.first = bits(head, 7, 4),
-		.second = bits(head, 3, 0),
-		.rest = code_u16(code, address + 2) << 16 | code_u16(code, address + 4),
+		.first = p2p_bits(head, 7, 4),
+		.second = p2p_bits(head, 3, 0),
+		.rest = p2p_code_u16(code, address + 2) << 16 | p2p_code_u16(code, address + 4),
 	};
 
 	switch (insn.opcode) {
@@ -73,13 +72,13 @@ static struct instruction decode(const struct code *code, uint64_t address)
 	case 0xb3:
 	case 0xb9:
 		insn.opcode = head;
-		insn.first = bits(insn.rest, 23, 20);
-		insn.second = bits(insn.rest, 19, 16);
+		insn.first = p2p_bits(insn.rest, 23, 20);
+		insn.second = p2p_bits(insn.rest, 19, 16);
 		break;
 	case 0xe3:
 	case 0xeb:
 	case 0xec:
-		insn.opcode = insn.opcode << 8 | bits(insn.rest, 7, 0);
+		insn.opcode = insn.opcode << 8 | p2p_bits(insn.rest, 7, 0);
 		break;
 	default:
 		break;
@@ -96,15 +95,15 @@ static bool is_call(const struct instruction *insn)
 	return insn->opcode == OP_BRASL || insn->opcode == OP_BRAS || insn->opcode == OP_BAS;
 }
 
-bool s390_is_call(const struct code *code, uint64_t address)
+bool s390_is_call(const struct p2p_code *code, uint64_t address)
 {
 	struct instruction insn = decode(code, address);
 
 	return is_call(&insn);
 }
 
-static void transfer_multiple(struct trace *trace, const struct instruction *insn, unsigned base,
-			      int64_t offset)
+static void transfer_multiple(struct p2p_trace *trace, const struct instruction *insn,
+			      unsigned base, int64_t offset)
 {
 	unsigned registers[16], count = ((insn->second - insn->first) & 15) + 1;
 
@@ -113,40 +112,41 @@ static void transfer_multiple(struct trace *trace, const struct instruction *ins
 
 	// An epilogue reloads r15 from its slot in the save area to which that r15 points.
 	bool restores_sp = insn->opcode == OP_LMG && insn->second == S390_SP;
-	trace_add(trace, TRACE_SCRATCH, base, offset + 8 * (int64_t)(count - 1) - S390_SP_SLOT);
-	trace_transfer_words(trace, insn->opcode == OP_LMG, registers, count, base, offset,
-			     TRACE_OFFSET);
+	p2p_trace_add(trace, P2P_TRACE_SCRATCH, base,
+		      offset + 8 * (int64_t)(count - 1) - S390_SP_SLOT);
+	p2p_trace_transfer_words(trace, insn->opcode == OP_LMG, registers, count, base, offset,
+				 P2P_TRACE_OFFSET);
 	if (restores_sp)
-		trace_add(trace, S390_SP, TRACE_SCRATCH, 0);
+		p2p_trace_add(trace, S390_SP, P2P_TRACE_SCRATCH, 0);
 }
 
-static void move_data(struct trace *trace, const struct instruction *insn)
+static void move_data(struct p2p_trace *trace, const struct instruction *insn)
 {
-	unsigned to = insn->first, base = bits(insn->rest, 31, 28);
-	int64_t half = sign_extend(insn->rest >> 16, 16);
-	int64_t offset = bits(insn->rest, 27, 16);
+	unsigned to = insn->first, base = p2p_bits(insn->rest, 31, 28);
+	int64_t half = p2p_sign_extend(insn->rest >> 16, 16);
+	int64_t offset = p2p_bits(insn->rest, 27, 16);
 	bool is_plain = base && !insn->second; // no index register
 
 	if (insn->size == 6)
-		offset += sign_extend(bits(insn->rest, 15, 8), 8) * 4096;
+		offset += p2p_sign_extend(p2p_bits(insn->rest, 15, 8), 8) * 4096;
 	switch (insn->opcode) {
 	case OP_AGHI:
-		trace_add(trace, to, to, half);
+		p2p_trace_add(trace, to, to, half);
 		break;
 	case OP_AGHIK:
-		trace_add(trace, to, insn->second, half);
+		p2p_trace_add(trace, to, insn->second, half);
 		break;
 	case OP_AGFI:
-		trace_add(trace, to, to, sign_extend(insn->rest, 32));
+		p2p_trace_add(trace, to, to, p2p_sign_extend(insn->rest, 32));
 		break;
 	case OP_LGR:
-		trace_add(trace, to, insn->second, 0);
+		p2p_trace_add(trace, to, insn->second, 0);
 		break;
 	case OP_LDGR:
-		trace_add(trace, S390_FLOAT(to), insn->second, 0);
+		p2p_trace_add(trace, S390_FLOAT(to), insn->second, 0);
 		break;
 	case OP_LGDR:
-		trace_add(trace, to, S390_FLOAT(insn->second), 0);
+		p2p_trace_add(trace, to, S390_FLOAT(insn->second), 0);
 		break;
 	case OP_LMG:
 	case OP_STMG:
@@ -154,20 +154,21 @@ static void move_data(struct trace *trace, const struct instruction *insn)
 		break;
 	case OP_STG:
 		if (is_plain)
-			trace_store(trace, to, base, offset);
+			p2p_trace_store(trace, to, base, offset);
 		break;
 	case OP_LG:
 	case OP_LA:
 	case OP_LAY:
 		if (is_plain)
-			(insn->opcode == OP_LG ? trace_load : trace_add)(trace, to, base, offset);
+			(insn->opcode == OP_LG ? p2p_trace_load : p2p_trace_add)(trace, to, base,
+										 offset);
 		else
-			trace_forget(trace, to);
+			p2p_trace_forget(trace, to);
 		break;
 	case OP_AGR:
 	case OP_SGR:
 	case OP_NILL:
-		trace_forget(trace, to);
+		p2p_trace_forget(trace, to);
 		break;
 	default:
 		break;
@@ -180,29 +181,32 @@ static bool is_compare_and_branch(unsigned opcode)
 	return (opcode & ~1U) == 0xec64 || (opcode & ~1U) == 0xec76 || (opcode & ~3U) == 0xec7c;
 }
 
-struct trace_step s390_step(struct trace *trace, const struct code *code, uint64_t address)
+struct p2p_trace_step s390_step(struct p2p_trace *trace, const struct p2p_code *code,
+				uint64_t address)
 {
 	struct instruction insn = decode(code, address);
 	unsigned mask = insn.first;
-	uint64_t near = displace(address, 2 * sign_extend(insn.rest >> 16, 16));
+	uint64_t near = p2p_displace(address, 2 * p2p_sign_extend(insn.rest >> 16, 16));
 
 	if (is_call(&insn))
-		return trace_flow(TRACE_CALL, insn.size, 0);
+		return p2p_trace_flow(P2P_TRACE_CALL, insn.size, 0);
 	if (insn.opcode == OP_ILLEGAL)
-		return trace_flow(TRACE_STOP, insn.size, 0);
+		return p2p_trace_flow(P2P_TRACE_STOP, insn.size, 0);
 	if (mask && (insn.opcode == OP_BC || (insn.opcode == OP_BCR && insn.second))) {
 		bool returns = insn.opcode == OP_BCR && insn.second == S390_RA;
 
 		if (mask != ALWAYS)
-			trace_fork(trace, address + insn.size);
-		return trace_flow(returns ? TRACE_RETURN : TRACE_INDIRECT, insn.size, S390_RA);
+			p2p_trace_fork(trace, address + insn.size);
+		return p2p_trace_flow(returns ? P2P_TRACE_RETURN : P2P_TRACE_INDIRECT, insn.size,
+				      S390_RA);
 	}
 	if (mask && (insn.opcode == OP_BRC || insn.opcode == OP_BRCL))
-		return trace_flow(
-			mask == ALWAYS ? TRACE_JUMP : TRACE_BRANCH, insn.size,
-			insn.size == 4 ? near : displace(address, 2 * sign_extend(insn.rest, 32)));
+		return p2p_trace_flow(
+			mask == ALWAYS ? P2P_TRACE_JUMP : P2P_TRACE_BRANCH, insn.size,
+			insn.size == 4 ? near
+				       : p2p_displace(address, 2 * p2p_sign_extend(insn.rest, 32)));
 	if (insn.opcode == OP_BRCT || insn.opcode == OP_BRCTG || is_compare_and_branch(insn.opcode))
-		return trace_flow(TRACE_BRANCH, insn.size, near);
+		return p2p_trace_flow(P2P_TRACE_BRANCH, insn.size, near);
 	move_data(trace, &insn);
-	return trace_flow(TRACE_NEXT, insn.size, 0);
+	return p2p_trace_flow(P2P_TRACE_NEXT, insn.size, 0);
 }

@@ -1,7 +1,5 @@
 // What a direct call does to its caller, found by following the callee to a return.
-#include "common/bits.h"
-#include "common/trace.h"
-#include "x86/x86.h"
+#include "x86.h"
 
 enum {
 	DIRECT_CALL = 0xe8,
@@ -19,7 +17,7 @@ enum {
 struct search {
 	const struct p2p_arch *arch;
 	const struct p2p_image *image;
-	const struct code *code;
+	const struct p2p_code *code;
 	unsigned steps[MAX_DEPTH + 1];
 };
 
@@ -47,8 +45,8 @@ static bool ends_function(const struct search *search, uint64_t address)
 	if (search->image->function_at(search->image, address - 1, &function) && function.size)
 		return address == function.address + function.size;
 	// Unoptimized code has lone nops anywhere.
-	return code_u8(search->code, address) == NOP ? (address + 1) % FUNCTION_ALIGNMENT == 0
-						     : x86_is_dead_end(search->code, address);
+	return p2p_code_u8(search->code, address) == NOP ? (address + 1) % FUNCTION_ALIGNMENT == 0
+							 : x86_is_dead_end(search->code, address);
 }
 
 static int32_t follow(struct search *search, uint64_t function, unsigned depth)
@@ -66,7 +64,7 @@ static int32_t follow(struct search *search, uint64_t function, unsigned depth)
 
 			const ZydisInstructionCategory kind = info.meta.category;
 			const bool is_direct = info.raw.imm[0].is_relative;
-			const uint64_t target = displace(address, info.raw.imm[0].value.s);
+			const uint64_t target = p2p_displace(address, info.raw.imm[0].value.s);
 
 			if (kind == ZYDIS_CATEGORY_RET)
 				return (uint16_t)info.raw.imm[0].value.u;
@@ -76,32 +74,33 @@ static int32_t follow(struct search *search, uint64_t function, unsigned depth)
 			if (kind == ZYDIS_CATEGORY_UNCOND_BR || x86_is_trap(info.mnemonic))
 				break;
 			// A retpoline leaves by the call, and only seems to spin after it.
-			if (kind == ZYDIS_CATEGORY_CALL && code_u16(search->code, address) == PAUSE)
+			if (kind == ZYDIS_CATEGORY_CALL &&
+			    p2p_code_u16(search->code, address) == PAUSE)
 				return 0;
 			if (kind == ZYDIS_CATEGORY_CALL &&
 			    (ends_function(search, address) ||
 			     (is_direct && depth < MAX_DEPTH && paths.count <= MAX_WRAPPER_PATHS &&
-			      follow(search, target, depth + 1) == TRACE_NEVER_RETURNS)))
+			      follow(search, target, depth + 1) == P2P_TRACE_NEVER_RETURNS)))
 				break;
 		}
 	}
-	return TRACE_NEVER_RETURNS;
+	return P2P_TRACE_NEVER_RETURNS;
 }
 
 int32_t x86_callee_pops(const struct p2p_arch *arch, const struct p2p_image *image,
-			const struct code *code, uint64_t address)
+			const struct p2p_code *code, uint64_t address)
 {
 	struct search search = { arch, image, code, { 0 } };
 	struct p2p_symbol function;
 
 	// A path may have jumped to another function, such as the cold part of its own.
 	if (ends_function(&search, address))
-		return TRACE_NEVER_RETURNS;
+		return P2P_TRACE_NEVER_RETURNS;
 	// The search is slow. Where no callee pops, symbols show enough.
 	if (arch->word_size == 8 && image->function_at(image, address - 1, &function) &&
 	    function.size)
 		return 0;
-	if (code_u8(code, address - DIRECT_CALL_SIZE) != DIRECT_CALL)
+	if (p2p_code_u8(code, address - DIRECT_CALL_SIZE) != DIRECT_CALL)
 		return 0;
-	return follow(&search, displace(address, (int32_t)code_u32(code, address - 4)), 0);
+	return follow(&search, p2p_displace(address, (int32_t)p2p_code_u32(code, address - 4)), 0);
 }

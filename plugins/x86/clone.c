@@ -12,8 +12,7 @@
 // A fork never clears bp there, since its child keeps the callers.
 #include <string.h>
 
-#include "common/bits.h"
-#include "x86/x86.h"
+#include "x86.h"
 
 enum {
 	MAX_DISTANCE = 96, // from the system call to the end of the new thread's code
@@ -24,9 +23,9 @@ enum {
 	REX_W = 0x48,
 };
 
-static bool follows_system_call(const struct code *code, uint64_t address)
+static bool follows_system_call(const struct p2p_code *code, uint64_t address)
 {
-	uint32_t before = code_u16(code, address - 2);
+	uint32_t before = p2p_code_u16(code, address - 2);
 
 	return before == SYSCALL || before == INT_80;
 }
@@ -44,7 +43,7 @@ static bool clears_frame_pointer(const struct x86_instruction *insn)
 }
 
 // Follows the new thread, whose result is zero, from the instruction after the system call.
-static enum x86_clone_part follow_child(const struct p2p_arch *arch, const struct code *code,
+static enum x86_clone_part follow_child(const struct p2p_arch *arch, const struct p2p_code *code,
 					uint64_t address, uint64_t site)
 {
 	enum x86_clone_part part = X86_CLONE_BOTH, found = X86_NOT_CLONE;
@@ -62,7 +61,7 @@ static enum x86_clone_part follow_child(const struct p2p_arch *arch, const struc
 		    (mnemonic == ZYDIS_MNEMONIC_JZ || mnemonic == ZYDIS_MNEMONIC_JNZ)) {
 			part = X86_CLONE_CHILD;
 			if (mnemonic == ZYDIS_MNEMONIC_JZ)
-				address = displace(address, insn.operands[0].imm.value.s);
+				address = p2p_displace(address, insn.operands[0].imm.value.s);
 		} else if (category == ZYDIS_CATEGORY_CALL) {
 			has_called = part == X86_CLONE_CHILD && is_marked;
 		} else if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_UNCOND_BR) {
@@ -81,27 +80,27 @@ static enum x86_clone_part follow_child(const struct p2p_arch *arch, const struc
 }
 
 // Every sampled address is asked about, so most must be dismissed quickly.
-static bool may_follow_system_call(const struct code *code, uint64_t address)
+static bool may_follow_system_call(const struct p2p_code *code, uint64_t address)
 {
 	const uint64_t before = address - code->span.address;
 	const size_t size = before < MAX_DISTANCE + 2 ? (size_t)before : MAX_DISTANCE + 2;
-	const uint8_t *bytes = code_bytes(code, address - size, size);
+	const uint8_t *bytes = p2p_code_bytes(code, address - size, size);
 
 	return bytes && (memmem(bytes, size, "\x0f\x05", 2) || memmem(bytes, size, "\xcd\x80", 2));
 }
 
 enum x86_clone_part x86_clone_part(const struct p2p_arch *arch, const struct p2p_site *site)
 {
-	struct code code;
+	struct p2p_code code;
 
-	if (!code_open(site->image, site_inside(site), &code) ||
+	if (!p2p_code_open(site->image, p2p_site_inside(site), &code) ||
 	    !may_follow_system_call(&code, site->address))
 		return X86_NOT_CLONE;
 	for (unsigned back = 0; back <= MAX_DISTANCE; back++) {
 		const uint64_t start = site->address - back;
-		const unsigned prefix = code_u8(&code, start) == REX_W;
+		const unsigned prefix = p2p_code_u8(&code, start) == REX_W;
 
-		if (code_u16(&code, start + prefix) != TEST_AX ||
+		if (p2p_code_u16(&code, start + prefix) != TEST_AX ||
 		    !follows_system_call(&code, start))
 			continue;
 

@@ -1,12 +1,12 @@
 // Decoding instructions with Zydis.
-#include "x86/x86.h"
+#include "x86.h"
 
 // Without `operands`, little more than the length is worked out.
-static bool decode(const struct p2p_arch *arch, const struct code *code, uint64_t address,
+static bool decode(const struct p2p_arch *arch, const struct p2p_code *code, uint64_t address,
 		   ZydisDecodedInstruction *info, ZydisDecodedOperand *operands)
 {
-	const uint8_t *bytes = code_bytes(code, address, 1);
-	size_t left = (size_t)code_left(code, address);
+	const uint8_t *bytes = p2p_code_bytes(code, address, 1);
+	size_t left = (size_t)p2p_code_left(code, address);
 	ZydisDecoder decoder;
 
 	if (!bytes)
@@ -21,13 +21,13 @@ static bool decode(const struct p2p_arch *arch, const struct code *code, uint64_
 	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, left, info));
 }
 
-bool x86_decode(const struct p2p_arch *arch, const struct code *code, uint64_t address,
+bool x86_decode(const struct p2p_arch *arch, const struct p2p_code *code, uint64_t address,
 		struct x86_instruction *ret)
 {
 	return decode(arch, code, address, &ret->info, ret->operands);
 }
 
-bool x86_decode_brief(const struct p2p_arch *arch, const struct code *code, uint64_t address,
+bool x86_decode_brief(const struct p2p_arch *arch, const struct p2p_code *code, uint64_t address,
 		      ZydisDecodedInstruction *ret)
 {
 	return decode(arch, code, address, ret, NULL);
@@ -39,7 +39,7 @@ bool x86_is_trap(ZydisMnemonic mnemonic)
 	       mnemonic == ZYDIS_MNEMONIC_HLT;
 }
 
-unsigned x86_size_at(const struct p2p_arch *arch, const struct code *code, uint64_t address)
+unsigned x86_size_at(const struct p2p_arch *arch, const struct p2p_code *code, uint64_t address)
 {
 	ZydisDecodedInstruction info;
 
@@ -66,10 +66,10 @@ static uint32_t flow_of(const ZydisDecodedInstruction *info)
 bool x86_instruction_at(const struct p2p_arch *arch, const struct p2p_site *site,
 			struct p2p_instruction *ret)
 {
-	struct code code;
+	struct p2p_code code;
 	struct x86_instruction insn;
 
-	if (!code_open(site->image, site->address, &code) ||
+	if (!p2p_code_open(site->image, site->address, &code) ||
 	    !x86_decode(arch, &code, site->address, &insn))
 		return false;
 	*ret = (struct p2p_instruction){ flow_of(&insn.info), insn.info.length };

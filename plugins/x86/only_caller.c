@@ -2,9 +2,7 @@
 //
 // No decoding is needed. Every byte position is taken for a possible reference, so a mistake can
 // only lose the proof. An export or a function pointer shows as an address among the data.
-#include "common/bits.h"
-#include "common/tables.h"
-#include "x86/x86.h"
+#include "x86.h"
 
 enum {
 	MAX_SEGMENT_SIZE = 16 << 20, // the search takes about a millisecond for each megabyte
@@ -26,7 +24,7 @@ static bool data_may_name(const struct p2p_image *image, uint64_t function)
 
 	if (!image->section(image, ".text", &section))
 		return true;
-	for (size_t i = 0; i < LENGTH(sections); i++) {
+	for (size_t i = 0; i < P2P_LENGTH(sections); i++) {
 		if (!image->section(image, sections[i], &section) ||
 		    !image->bytes_at(image, section.address, &segment) || segment.data == last.data)
 			continue;
@@ -40,14 +38,14 @@ static bool data_may_name(const struct p2p_image *image, uint64_t function)
 	return false;
 }
 
-static bool short_jump_may_name(const struct code *code, uint64_t function)
+static bool short_jump_may_name(const struct p2p_code *code, uint64_t function)
 {
 	for (uint64_t next = function - SHORT_JUMP_REACH; next != function + SHORT_JUMP_REACH;
 	     next++) {
-		const uint32_t opcode = code_u8(code, next - 2);
+		const uint32_t opcode = p2p_code_u8(code, next - 2);
 
 		if ((opcode == 0xeb || (opcode & 0xf0) == 0x70) &&
-		    displace(next, (int8_t)code_u8(code, next - 1)) == function)
+		    p2p_displace(next, (int8_t)p2p_code_u8(code, next - 1)) == function)
 			return true;
 	}
 	return false;
@@ -56,10 +54,10 @@ static bool short_jump_may_name(const struct code *code, uint64_t function)
 bool x86_64_only_caller(const struct p2p_site *site, uint64_t *ret)
 {
 	const uint32_t function = (uint32_t)site->address;
-	struct code code;
+	struct p2p_code code;
 	bool is_called = false;
 
-	if (!code_open(site->image, site->address, &code) || code.span.size > MAX_SEGMENT_SIZE)
+	if (!p2p_code_open(site->image, site->address, &code) || code.span.size > MAX_SEGMENT_SIZE)
 		return false;
 	for (uint64_t at = 1; at + 4 <= code.span.size; at++) {
 		const uint32_t value = load_32(code.span.data + at);

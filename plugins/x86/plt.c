@@ -7,8 +7,7 @@
 //
 // With IBT, the jump through the slot moves to .plt.sec, and what stays in .plt has only its index.
 // Entries are decoded, not matched, so that one loop serves all these forms.
-#include "common/bits.h"
-#include "x86/x86.h"
+#include "x86.h"
 
 enum {
 	ENTRY_SIZE = 16,
@@ -16,9 +15,9 @@ enum {
 	REL_SIZE = 8,	      // of Elf32_Rel, by whose offset a 32-bit stub names its target
 };
 
-static bool is_short_entry(const struct code *plt, uint64_t start)
+static bool is_short_entry(const struct p2p_code *plt, uint64_t start)
 {
-	uint32_t opcode = code_u16(plt, start), padding = code_u16(plt, start + 6);
+	uint32_t opcode = p2p_code_u16(plt, start), padding = p2p_code_u16(plt, start + 6);
 
 	return (opcode == 0x25ff || opcode == 0xa3ff) && (padding == 0x9066 || padding == 0xcccc);
 }
@@ -31,7 +30,7 @@ static bool find_slot(const struct p2p_image *image, const ZydisDecodedOperand *
 
 	switch (operand->mem.base) {
 	case ZYDIS_REGISTER_RIP:
-		*ret = displace(next, operand->mem.disp.value);
+		*ret = p2p_displace(next, operand->mem.disp.value);
 		return true;
 	case ZYDIS_REGISTER_NONE:
 		*ret = (uint32_t)operand->mem.disp.value;
@@ -40,7 +39,7 @@ static bool find_slot(const struct p2p_image *image, const ZydisDecodedOperand *
 		if (!image->section(image, ".got.plt", &got) &&
 		    !image->section(image, ".got", &got))
 			return false;
-		*ret = (uint32_t)displace(got.address, operand->mem.disp.value);
+		*ret = (uint32_t)p2p_displace(got.address, operand->mem.disp.value);
 		return true;
 	default:
 		return false;
@@ -50,18 +49,18 @@ static bool find_slot(const struct p2p_image *image, const ZydisDecodedOperand *
 bool x86_find_stub(const struct p2p_arch *arch, const struct p2p_image *image, uint64_t address,
 		   struct x86_stub *ret)
 {
-	struct code plt;
+	struct p2p_code plt;
 
-	if (!code_open_plt(image, address, &plt) &&
-	    !code_open_section(image, ".plt.sec", address, &plt) &&
-	    !code_open_section(image, ".plt.got", address, &plt))
+	if (!p2p_code_open_plt(image, address, &plt) &&
+	    !p2p_code_open_section(image, ".plt.sec", address, &plt) &&
+	    !p2p_code_open_section(image, ".plt.got", address, &plt))
 		return false;
 
-	uint64_t start = code_entry_start(&plt, address, SHORT_ENTRY_SIZE);
+	uint64_t start = p2p_code_entry_start(&plt, address, SHORT_ENTRY_SIZE);
 	unsigned size = SHORT_ENTRY_SIZE;
 	if (!is_short_entry(&plt, start)) {
 		size = ENTRY_SIZE;
-		start = code_entry_start(&plt, address, size);
+		start = p2p_code_entry_start(&plt, address, size);
 	}
 
 	struct x86_instruction insn;

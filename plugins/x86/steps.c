@@ -1,8 +1,5 @@
-// What each instruction does to the stack and the flow, for common/trace.h.
-#include "common/bits.h"
-#include "common/tables.h"
-#include "common/trace.h"
-#include "x86/x86.h"
+// What each instruction does to the stack and the flow, for the kit's trace.h.
+#include "x86.h"
 
 // The DWARF number of a whole general register, or P2P_NONE.
 static unsigned dwarf_number(const struct p2p_arch *arch, ZydisRegister reg)
@@ -34,21 +31,22 @@ static unsigned base_of(const struct p2p_arch *arch, const ZydisDecodedOperand *
 	return dwarf_number(arch, operand->mem.base);
 }
 
-static void push(const struct p2p_arch *arch, struct trace *trace, unsigned reg)
+static void push(const struct p2p_arch *arch, struct p2p_trace *trace, unsigned reg)
 {
-	trace_forget(trace, TRACE_SCRATCH);
-	trace_store(trace, reg == P2P_NONE ? TRACE_SCRATCH : reg, arch->dwarf_sp, -arch->word_size);
-	trace_add(trace, arch->dwarf_sp, arch->dwarf_sp, -arch->word_size);
+	p2p_trace_forget(trace, P2P_TRACE_SCRATCH);
+	p2p_trace_store(trace, reg == P2P_NONE ? P2P_TRACE_SCRATCH : reg, arch->dwarf_sp,
+			-arch->word_size);
+	p2p_trace_add(trace, arch->dwarf_sp, arch->dwarf_sp, -arch->word_size);
 }
 
-static void pop(const struct p2p_arch *arch, struct trace *trace, unsigned reg)
+static void pop(const struct p2p_arch *arch, struct p2p_trace *trace, unsigned reg)
 {
-	trace_load(trace, reg == P2P_NONE ? TRACE_SCRATCH : reg, arch->dwarf_sp, 0);
-	trace_add(trace, arch->dwarf_sp, arch->dwarf_sp, arch->word_size);
+	p2p_trace_load(trace, reg == P2P_NONE ? P2P_TRACE_SCRATCH : reg, arch->dwarf_sp, 0);
+	p2p_trace_add(trace, arch->dwarf_sp, arch->dwarf_sp, arch->word_size);
 }
 
 // False if the instruction is none of those that frames are made with.
-static bool move_data(const struct p2p_arch *arch, struct trace *trace,
+static bool move_data(const struct p2p_arch *arch, struct p2p_trace *trace,
 		      const struct x86_instruction *insn)
 {
 	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
@@ -66,29 +64,29 @@ static bool move_data(const struct p2p_arch *arch, struct trace *trace,
 		pop(arch, trace, insn->info.operand_count_visible ? to : P2P_NONE);
 		return true;
 	case ZYDIS_MNEMONIC_LEAVE:
-		trace_add(trace, arch->dwarf_sp, arch->dwarf_fp, 0);
+		p2p_trace_add(trace, arch->dwarf_sp, arch->dwarf_fp, 0);
 		pop(arch, trace, arch->dwarf_fp);
 		return true;
 	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
 		if (to == P2P_NONE || source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
 			return false;
-		trace_add(trace, to, to,
-			  insn->info.mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.s
-								    : -source->imm.value.s);
+		p2p_trace_add(trace, to, to,
+			      insn->info.mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.s
+									: -source->imm.value.s);
 		return true;
 	case ZYDIS_MNEMONIC_LEA:
 		if (to == P2P_NONE || base_of(arch, source) == P2P_NONE)
 			return false;
-		trace_add(trace, to, base_of(arch, source), source->mem.disp.value);
+		p2p_trace_add(trace, to, base_of(arch, source), source->mem.disp.value);
 		return true;
 	case ZYDIS_MNEMONIC_MOV:
 		if (to != P2P_NONE && from != P2P_NONE)
-			trace_add(trace, to, from, 0);
+			p2p_trace_add(trace, to, from, 0);
 		else if (to != P2P_NONE && base_of(arch, source) != P2P_NONE)
-			trace_load(trace, to, base_of(arch, source), source->mem.disp.value);
+			p2p_trace_load(trace, to, base_of(arch, source), source->mem.disp.value);
 		else if (from != P2P_NONE && base_of(arch, target) != P2P_NONE)
-			trace_store(trace, from, base_of(arch, target), target->mem.disp.value);
+			p2p_trace_store(trace, from, base_of(arch, target), target->mem.disp.value);
 		else
 			return false;
 		return true;
@@ -97,7 +95,7 @@ static bool move_data(const struct p2p_arch *arch, struct trace *trace,
 	}
 }
 
-static void forget_written(const struct p2p_arch *arch, struct trace *trace,
+static void forget_written(const struct p2p_arch *arch, struct p2p_trace *trace,
 			   const struct x86_instruction *insn)
 {
 	for (unsigned i = 0; i < insn->info.operand_count; i++) {
@@ -105,7 +103,7 @@ static void forget_written(const struct p2p_arch *arch, struct trace *trace,
 
 		if (reg != P2P_NONE &&
 		    (insn->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			trace_forget(trace, reg);
+			p2p_trace_forget(trace, reg);
 	}
 }
 
@@ -123,42 +121,42 @@ static unsigned realigned_cfa(const struct p2p_arch *arch, const struct x86_inst
 	return base_of(arch, source);
 }
 
-static struct trace_step step(const struct p2p_arch *arch, struct trace *trace,
-			      const struct code *code, uint64_t address)
+static struct p2p_trace_step step(const struct p2p_arch *arch, struct p2p_trace *trace,
+				  const struct p2p_code *code, uint64_t address)
 {
 	struct x86_instruction insn = { 0 };
 
 	if (!x86_decode(arch, code, address, &insn) || x86_is_trap(insn.info.mnemonic))
-		return trace_flow(TRACE_STOP, 0, 0);
+		return p2p_trace_flow(P2P_TRACE_STOP, 0, 0);
 
 	const ZydisDecodedOperand *operand = &insn.operands[0];
 	unsigned size = insn.info.length;
 	bool is_direct = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-	uint64_t target = is_direct ? displace(address + size, operand->imm.value.s) : 0;
+	uint64_t target = is_direct ? p2p_displace(address + size, operand->imm.value.s) : 0;
 
-	unsigned cfa = realigned_cfa(arch, &insn, code_u8(code, address + size));
+	unsigned cfa = realigned_cfa(arch, &insn, p2p_code_u8(code, address + size));
 	if (cfa != P2P_NONE)
-		return trace_flow(TRACE_RETURN_BY_CFA, size, cfa);
+		return p2p_trace_flow(P2P_TRACE_RETURN_BY_CFA, size, cfa);
 
 	switch (insn.info.meta.category) {
 	case ZYDIS_CATEGORY_CALL:
 		if (target != address + size)
-			return trace_flow(TRACE_CALL, size, 0);
+			return p2p_trace_flow(P2P_TRACE_CALL, size, 0);
 		push(arch, trace, P2P_NONE); // it only reads the pc
 		break;
 	case ZYDIS_CATEGORY_COND_BR:
-		return trace_flow(is_direct ? TRACE_BRANCH : TRACE_NEXT, size, target);
+		return p2p_trace_flow(is_direct ? P2P_TRACE_BRANCH : P2P_TRACE_NEXT, size, target);
 	case ZYDIS_CATEGORY_UNCOND_BR:
 		if (is_direct)
-			return trace_flow(TRACE_JUMP, size, target);
+			return p2p_trace_flow(P2P_TRACE_JUMP, size, target);
 		// A jump through one fixed word is a tail call; any other may be a switch.
 		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
 		    operand->mem.index != ZYDIS_REGISTER_NONE)
-			return trace_flow(TRACE_INDIRECT, size, 0);
+			return p2p_trace_flow(P2P_TRACE_INDIRECT, size, 0);
 		__attribute__((fallthrough));
 	case ZYDIS_CATEGORY_RET:
-		pop(arch, trace, TRACE_SCRATCH);
-		return trace_flow(TRACE_RETURN, size, TRACE_SCRATCH);
+		pop(arch, trace, P2P_TRACE_SCRATCH);
+		return p2p_trace_flow(P2P_TRACE_RETURN, size, P2P_TRACE_SCRATCH);
 	case ZYDIS_CATEGORY_SYSCALL:
 	case ZYDIS_CATEGORY_INTERRUPT:
 		break;
@@ -166,15 +164,17 @@ static struct trace_step step(const struct p2p_arch *arch, struct trace *trace,
 		if (!move_data(arch, trace, &insn))
 			forget_written(arch, trace, &insn);
 	}
-	return trace_flow(TRACE_NEXT, size, 0);
+	return p2p_trace_flow(P2P_TRACE_NEXT, size, 0);
 }
 
-static struct trace_step step_64(struct trace *trace, const struct code *code, uint64_t address)
+static struct p2p_trace_step step_64(struct p2p_trace *trace, const struct p2p_code *code,
+				     uint64_t address)
 {
 	return step(&x86_64_arch, trace, code, address);
 }
 
-static struct trace_step step_32(struct trace *trace, const struct code *code, uint64_t address)
+static struct p2p_trace_step step_32(struct p2p_trace *trace, const struct p2p_code *code,
+				     uint64_t address)
 {
 	return step(&i386_arch, trace, code, address);
 }
@@ -182,7 +182,7 @@ static struct trace_step step_32(struct trace *trace, const struct code *code, u
 // Padding, or the start of a function. Other machines lose the link register at a call, which shows
 // when a path has run on into the next function. Here that function's return would look sound, so
 // its start must be recognised.
-bool x86_is_dead_end(const struct code *code, uint64_t address)
+bool x86_is_dead_end(const struct p2p_code *code, uint64_t address)
 {
 	static const struct {
 		uint32_t value;
@@ -208,19 +208,21 @@ bool x86_is_dead_end(const struct code *code, uint64_t address)
 		{ 0xe58955, 3 },
 	};
 
-	for (size_t i = 0; i < LENGTH(openings); i++)
-		if (code_number(code, address, openings[i].size) == openings[i].value)
+	for (size_t i = 0; i < P2P_LENGTH(openings); i++)
+		if (p2p_code_number(code, address, openings[i].size) == openings[i].value)
 			return true;
 	return false;
 }
 
 // A return, a jump, or up to an aligned address, padding or a call that may never return.
-static bool follows_an_end(const struct code *code, uint64_t address)
+static bool follows_an_end(const struct p2p_code *code, uint64_t address)
 {
-	const uint32_t last = code_u8(code, address - 1), fifth = code_u8(code, address - 5);
-	const bool returns = last == 0xc3 && code_u8(code, address - 2) != 0x89; // not mov ax, bx
-	const bool jumps = fifth == 0xe9 || code_u8(code, address - 2) == 0xeb ||
-			   (code_u16(code, address - 2) & 0xf8ff) == 0xe0ff;
+	const uint32_t last = p2p_code_u8(code, address - 1),
+		       fifth = p2p_code_u8(code, address - 5);
+	const bool returns =
+		last == 0xc3 && p2p_code_u8(code, address - 2) != 0x89; // not mov ax, bx
+	const bool jumps = fifth == 0xe9 || p2p_code_u8(code, address - 2) == 0xeb ||
+			   (p2p_code_u16(code, address - 2) & 0xf8ff) == 0xe0ff;
 
 	return returns || jumps ||
 	       (address % 16 == 0 && (last == 0x90 || last == 0xcc || last == 0 || fifth == 0xe8));
@@ -228,11 +230,12 @@ static bool follows_an_end(const struct code *code, uint64_t address)
 
 // After the end of other code, a push of a preserved register or room for locals. i386 passes
 // arguments in the same way, so there it would tell nothing.
-static bool looks_like_start(const struct code *code, uint64_t address)
+static bool looks_like_start(const struct p2p_code *code, uint64_t address)
 {
-	const bool moves_first =
-		(code_u16(code, address) & 0xfffa) == 0x8948 && code_u8(code, address + 2) >= 0xc0;
-	const uint32_t word = code_u32(code, address + (moves_first ? 3 : 0)), first = word & 0xff;
+	const bool moves_first = (p2p_code_u16(code, address) & 0xfffa) == 0x8948 &&
+				 p2p_code_u8(code, address + 2) >= 0xc0;
+	const uint32_t word = p2p_code_u32(code, address + (moves_first ? 3 : 0)),
+		       first = word & 0xff;
 	// rbx, rbp, r12 to r15; or rax, only to align the stack
 	const bool pushes =
 		first == 0x53 || first == 0x55 || (word & 0xfcff) == 0x5441 || first == 0x50;
@@ -243,25 +246,25 @@ static bool looks_like_start(const struct code *code, uint64_t address)
 
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct trace_machine machine_64 = {
+	static const struct p2p_trace_machine machine_64 = {
 		.arch = &x86_64_arch,
-		.preserved = 1 << 3 | 1 << 6 | TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
+		.preserved = 1 << 3 | 1 << 6 | P2P_TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
 		.step = step_64,
 		.is_dead_end = x86_is_dead_end,
 		.callee_pops = x86_callee_pops,
 		.traces_from_start = true,
 		.looks_like_start = looks_like_start,
 	};
-	static const struct trace_machine machine_32 = {
+	static const struct p2p_trace_machine machine_32 = {
 		.arch = &i386_arch,
-		.preserved = 1 << 3 | TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
+		.preserved = 1 << 3 | P2P_TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
 		.step = step_32,
 		.is_dead_end = x86_is_dead_end,
 		.callee_pops = x86_callee_pops,
 		.traces_from_start = true,
 	};
-	struct code code;
+	struct p2p_code code;
 
-	return code_open(site->image, site_inside(site), &code) &&
-	       trace_rule(arch->word_size == 8 ? &machine_64 : &machine_32, site, &code, ret);
+	return p2p_code_open(site->image, p2p_site_inside(site), &code) &&
+	       p2p_trace_rule(arch->word_size == 8 ? &machine_64 : &machine_32, site, &code, ret);
 }

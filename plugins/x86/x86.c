@@ -8,19 +8,17 @@
 // The kernel follows these records (arch/x86/events/core.c), so its chain lacks the direct caller
 // in a prologue, an epilogue or a leaf without a frame. That caller is on the stack, which such a
 // sample does not have. Hence there is no repair_chain.
-#include "x86/x86.h"
+#include "x86.h"
 
 #include <elf.h>
 
-#include "common/clone.h"
-#include "common/rule.h"
-#include "common/sigframe.h"
-#include "common/tables.h"
-
 // Linux's struct sigcontext, from the first general register.
-static const uint16_t context_64[] = { 8, 9, 10, 11, 12, 13, 14, 15,	     5,
-				       4, 6, 3,	 1,  0,	 2,  7,	 SIGFRAME_PC };
-static const uint16_t context_32[] = { 7, 6, 5, 4, 3, 2, 1, 0, P2P_NONE, P2P_NONE, SIGFRAME_PC };
+static const uint16_t context_64[] = {
+	8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, P2P_SIGFRAME_PC
+};
+static const uint16_t context_32[] = {
+	7, 6, 5, 4, 3, 2, 1, 0, P2P_NONE, P2P_NONE, P2P_SIGFRAME_PC
+};
 
 // At rt_sigreturn, by distance from the stack pointer:
 //
@@ -30,29 +28,31 @@ static const uint16_t context_32[] = { 7, 6, 5, 4, 3, 2, 1, 0, P2P_NONE, P2P_NON
 //
 // An i386 handler without SA_SIGINFO gets a smaller frame, and its trampoline first pops the
 // signal's number.
-static const struct sigframe_trampoline trampolines_64[] = {
+static const struct p2p_sigframe_trampoline trampolines_64[] = {
 	{ { { 0x0fc0c748, 7, 40 }, { 0x050f, 2, 40 } } }, // mov $15,%rax; syscall
 	{ { { 0x0fb8, 5, 40 }, { 0x050f, 2, 40 } } },	  // mov $15,%eax; syscall
 	{ { { 0 } } },
 };
 
-static const struct sigframe_trampoline trampolines_32[] = {
+static const struct p2p_sigframe_trampoline trampolines_32[] = {
 	{ { { 0xadb8, 5, 176 }, { 0x80cd, 2, 176 } } },		       // mov $173,%eax; int $0x80
 	{ { { 0x58, 1, 20 }, { 0x77b8, 5, 16 }, { 0x80cd, 2, 16 } } }, // pop; mov $119,%eax; int
 	{ { { 0 } } },
 };
 
-static const struct sigframe sigframe_64 = { trampolines_64, context_64, LENGTH(context_64) };
-static const struct sigframe sigframe_32 = { trampolines_32, context_32, LENGTH(context_32) };
+static const struct p2p_sigframe sigframe_64 = { trampolines_64, context_64,
+						 P2P_LENGTH(context_64) };
+static const struct p2p_sigframe sigframe_32 = { trampolines_32, context_32,
+						 P2P_LENGTH(context_32) };
 
 static bool override_rule(const struct p2p_arch *arch, const struct p2p_site *site,
 			  struct p2p_rule *ret)
 {
-	struct code code;
+	struct p2p_code code;
 
-	return code_open(site->image, site->address, &code) &&
-	       sigframe_rule(arch, site, &code, arch->word_size == 8 ? &sigframe_64 : &sigframe_32,
-			     ret);
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_sigframe_rule(arch, site, &code,
+				 arch->word_size == 8 ? &sigframe_64 : &sigframe_32, ret);
 }
 
 static bool fallback_rule(const struct p2p_arch *arch, const struct p2p_site *site,
@@ -60,12 +60,12 @@ static bool fallback_rule(const struct p2p_arch *arch, const struct p2p_site *si
 {
 	struct x86_stub stub;
 
-	if (x86_find_stub(arch, site->image, site_inside(site), &stub))
-		return rule_for_stub(arch, stub.pushed, ret);
-	if (x86_clone_part(arch, site) == X86_CLONE_CHILD || clone_is_caller(site))
+	if (x86_find_stub(arch, site->image, p2p_site_inside(site), &stub))
+		return p2p_rule_for_stub(arch, stub.pushed, ret);
+	if (x86_clone_part(arch, site) == X86_CLONE_CHILD || p2p_clone_is_caller(site))
 		return true; // the zeroed rule: outermost
 	return x86_trace_rule(arch, site, ret) ||
-	       rule_for_frame_record(arch, arch->dwarf_fp, 0, ret);
+	       p2p_rule_for_frame_record(arch, arch->dwarf_fp, 0, ret);
 }
 
 static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image, uint64_t address,
@@ -81,14 +81,14 @@ static bool find_stub(const struct p2p_arch *arch, const struct p2p_image *image
 
 static bool clone_result(const struct p2p_arch *arch, const struct p2p_site *site, uint16_t *ret)
 {
-	struct code code;
+	struct p2p_code code;
 
 	*ret = 0; // ax
 	if (x86_clone_part(arch, site) == X86_CLONE_BOTH)
 		return true;
 	// On i386, glibc's clone has another shape.
-	return arch->word_size == 4 && code_open(site->image, site->address, &code) &&
-	       clone_has_result(site, &code, 0x80cd, 2); // int $0x80
+	return arch->word_size == 4 && p2p_code_open(site->image, site->address, &code) &&
+	       p2p_clone_has_result(site, &code, 0x80cd, 2); // int $0x80
 }
 
 // Hooks are not told their descriptor, so each width gets its own.
@@ -143,7 +143,7 @@ const struct p2p_arch x86_64_arch = {
 	.elf_machine = EM_X86_64,
 	.word_size = 8,
 	.insn_align = 1,
-	.register_count = LENGTH(registers_64),
+	.register_count = P2P_LENGTH(registers_64),
 	.registers = registers_64,
 	.perf_pc = 8,
 	.dwarf_sp = 7,
@@ -167,7 +167,7 @@ const struct p2p_arch i386_arch = {
 	.elf_machine = EM_386,
 	.word_size = 4,
 	.insn_align = 1,
-	.register_count = LENGTH(registers_32),
+	.register_count = P2P_LENGTH(registers_32),
 	.registers = registers_32,
 	.perf_pc = 8,
 	.dwarf_sp = 4,

@@ -14,13 +14,13 @@
 #include <perf2pprof/plugin.h>
 
 // Whether the leaf's rule says that its return address is still in a register.
-bool chain_leaf_returns_by_register(const struct p2p_chain *chain);
+bool p2p_chain_leaf_returns_by_register(const struct p2p_chain *chain);
 // Whether a return address lies in the leaf's own function, as a stale link register does.
-bool chain_is_in_leaf(const struct p2p_chain *chain, uint64_t return_address);
+bool p2p_chain_is_in_leaf(const struct p2p_chain *chain, uint64_t return_address);
 
 // These return the new count.
-uint32_t chain_drop(const struct p2p_chain *chain, uint32_t index);
+uint32_t p2p_chain_drop(const struct p2p_chain *chain, uint32_t index);
 // Makes the sampled link register the leaf's caller, if there is one and it is not there already.
-uint32_t chain_insert_link(const struct p2p_chain *chain);
+uint32_t p2p_chain_insert_link(const struct p2p_chain *chain);
 // A repair_chain hook for kernels that ignore the link register.
-uint32_t chain_add_leaf_caller(const struct p2p_chain *chain);
+uint32_t p2p_chain_add_leaf_caller(const struct p2p_chain *chain);

@@ -1,6 +1,6 @@
-#include "common/symbols.h"
+#include <perf2pprof/kit/symbols.h>
 
-bool discard_marker_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
+bool p2p_discard_marker_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
 {
 	const char *name = symbol->name;
 

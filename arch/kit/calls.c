@@ -1,6 +1,6 @@
-#include "common/calls.h"
+#include <perf2pprof/kit/calls.h>
 
-#include "common/bits.h"
+#include <perf2pprof/kit/bits.h>
 
 enum {
 	// Bounds the decoding for one call. A known instruction further back is not used.
@@ -11,8 +11,8 @@ enum {
 };
 
 // Decodes `distance` bytes up to `end`. Gives the last instruction's size if it is among `sizes`.
-static uint32_t decode_up_to(const struct code *code, uint64_t end, uint64_t distance,
-			     uint32_t sizes, instruction_size_fn *size_at)
+static uint32_t decode_up_to(const struct p2p_code *code, uint64_t end, uint64_t distance,
+			     uint32_t sizes, p2p_instruction_size_fn *size_at)
 {
 	unsigned size = 0;
 
@@ -21,7 +21,7 @@ static uint32_t decode_up_to(const struct code *code, uint64_t end, uint64_t dis
 		if (!size || size > distance)
 			return 0;
 	}
-	return bit(sizes, size) ? size : 0;
+	return p2p_bit(sizes, size) ? size : 0;
 }
 
 static bool find_instruction_start(const struct p2p_site *site, uint64_t *ret)
@@ -39,8 +39,8 @@ static bool find_instruction_start(const struct p2p_site *site, uint64_t *ret)
 
 // Decodes from a known instruction if one is near, and otherwise from several distances back. The
 // last resort is the shortest, which lies inside the true call whichever that is.
-uint32_t calls_choose_size(const struct code *code, const struct p2p_site *site, uint32_t sizes,
-			   unsigned align, instruction_size_fn *size_at)
+uint32_t p2p_calls_choose_size(const struct p2p_code *code, const struct p2p_site *site,
+			       uint32_t sizes, unsigned align, p2p_instruction_size_fn *size_at)
 {
 	if (!sizes)
 		return 0;

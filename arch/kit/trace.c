@@ -1,8 +1,8 @@
-#include "common/trace.h"
+#include <perf2pprof/kit/trace.h>
 
 #include <string.h>
 
-#include "common/rule.h"
+#include <perf2pprof/kit/rule.h>
 
 enum {
 	MAX_STEPS = 4096,	   // instructions over all paths; then the trace ends with no rule
@@ -25,17 +25,17 @@ struct path {
 	uint64_t address;
 	unsigned calls;
 	int32_t sp_at_call; // the highest at any of them, from that at the outset
-	struct p2p_value registers[TRACE_REGISTERS];
+	struct p2p_value registers[P2P_TRACE_REGISTERS];
 	unsigned slot_count;
 	struct {
 		struct p2p_value place, content;
 	} slots[MAX_SLOTS]; // what the path has stored on the stack
 };
 
-struct trace {
-	const struct trace_machine *machine;
+struct p2p_trace {
+	const struct p2p_trace_machine *machine;
 	const struct p2p_image *image;
-	const struct code *code;
+	const struct p2p_code *code;
 	uint64_t function_end;	     // 0 if unknown
 	const struct p2p_site *goal; // where a trace from the function's start ends; otherwise NULL
 	unsigned steps;
@@ -55,31 +55,31 @@ static struct p2p_value sum(struct p2p_value value, int64_t amount)
 	if (value.how != P2P_IS || amount < -MAX_OFFSET - value.offset ||
 	    amount > MAX_OFFSET - value.offset)
 		return unknown;
-	return value_is(value.base, value.offset + (int32_t)amount);
+	return p2p_value_is(value.base, value.offset + (int32_t)amount);
 }
 
-void trace_add(struct trace *trace, unsigned to, unsigned from, int64_t amount)
+void p2p_trace_add(struct p2p_trace *trace, unsigned to, unsigned from, int64_t amount)
 {
 	trace->path.registers[to] = sum(trace->path.registers[from], amount);
 }
 
-void trace_constant(struct trace *trace, unsigned to, int64_t value)
+void p2p_trace_constant(struct p2p_trace *trace, unsigned to, int64_t value)
 {
-	trace->path.registers[to] = sum(value_is(CONSTANT, 0), value);
+	trace->path.registers[to] = sum(p2p_value_is(CONSTANT, 0), value);
 }
 
-void trace_add_register(struct trace *trace, unsigned to, unsigned from, int factor,
-			unsigned amount)
+void p2p_trace_add_register(struct p2p_trace *trace, unsigned to, unsigned from, int factor,
+			    unsigned amount)
 {
 	struct p2p_value value = trace->path.registers[amount];
 
 	if (value.how == P2P_IS && value.base == CONSTANT)
-		trace_add(trace, to, from, (int64_t)factor * value.offset);
+		p2p_trace_add(trace, to, from, (int64_t)factor * value.offset);
 	else
-		trace_forget(trace, to);
+		p2p_trace_forget(trace, to);
 }
 
-void trace_forget(struct trace *trace, unsigned reg)
+void p2p_trace_forget(struct p2p_trace *trace, unsigned reg)
 {
 	trace->path.registers[reg] = unknown;
 }
@@ -89,13 +89,13 @@ static unsigned find_slot(const struct path *path, struct p2p_value place)
 {
 	unsigned i = 0;
 
-	while (i < path->slot_count && !value_equals(path->slots[i].place, place))
+	while (i < path->slot_count && !p2p_value_equals(path->slots[i].place, place))
 		i++;
 	return i;
 }
 
 // A word that the path has stored itself, as in a prologue, is not yet in the sampled stack.
-void trace_load(struct trace *trace, unsigned to, unsigned base, int64_t offset)
+void p2p_trace_load(struct p2p_trace *trace, unsigned to, unsigned base, int64_t offset)
 {
 	struct path *path = &trace->path;
 	struct p2p_value place = sum(path->registers[base], offset);
@@ -106,10 +106,10 @@ void trace_load(struct trace *trace, unsigned to, unsigned base, int64_t offset)
 	else if (slot < path->slot_count)
 		path->registers[to] = path->slots[slot].content;
 	else
-		path->registers[to] = value_at(place.base, place.offset);
+		path->registers[to] = p2p_value_at(place.base, place.offset);
 }
 
-void trace_store(struct trace *trace, unsigned from, unsigned base, int64_t offset)
+void p2p_trace_store(struct p2p_trace *trace, unsigned from, unsigned base, int64_t offset)
 {
 	struct path *path = &trace->path;
 	struct p2p_value place = sum(path->registers[base], offset);
@@ -124,26 +124,26 @@ void trace_store(struct trace *trace, unsigned from, unsigned base, int64_t offs
 	path->slots[slot].content = path->registers[from];
 }
 
-void trace_transfer_words(struct trace *trace, bool is_load, const unsigned *registers,
-			  unsigned count, unsigned base, int64_t offset,
-			  enum trace_indexing indexing)
+void p2p_trace_transfer_words(struct p2p_trace *trace, bool is_load, const unsigned *registers,
+			      unsigned count, unsigned base, int64_t offset,
+			      enum p2p_trace_indexing indexing)
 {
-	int64_t first = indexing == TRACE_POST ? 0 : offset;
+	int64_t first = indexing == P2P_TRACE_POST ? 0 : offset;
 	int64_t word = trace->machine->arch->word_size;
 
 	// The base may be among the registers that are loaded, so it comes last.
 	for (unsigned i = 0; i < count; i++)
 		if (registers[i] != base)
-			trace_transfer(trace, is_load, registers[i], base, first + i * word);
+			p2p_trace_transfer(trace, is_load, registers[i], base, first + i * word);
 	for (unsigned i = 0; i < count; i++)
 		if (registers[i] == base)
-			trace_transfer(trace, is_load, base, base, first + i * word);
-	if (indexing != TRACE_OFFSET)
-		trace_add(trace, base, base, offset);
+			p2p_trace_transfer(trace, is_load, base, base, first + i * word);
+	if (indexing != P2P_TRACE_OFFSET)
+		p2p_trace_add(trace, base, base, offset);
 }
 
 // Each address starts at most one path, which is what ends loops.
-void trace_fork(struct trace *trace, uint64_t address)
+void p2p_trace_fork(struct p2p_trace *trace, uint64_t address)
 {
 	if (trace->start_count == MAX_PATHS || trace->waiting_count == MAX_WAITING_PATHS)
 		return;
@@ -156,7 +156,7 @@ void trace_fork(struct trace *trace, uint64_t address)
 }
 
 // Takes up the path that has passed the fewest calls, since any call might not return.
-static void resume(struct trace *trace)
+static void resume(struct p2p_trace *trace)
 {
 	unsigned best = 0;
 
@@ -168,16 +168,16 @@ static void resume(struct trace *trace)
 		trace->waiting[best] = trace->waiting[trace->waiting_count];
 }
 
-static bool is_preserved(const struct trace_machine *machine, unsigned reg)
+static bool is_preserved(const struct p2p_trace_machine *machine, unsigned reg)
 {
 	return reg < 64 && (machine->preserved >> reg & 1);
 }
 
 // A call loses the link register. So a path that runs on past a call that never returns, into
 // another function, finds no return address there.
-static void return_from_call(struct trace *trace, uint64_t address)
+static void return_from_call(struct p2p_trace *trace, uint64_t address)
 {
-	const struct trace_machine *machine = trace->machine;
+	const struct p2p_trace_machine *machine = trace->machine;
 
 	if (address == trace->function_end ||
 	    (machine->is_dead_end && machine->is_dead_end(trace->code, address)))
@@ -187,19 +187,19 @@ static void return_from_call(struct trace *trace, uint64_t address)
 		machine->callee_pops
 			? machine->callee_pops(machine->arch, trace->image, trace->code, address)
 			: 0;
-	if (popped == TRACE_NEVER_RETURNS)
+	if (popped == P2P_TRACE_NEVER_RETURNS)
 		return;
-	for (unsigned reg = 0; reg < TRACE_REGISTERS; reg++)
+	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++)
 		if (reg != machine->arch->dwarf_sp && !is_preserved(machine, reg))
-			trace_forget(trace, reg);
+			p2p_trace_forget(trace, reg);
 
 	const struct p2p_value sp = trace->path.registers[machine->arch->dwarf_sp];
 	if (sp.how == P2P_IS && sp.base == machine->arch->dwarf_sp)
 		trace->path.sp_at_call =
 			sp.offset > trace->path.sp_at_call ? sp.offset : trace->path.sp_at_call;
-	trace_add(trace, machine->arch->dwarf_sp, machine->arch->dwarf_sp, popped);
+	p2p_trace_add(trace, machine->arch->dwarf_sp, machine->arch->dwarf_sp, popped);
 	trace->path.calls++;
-	trace_fork(trace, address);
+	p2p_trace_fork(trace, address);
 }
 
 static bool is_known(struct p2p_value value)
@@ -209,10 +209,10 @@ static bool is_known(struct p2p_value value)
 
 static struct p2p_value relative_to(struct p2p_value cfa, struct p2p_value value)
 {
-	return is_known(value) ? value_from_cfa(cfa, value) : unknown;
+	return is_known(value) ? p2p_value_from_cfa(cfa, value) : unknown;
 }
 
-static bool finish_rule(const struct trace *trace, struct p2p_value cfa,
+static bool finish_rule(const struct p2p_trace *trace, struct p2p_value cfa,
 			struct p2p_value return_address, struct p2p_rule *ret)
 {
 	const struct p2p_value *registers = trace->path.registers;
@@ -220,24 +220,25 @@ static bool finish_rule(const struct trace *trace, struct p2p_value cfa,
 	ret->flags = P2P_RULE_GUESS;
 	ret->cfa = cfa;
 	ret->return_address = return_address;
-	for (unsigned reg = 0; reg < TRACE_REGISTERS; reg++)
+	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++)
 		if (is_preserved(trace->machine, reg) &&
-		    !value_equals(registers[reg], value_is(reg, 0)))
-			rule_save(ret, reg, relative_to(cfa, registers[reg]));
+		    !p2p_value_equals(registers[reg], p2p_value_is(reg, 0)))
+			p2p_rule_save(ret, reg, relative_to(cfa, registers[reg]));
 	return true;
 }
 
 // A function that realigns its stack keeps the CFA in its frame.
-static bool make_realigned_rule(const struct trace *trace, unsigned reg, struct p2p_rule *ret)
+static bool make_realigned_rule(const struct p2p_trace *trace, unsigned reg, struct p2p_rule *ret)
 {
 	const struct p2p_value cfa = trace->path.registers[reg];
 
 	return is_known(cfa) &&
-	       finish_rule(trace, cfa, value_at(P2P_CFA, -trace->machine->arch->word_size), ret);
+	       finish_rule(trace, cfa, p2p_value_at(P2P_CFA, -trace->machine->arch->word_size),
+			   ret);
 }
 
 // The rule is a guess, since the path may have run through data or past a call that never returns.
-static bool make_rule(const struct trace *trace, unsigned link, struct p2p_rule *ret)
+static bool make_rule(const struct p2p_trace *trace, unsigned link, struct p2p_rule *ret)
 {
 	const struct p2p_arch *arch = trace->machine->arch;
 	const struct p2p_value *registers = trace->path.registers;
@@ -256,7 +257,7 @@ static bool make_rule(const struct trace *trace, unsigned link, struct p2p_rule 
 }
 
 // An indirect jump is a tail call if the path has fetched the return address from the stack.
-static bool make_tail_call_rule(const struct trace *trace, struct p2p_rule *ret)
+static bool make_tail_call_rule(const struct p2p_trace *trace, struct p2p_rule *ret)
 {
 	const struct p2p_arch *arch = trace->machine->arch;
 
@@ -270,15 +271,15 @@ static bool make_tail_call_rule(const struct trace *trace, struct p2p_rule *ret)
 }
 
 // Where the value that `reg` had at the function's start was saved, if it was.
-static bool find_saved(const struct trace *trace, unsigned reg, int32_t cfa_from_start,
+static bool find_saved(const struct p2p_trace *trace, unsigned reg, int32_t cfa_from_start,
 		       struct p2p_value *ret)
 {
 	const struct path *path = &trace->path;
 
 	for (unsigned i = 0; i < path->slot_count; i++) {
-		if (value_equals(path->slots[i].content, value_is(reg, 0)) &&
+		if (p2p_value_equals(path->slots[i].content, p2p_value_is(reg, 0)) &&
 		    path->slots[i].place.base == trace->machine->arch->dwarf_sp) {
-			*ret = value_at(P2P_CFA, path->slots[i].place.offset - cfa_from_start);
+			*ret = p2p_value_at(P2P_CFA, path->slots[i].place.offset - cfa_from_start);
 			return true;
 		}
 	}
@@ -286,7 +287,7 @@ static bool find_saved(const struct trace *trace, unsigned reg, int32_t cfa_from
 }
 
 // Here the registers are in terms of those at the function's start, so the rule is their inverse.
-static bool make_rule_from_start(const struct trace *trace, struct p2p_rule *ret)
+static bool make_rule_from_start(const struct p2p_trace *trace, struct p2p_rule *ret)
 {
 	const struct p2p_arch *arch = trace->machine->arch;
 	const struct p2p_value *registers = trace->path.registers;
@@ -295,88 +296,88 @@ static bool make_rule_from_start(const struct trace *trace, struct p2p_rule *ret
 	// After alloca() or an alignment, only the frame pointer tells where the frame is.
 	const unsigned base =
 		registers[arch->dwarf_sp].how == P2P_IS ? arch->dwarf_sp : arch->dwarf_fp;
-	struct p2p_value return_address = value_at(P2P_CFA, -arch->word_size), saved;
+	struct p2p_value return_address = p2p_value_at(P2P_CFA, -arch->word_size), saved;
 
 	if (registers[base].how != P2P_IS || registers[base].base != arch->dwarf_sp ||
 	    registers[base].offset > 0)
 		return false;
 	if (!pushes && !find_saved(trace, arch->dwarf_ra, cfa_from_start, &return_address)) {
-		return_address = value_is(arch->dwarf_ra, 0);
+		return_address = p2p_value_is(arch->dwarf_ra, 0);
 		if (!(trace->goal->flags & P2P_SITE_INTERRUPTED) ||
-		    !value_equals(registers[arch->dwarf_ra], return_address))
+		    !p2p_value_equals(registers[arch->dwarf_ra], return_address))
 			return false;
 	}
 
 	ret->flags = P2P_RULE_GUESS;
-	ret->cfa = value_is(base, cfa_from_start - registers[base].offset);
+	ret->cfa = p2p_value_is(base, cfa_from_start - registers[base].offset);
 	ret->return_address = return_address;
-	for (unsigned reg = 0; reg < TRACE_REGISTERS; reg++) {
+	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++) {
 		if (!is_preserved(trace->machine, reg))
 			continue;
 		if (find_saved(trace, reg, cfa_from_start, &saved))
-			rule_save(ret, reg, saved);
-		else if (!value_equals(registers[reg], value_is(reg, 0)))
-			rule_save(ret, reg,
-				  unknown); // a function that never returns need not keep it
+			p2p_rule_save(ret, reg, saved);
+		else if (!p2p_value_equals(registers[reg], p2p_value_is(reg, 0)))
+			p2p_rule_save(ret, reg,
+				      unknown); // a function that never returns need not keep it
 	}
 	return true;
 }
 
-static bool is_goal(const struct trace *trace, uint64_t address, bool is_interrupted)
+static bool is_goal(const struct p2p_trace *trace, uint64_t address, bool is_interrupted)
 {
 	return trace->goal && trace->goal->address == address &&
 	       !!(trace->goal->flags & P2P_SITE_INTERRUPTED) == is_interrupted;
 }
 
-static bool follow_path(struct trace *trace, struct p2p_rule *ret)
+static bool follow_path(struct p2p_trace *trace, struct p2p_rule *ret)
 {
 	uint64_t address = trace->path.address;
 
-	while (trace->steps++ < MAX_STEPS && code_left(trace->code, address)) {
+	while (trace->steps++ < MAX_STEPS && p2p_code_left(trace->code, address)) {
 		if (is_goal(trace, address, true))
 			return make_rule_from_start(trace, ret);
 
-		struct trace_step step = trace->machine->step(trace, trace->code, address);
+		struct p2p_trace_step step = trace->machine->step(trace, trace->code, address);
 
 		address += step.size;
 		switch (step.flow) {
-		case TRACE_NEXT:
+		case P2P_TRACE_NEXT:
 			break;
-		case TRACE_BRANCH:
-			trace_fork(trace, step.target);
+		case P2P_TRACE_BRANCH:
+			p2p_trace_fork(trace, step.target);
 			break;
-		case TRACE_JUMP:
-			trace_fork(trace, step.target);
+		case P2P_TRACE_JUMP:
+			p2p_trace_fork(trace, step.target);
 			return false;
-		case TRACE_CALL:
+		case P2P_TRACE_CALL:
 			if (is_goal(trace, address, false))
 				return make_rule_from_start(trace, ret);
 			return_from_call(trace, address);
 			return false;
-		case TRACE_RETURN:
+		case P2P_TRACE_RETURN:
 			return !trace->goal && make_rule(trace, (unsigned)step.target, ret);
-		case TRACE_RETURN_BY_CFA:
+		case P2P_TRACE_RETURN_BY_CFA:
 			return !trace->goal &&
 			       make_realigned_rule(trace, (unsigned)step.target, ret);
-		case TRACE_INDIRECT:
+		case P2P_TRACE_INDIRECT:
 			return !trace->goal && make_tail_call_rule(trace, ret);
-		case TRACE_STOP:
+		case P2P_TRACE_STOP:
 			return false;
 		}
 	}
 	return false;
 }
 
-static void begin(struct trace *trace, const struct p2p_site *goal)
+static void begin(struct p2p_trace *trace, const struct p2p_site *goal)
 {
 	trace->goal = goal;
 	trace->steps = trace->waiting_count = trace->start_count = 0;
 	trace->path = (struct path){ .sp_at_call = -MAX_OFFSET };
-	for (unsigned reg = 0; reg < TRACE_REGISTERS; reg++)
-		trace->path.registers[reg] = value_is(reg, 0);
+	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++)
+		trace->path.registers[reg] = p2p_value_is(reg, 0);
 }
 
-static bool follow_paths(struct trace *trace, struct p2p_rule *ret)
+static bool follow_paths(struct p2p_trace *trace, struct p2p_rule *ret)
 {
 	while (trace->waiting_count && trace->steps < MAX_STEPS) {
 		resume(trace);
@@ -386,24 +387,24 @@ static bool follow_paths(struct trace *trace, struct p2p_rule *ret)
 	return false;
 }
 
-static bool trace_from(struct trace *trace, uint64_t start, const struct p2p_site *site,
+static bool trace_from(struct p2p_trace *trace, uint64_t start, const struct p2p_site *site,
 		       struct p2p_rule *ret)
 {
 	begin(trace, site);
-	trace_fork(trace, start);
+	p2p_trace_fork(trace, start);
 	return follow_paths(trace, ret);
 }
 
 // The middle of a prologue can look like a start too, so the search goes on for a little way.
-static bool trace_from_likely_start(struct trace *trace, const struct p2p_site *site,
+static bool trace_from_likely_start(struct p2p_trace *trace, const struct p2p_site *site,
 				    struct p2p_rule *ret)
 {
-	const struct trace_machine *machine = trace->machine;
+	const struct p2p_trace_machine *machine = trace->machine;
 	uint64_t reach = machine->looks_like_start ? MAX_START_DISTANCE : 0;
 	bool is_found = false;
 
 	for (uint64_t back = 0, tries = 0; back < reach && tries < MAX_START_TRIES; back++) {
-		const uint64_t start = site_inside(site) - back;
+		const uint64_t start = p2p_site_inside(site) - back;
 
 		if (!machine->looks_like_start(trace->code, start))
 			continue;
@@ -423,22 +424,22 @@ static bool trace_from_likely_start(struct trace *trace, const struct p2p_site *
 
 // Where calls push, a path that runs past a call that never returns, and through the function after
 // it, makes it seem that the call was made with no frame at all. Few really are.
-static bool may_have_overrun(const struct trace *trace, const struct p2p_rule *rule)
+static bool may_have_overrun(const struct p2p_trace *trace, const struct p2p_rule *rule)
 {
 	const struct p2p_arch *arch = trace->machine->arch;
 
 	return arch->dwarf_ra == P2P_NONE &&
-	       value_equals(rule->cfa,
-			    value_is(arch->dwarf_sp, trace->path.sp_at_call + arch->word_size));
+	       p2p_value_equals(rule->cfa, p2p_value_is(arch->dwarf_sp,
+							trace->path.sp_at_call + arch->word_size));
 }
 
-bool trace_rule(const struct trace_machine *machine, const struct p2p_site *site,
-		const struct code *code, struct p2p_rule *ret)
+bool p2p_trace_rule(const struct p2p_trace_machine *machine, const struct p2p_site *site,
+		    const struct p2p_code *code, struct p2p_rule *ret)
 {
 	struct p2p_symbol function;
-	struct trace trace; // too large to zero for nothing
+	struct p2p_trace trace; // too large to zero for nothing
 	const bool has_symbol =
-		site->image->function_at(site->image, site_inside(site), &function) &&
+		site->image->function_at(site->image, p2p_site_inside(site), &function) &&
 		function.size;
 
 	trace.machine = machine;
@@ -447,7 +448,7 @@ bool trace_rule(const struct trace_machine *machine, const struct p2p_site *site
 	trace.function_end = has_symbol ? function.address + function.size : 0;
 	begin(&trace, NULL);
 	if (site->flags & P2P_SITE_INTERRUPTED)
-		trace_fork(&trace, site->address);
+		p2p_trace_fork(&trace, site->address);
 	else
 		return_from_call(&trace, site->address);
 

@@ -15,30 +15,32 @@
 // is the same few instructions everywhere.
 #pragma once
 
-#include "common/code.h"
+#include <perf2pprof/kit/code.h>
 
 // Marks the program counter's word in a context.
-#define SIGFRAME_PC P2P_CFA
+#define P2P_SIGFRAME_PC P2P_CFA
 // Eight words of a context that hold the registers from `n` on.
-#define SIGFRAME_8(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
+#define P2P_SIGFRAME_8(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
 
-struct sigframe_instruction {
-	uint64_t value;		// as code_number() reads it
+struct p2p_sigframe_instruction {
+	uint64_t value;		// as p2p_code_number() reads it
 	uint8_t size;		// 0 after the last
 	int16_t context_offset; // from the stack pointer, when this instruction is about to run
 };
 
-struct sigframe_trampoline {
-	struct sigframe_instruction instructions[4];
+struct p2p_sigframe_trampoline {
+	struct p2p_sigframe_instruction instructions[4];
 };
 
-struct sigframe {
-	const struct sigframe_trampoline *trampolines; // the last is empty
-	// Where the kernel saves registers: a DWARF number, SIGFRAME_PC or P2P_NONE for each word.
+struct p2p_sigframe {
+	const struct p2p_sigframe_trampoline *trampolines; // the last is empty
+	// Where the kernel saves registers: a DWARF number, P2P_SIGFRAME_PC or P2P_NONE for each
+	// word.
 	const uint16_t *context;
 	size_t context_length;
 };
 
 // The rule for a site in one of the frame's trampolines.
-bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-		   const struct code *code, const struct sigframe *frame, struct p2p_rule *ret);
+bool p2p_sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
+		       const struct p2p_code *code, const struct p2p_sigframe *frame,
+		       struct p2p_rule *ret);

@@ -1,12 +1,12 @@
-#include "common/sigframe.h"
+#include <perf2pprof/kit/sigframe.h>
 
-#include "common/rule.h"
+#include <perf2pprof/kit/rule.h>
 
-static bool is_at(const struct sigframe_trampoline *trampoline, const struct code *code,
+static bool is_at(const struct p2p_sigframe_trampoline *trampoline, const struct p2p_code *code,
 		  uint64_t address)
 {
-	for (const struct sigframe_instruction *it = trampoline->instructions; it->size; it++) {
-		if (code_number(code, address, it->size) != it->value)
+	for (const struct p2p_sigframe_instruction *it = trampoline->instructions; it->size; it++) {
+		if (p2p_code_number(code, address, it->size) != it->value)
 			return false;
 		address += it->size;
 	}
@@ -15,11 +15,11 @@ static bool is_at(const struct sigframe_trampoline *trampoline, const struct cod
 
 // The instruction of `trampoline` that the site stands on, or NULL. A handler returns only to the
 // first, but a sample may fall on any.
-static const struct sigframe_instruction *locate(const struct sigframe_trampoline *trampoline,
-						 const struct code *code,
-						 const struct p2p_site *site)
+static const struct p2p_sigframe_instruction *
+locate(const struct p2p_sigframe_trampoline *trampoline, const struct p2p_code *code,
+       const struct p2p_site *site)
 {
-	const struct sigframe_instruction *it = trampoline->instructions;
+	const struct p2p_sigframe_instruction *it = trampoline->instructions;
 	uint64_t start = site->address;
 
 	if (!(site->flags & P2P_SITE_INTERRUPTED))
@@ -32,11 +32,12 @@ static const struct sigframe_instruction *locate(const struct sigframe_trampolin
 	return !(site->flags & P2P_SITE_HAS_CFI) && is_at(trampoline, code, start) ? it - 1 : NULL;
 }
 
-bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-		   const struct code *code, const struct sigframe *frame, struct p2p_rule *ret)
+bool p2p_sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
+		       const struct p2p_code *code, const struct p2p_sigframe *frame,
+		       struct p2p_rule *ret)
 {
-	const struct sigframe_trampoline *trampoline = frame->trampolines;
-	const struct sigframe_instruction *found = NULL;
+	const struct p2p_sigframe_trampoline *trampoline = frame->trampolines;
+	const struct p2p_sigframe_instruction *found = NULL;
 
 	for (; !found && trampoline->instructions[0].size; trampoline++)
 		found = locate(trampoline, code, site);
@@ -46,13 +47,13 @@ bool sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
 	ret->flags = P2P_RULE_SIGNAL;
 	for (size_t i = 0; i < frame->context_length; i++) {
 		unsigned dwarf = frame->context[i];
-		struct p2p_value slot = value_at(
+		struct p2p_value slot = p2p_value_at(
 			arch->dwarf_sp, found->context_offset + (int32_t)i * arch->word_size);
 
-		if (dwarf == SIGFRAME_PC)
+		if (dwarf == P2P_SIGFRAME_PC)
 			ret->return_address = slot;
 		else if (dwarf != P2P_NONE)
-			rule_save(ret, dwarf, slot);
+			p2p_rule_save(ret, dwarf, slot);
 		if (dwarf == arch->dwarf_sp)
 			ret->cfa = slot;
 	}
