@@ -3,9 +3,11 @@
 import os
 import socket
 import subprocess
+import threading
 import time
 import urllib.request
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import ROOT, Elf, compile_source, convert, need_tool, perf, record, run_tool
@@ -71,6 +73,7 @@ def root(tmp_path):
         "second/.build-id/{id}.debug",
         "second/calls.dbg",
         "second/calls.debug",
+        "second/release/1.4/symbols.bin",
         "cache/.build-id/{id}/debug",
     ],
 )
@@ -92,6 +95,50 @@ def test_debug_file_of_another_build_is_refused(shipped, rebuilt, root):
     said = shipped.assert_unnamed("--symfs", root, "-v").stderr
     assert f"{linked}: has another build ID, {rebuilt.build_id.hex()}" in said
     assert f"{by_build_id(root / SYSTEM, shipped.build_id, '.debug')}: not found" in said
+
+
+def test_a_debug_dir_gives_a_binary_by_its_build_id_under_any_name(shipped, rebuilt, root):
+    placed(root / "calls", rebuilt.whole)
+    placed(root / "a/notes.txt", b"not ELF")
+    (root / "a/loop").symlink_to(root)
+    placed(root / "b/app-1.4", shipped.stripped)
+    placed(root / "c/d/1234", shipped.debug)
+    run = shipped.assert_found("--debug-dir", root, "-v", path="/memfd:payload (deleted)")
+    assert f"{root}/b/app-1.4: build ID matches" in run.stderr
+
+
+@pytest.mark.parametrize("place", ["calls", "calls.debug", "deep/down/calls"])
+def test_without_a_build_id_a_debug_dir_gives_a_binary_by_name(shipped, root, place):
+    placed(root / place, shipped.debug if "." in place else shipped.whole)
+    assert PATH in shipped.assert_found("--debug-dir", root, identify=None).warning("unverified")
+
+
+def test_of_two_builds_with_the_name_only_the_recorded_folders_decide(shipped, rebuilt, root):
+    placed(root / "new/calls", rebuilt.whole)
+    placed(root / "old/calls", shipped.whole)
+    run = shipped.assert_unnamed("--debug-dir", root, "-v", identify=None)
+    assert "is one of several builds with the name" in run.stderr
+    placed(root / "old/demo/calls", shipped.whole)
+    shipped.assert_found("--debug-dir", root, identify=None)
+
+
+def test_a_namesake_of_another_size_is_refused(shipped, root):
+    source = '__asm__(".text; .skip 50000"); int main(void) { return 0; }'
+    compile_source(root / "calls", source)
+    run = shipped.assert_unnamed("--debug-dir", root, "-v", identify=None)
+    assert "has no segment of the size that was mapped" in run.stderr
+    assert "--debug-dir" in run.warning("binaries not found")
+
+
+def test_the_users_copy_beats_only_a_file_that_may_not_have_run(shipped, rebuilt, tmp_path, root):
+    path = placed(tmp_path / "calls", rebuilt.whole)
+    placed(root / "calls", shipped.whole)
+    shipped.assert_found("--debug-dir", root, path=path, identify=None)  # from another machine
+
+    placed(path, shipped.whole)
+    placed(root / "calls", rebuilt.whole)
+    here = Recording.on_this_machine()
+    shipped.assert_found("--debug-dir", root, path=path, identify=None, recording=here)
 
 
 def test_debug_link_is_checked_by_its_checksum_without_a_build_id(build_calls, root):
@@ -263,6 +310,49 @@ def test_a_server_that_is_down_costs_one_warning(shipped):
     with bound_socket() as (_, url):
         run = shipped.assert_unnamed("--debuginfod", env={"DEBUGINFOD_URLS": url})
     assert "refused" in run.warning("debuginfod did not")
+
+
+@contextmanager
+def stalling_server(files):
+    """Serves {build ID: file}, and never answers for other IDs. Yields its URL and those asked."""
+    asked, done = set(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            build_id = bytes.fromhex(self.path.split("/")[2])
+            asked.add(build_id)
+            if build_id not in files:
+                return done.wait()
+            self.send_response(200)
+            self.end_headers()
+            return self.wfile.write(files[build_id].read_bytes())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
+        threading.Thread(target=served.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{served.server_port}", asked
+        finally:
+            done.set()
+            served.shutdown()
+
+
+def after_slow_libraries(count):
+    recording = Recording()
+    for i in range(1, count + 1):
+        recording.mmap(i << 20, 0x1000, f"/opt/demo/lib{i}.so", build_id=bytes([i] * 20))
+        recording.sample(i << 20, chain=[])
+    return recording
+
+
+@pytest.mark.slow
+def test_one_slow_download_does_not_stop_the_next_but_an_outage_does(shipped):
+    with stalling_server({shipped.build_id: shipped.whole}) as (url, asked):
+        env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_TIMEOUT": 1, "DEBUGINFOD_RETRY_LIMIT": 0}
+        shipped.assert_found("--debuginfod", "-j1", recording=after_slow_libraries(1), env=env)
+        asked.clear()
+        run = convert(after_slow_libraries(5), "--debuginfod", "-j1", env=env)
+    assert len(asked) == 3
+    assert "keep timing out" in run.warning("debuginfod did not")
 
 
 def test_debuginfod_without_a_server_says_so(shipped):

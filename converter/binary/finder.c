@@ -93,6 +93,7 @@ static struct search search_begin(const struct binary_finder *finder, struct att
 	const struct search_options *options = binary_store_search(finder->store);
 
 	return (struct search){
+		.store = finder->store,
 		.options = options,
 		.warnings = finder->warnings,
 		.attempts = attempts,

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "binary/debug_dirs.h"
 #include "binary/id_tree.h"
 
 static const struct warning_kind damaged_file = {
@@ -16,6 +17,13 @@ static const struct warning_kind download_failed = {
 	.name = "debuginfod_failed",
 	.cause = "debuginfod did not supply",
 	.remedy = "check DEBUGINFOD_URLS",
+};
+
+static const struct warning_kind large_debug_dir = {
+	.name = "large_debug_dir",
+	.cause = "debug folders not searched to their end, for their size",
+	.remedy = "pass --debug-dir the folder within that has the files",
+	.is_advice = true,
 };
 
 void attempts_release(struct attempts *attempts)
@@ -50,6 +58,25 @@ const char *search_debug_dir(struct search *search, size_t index)
 		return SEARCH_PATH(search, "%s/usr/lib/debug", search->root);
 	// The host may have debug files for what runs in a container.
 	return index == 1 && *search->root && !options->symfs ? "/usr/lib/debug" : NULL;
+}
+
+struct string_list search_below_debug_dirs(struct search *search, const struct build_id *id)
+{
+	struct debug_dir_query query = { id, search->path ? text_basename(search->path) : NULL };
+	struct string_list paths = { 0 };
+	if (!id->size && !query.name)
+		return paths;
+
+	const char *unfinished =
+		debug_dirs_find(search->store, query, &search->attempts->arena, &paths);
+	if (unfinished && !paths.count)
+		warnings_add(search->warnings, &large_debug_dir, "%s (over %d entries)", unfinished,
+			     MAX_DEBUG_DIR_ENTRIES);
+	for (size_t i = 0; !paths.count && i < search->options->debug_dir_count; i++)
+		search_note(search, search->options->debug_dirs[i],
+			    id->size ? "nothing below has the build ID"
+				     : "nothing below has the name");
+	return paths;
 }
 
 void search_note(struct search *search, const char *path, const char *outcome)

@@ -21,6 +21,7 @@ struct attempts {
 };
 
 struct search {
+	struct binary_store *store;
 	const struct search_options *options;
 	struct warnings *warnings;
 	struct attempts *attempts;
@@ -48,6 +49,9 @@ const char *search_id_path(struct search *search, const char *root, const struct
 const char *search_folder(struct search *search, const char *path);
 // The user's debug folders, then the system's; NULL past the last.
 const char *search_debug_dir(struct search *search, size_t index);
+// The files below the user's debug folders that have the build ID `id` or, if that is empty, the
+// binary's name. Release the list; its paths live as long as the attempts.
+struct string_list search_below_debug_dirs(struct search *search, const struct build_id *id);
 
 void search_note(struct search *search, const char *path, const char *outcome);
 // Opens a candidate that must have the build ID `id`, unless that is empty. If it will not do,

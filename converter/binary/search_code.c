@@ -1,9 +1,11 @@
 // Where a binary itself is sought.
 #include <inttypes.h>
 
+#include "base/arithmetic.h"
 #include "base/text.h"
 #include "binary/id_tree.h"
 #include "binary/search.h"
+#include "binary/segments.h"
 
 static const char deleted_suffix[] = " (deleted)";
 
@@ -136,7 +138,99 @@ static bool try_debug_dirs(struct search *search)
 			     SEARCH_PATH(search, "%s/%s", folder, text_basename(search->path))))
 			return true;
 	}
+
+	SCOPED(string_list_release)
+	struct string_list paths = search_below_debug_dirs(search, &search->id);
+	for (size_t i = 0; i < paths.count; i++)
+		if (try_path(search, paths.items[i]))
+			return true;
 	return false;
+}
+
+// A copy is likelier the more of the recorded folders end its path, as in DIR/usr/lib/libc.so.6.
+// Among equals, a binary beats its debug file.
+static size_t rank_of(const struct elf_file *copy, const char *recorded)
+{
+	const char *left = text_basename(recorded), *right = text_basename(copy->path);
+	size_t slashes = 0;
+
+	while (left > recorded && right > copy->path && *--left == *--right)
+		slashes += *left == '/';
+	return 2 * MAX(slashes, 1) + !copy->is_debug_only;
+}
+
+static bool is_same_build(const struct elf_file *a, const struct elf_file *b)
+{
+	if (a->build_id.size)
+		return build_id_matches(&a->build_id, &b->build_id);
+	return a->bytes.size == b->bytes.size &&
+	       !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
+}
+
+static struct elf_file *open_namesake(struct search *search, const struct binary_request *request,
+				      const char *path)
+{
+	AUTO(elf_file_free) struct elf_file *file = search_open(search, path, &search->id);
+
+	if (!file || load_segments_explain(file, (struct file_off){ request->mapped_offset },
+					   request->mapped_size))
+		return TAKE(file);
+	search_note(search, path, "has no segment of the size that was mapped");
+	return NULL;
+}
+
+// Without a build ID, the user's copy is known only by its name and the size of its segment. So if
+// two builds are equally likely, neither is taken.
+static struct elf_file *find_namesake(struct search *search, const struct binary_request *request)
+{
+	SCOPED(string_list_release)
+	struct string_list paths = search_below_debug_dirs(search, &search->id);
+	AUTO(elf_file_free) struct elf_file *best = NULL;
+	const char *rival = NULL;
+
+	for (size_t i = 0, best_rank = 0; i < paths.count; i++) {
+		AUTO(elf_file_free)
+		struct elf_file *copy = open_namesake(search, request, paths.items[i]);
+		const size_t rank = copy ? rank_of(copy, search->path) : 0;
+
+		if (rank > best_rank) {
+			elf_file_free(best);
+			best = TAKE(copy);
+			best_rank = rank;
+			rival = NULL;
+		} else if (copy && rank == best_rank && !is_same_build(copy, best)) {
+			rival = paths.items[i];
+		}
+	}
+	if (rival)
+		search_note(search, rival, "is one of several builds with the name");
+	return rival ? NULL : TAKE(best);
+}
+
+// Whether the file at the recorded path is the user's choice, or has been there since the
+// recording.
+static bool is_vouched_for(const struct search *search, const struct elf_file *file)
+{
+	return search->options->symfs ||
+	       (search->is_host &&
+		(!search->end_time ||
+		 nanoseconds_of(file->mapping.status.st_ctim) <= search->end_time));
+}
+
+// Another machine, or this one later, may have another build at the recorded path.
+static void prefer_namesake(struct search *search, const struct binary_request *request)
+{
+	struct elf_file **code = &search->files.in_role[ROLE_CODE];
+	if (*code && is_vouched_for(search, *code))
+		return;
+
+	AUTO(elf_file_free) struct elf_file *copy = find_namesake(search, request);
+	if (!copy || (*code && is_same_build(copy, *code)))
+		return;
+	if (*code)
+		search_note(search, (*code)->path, "gives way to the copy in a debug folder");
+	elf_file_free(TAKE(*code));
+	offer(search, TAKE(copy));
 }
 
 static bool try_by_name(struct search *search, const struct binary_request *request)
@@ -150,12 +244,16 @@ static bool try_by_name(struct search *search, const struct binary_request *requ
 	return *request->path == '/' && try_recorded_path(search, request);
 }
 
-// Without a build ID only the name is tried, since nothing found elsewhere could be checked.
 void search_for_code(struct search *search, const struct binary_request *request)
 {
 	search->files.is_vdso = text_starts_with(request->path, "[vdso");
-	if (try_by_name(search, request) || !search->id.size || request->is_explicit)
+
+	const bool is_found = try_by_name(search, request);
+	if (request->is_explicit)
 		return;
-	if (!try_cache(search) && !try_debug_dirs(search) && !try_running_program(search, request))
+	if (!search->id.size)
+		prefer_namesake(search, request);
+	else if (!is_found && !try_cache(search) && !try_debug_dirs(search) &&
+		 !try_running_program(search, request))
 		try_path(search, search_download(search, DEBUGINFOD_EXECUTABLE, &search->id));
 }

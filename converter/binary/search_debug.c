@@ -135,9 +135,23 @@ static bool try_by_name(struct search *search)
 	return try_path(search, SEARCH_PATH(search, "%s%s.debug", search->root, path));
 }
 
+static bool try_any_name(struct search *search)
+{
+	if (!search->id.size)
+		return false;
+
+	SCOPED(string_list_release)
+	struct string_list paths = search_below_debug_dirs(search, &search->id);
+	for (size_t i = 0; i < paths.count; i++)
+		if (try_path(search, paths.items[i]))
+			return true;
+	return false;
+}
+
 static void find_debug_file(struct search *search)
 {
-	if (try_by_id(search) || try_debug_link(search) || try_cache(search) || try_by_name(search))
+	if (try_by_id(search) || try_debug_link(search) || try_cache(search) ||
+	    try_by_name(search) || try_any_name(search))
 		return;
 	if (!search->files.is_vdso)
 		try_path(search, search_download(search, DEBUGINFOD_DEBUG_FILE, &search->id));
@@ -195,6 +209,10 @@ static void find_supplement(struct search *search, struct elf_file *dwarf)
 					       shared ? shared + 1 : text_basename(name)),
 				   &id))
 			return;
+
+	SCOPED(string_list_release) struct string_list paths = search_below_debug_dirs(search, &id);
+	if (paths.count && try_supplement(search, paths.items[0], &id))
+		return;
 	if (!try_supplement(search, search_download(search, DEBUGINFOD_DEBUG_FILE, &id), &id))
 		warnings_add(search->warnings, &missing_supplement, "%s", name);
 }

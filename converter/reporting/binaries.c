@@ -8,12 +8,13 @@
 static const struct warning_kind missing_binary = {
 	.name = "missing_binary",
 	.cause = "binaries not found, so without names or unwinding",
-	.remedy = "use --symfs or --buildid-dir; -v lists the paths tried",
+	.remedy =
+		"pass --debug-dir a folder that has them, or use --symfs; -v lists the paths tried",
 };
 static const struct warning_kind mismatched_binary = {
 	.name = "build_id_mismatch",
 	.cause = "binaries not used, as their build ID is not the recorded one",
-	.remedy = "record again, or supply the recorded build with --symfs or --buildid-dir",
+	.remedy = "record again, or supply the recorded build with --debug-dir or --symfs",
 };
 static const struct warning_kind ambiguous_binary = {
 	.name = "ambiguous_binary",
