@@ -3,9 +3,9 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "binary/cfi_index.h"
 #include "loader/descriptor.h"
 #include "symbolize/stubs.h"
-#include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
 #include "unwind/site.h"
 

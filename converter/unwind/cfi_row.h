@@ -12,7 +12,7 @@
 // Only the current row is kept, and only the columns of the registers that the plugin lists.
 #pragma once
 
-#include "unwind/cfi_entry.h"
+#include "binary/cfi_entry.h"
 #include "unwind/rule.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "binary/cfi_index.h"
 #include "binary/entries.h"
-#include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
 
 // Start-up code is short, calls out within its first instructions, and often has no CFI.

@@ -13,9 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "binary/cfi_index.h"
 #include "libdw_rule.h"
 #include "plugin_check/lone_binary.h"
-#include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
 
 struct probe {

@@ -1,6 +1,6 @@
 // .eh_frame, its header and .debug_frame, the rows that they give, and DWARF expressions.
+#include "binary/cfi_index.h"
 #include "harness.h"
-#include "unwind/cfi_index.h"
 #include "unwind/cfi_row.h"
 #include "unwind/expression.h"
 

@@ -1,4 +1,4 @@
-#include "unwind/cfi_entry.h"
+#include "binary/cfi_entry.h"
 
 #include <dwarf.h>
 

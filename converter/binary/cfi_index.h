@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "unwind/cfi_entry.h"
+#include "binary/cfi_entry.h"
 
 struct cfi_index {
 	struct cfi_section section;

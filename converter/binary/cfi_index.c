@@ -1,4 +1,4 @@
-#include "unwind/cfi_index.h"
+#include "binary/cfi_index.h"
 
 #include <dwarf.h>
 
