@@ -1,5 +1,6 @@
 /*
- * perf2pprof's plugin interface, version 2. This header is all that a plugin needs.
+ * perf2pprof's plugin interface, version 2. This header is all that a plugin needs;
+ * <perf2pprof/kit.h> has helpers.
  *
  * A plugin is a shared object that exports one function, p2p_plugin_v1(), which returns a
  * struct p2p_arch for each architecture that it knows. Plugins describe; the core caches and runs.
@@ -33,8 +34,11 @@ extern "C" {
 /* Rises whenever this header gains a member or a flag. */
 #define P2P_VERSION 2
 
-#define P2P_HAS(pointer, member) \
-	((pointer)->size >= offsetof(__typeof__(*(pointer)), member) + sizeof((pointer)->member))
+/* Compiles only for a struct that begins with `size`: in the others, `size` means something else.
+ */
+#define P2P_HAS(pointer, member)                                               \
+	(sizeof(char[offsetof(__typeof__(*(pointer)), size) == 0 ? 1 : -1]) && \
+	 (pointer)->size >= offsetof(__typeof__(*(pointer)), member) + sizeof((pointer)->member))
 
 enum {
 	P2P_MAX_REGISTERS = 64, /* in p2p_arch.registers, and in p2p_rule.saved */
@@ -97,7 +101,10 @@ struct p2p_site {
 	uint32_t size;
 	uint32_t flags; /* P2P_SITE_* */
 	const struct p2p_image *image;
-	/* The pc or the return address itself, less signature and mode bits. */
+	/*
+	 * The pc or the return address itself, less signature and mode bits. With P2P_IMAGE_NO_FILE
+	 * it is a virtual address.
+	 */
 	uint64_t address;
 	/* An instruction begins here, at or before the site, in its function. */
 	uint64_t known_start;

@@ -126,6 +126,8 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 	uint64_t room = frame.address.value -
 			(mapping ? MIN(mapping->start.value, frame.address.value) : 0);
 	struct vaddr inside = { frame.address.value - (!query.is_interrupted && room) };
+
+	query.address.value = frame.address.value;
 	if (!locate(table->setup, mapping, frame.address, inside, &query) && !query.is_interrupted)
 		return slot;
 

@@ -248,17 +248,36 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 		!query->is_interrupted && !site->could_be_caller && starts_function(query);
 }
 
-struct site *site_cache_get(struct site_cache *cache, const struct site_query *query)
+// Code without a file has no end of addresses, but few distinct answers. So the plugin is asked all
+// at once, and the addresses that get the same answers share a site.
+static struct site *share_site(struct site_cache *cache, const struct site_query *query)
 {
-	struct site_query key = *query;
+	struct site alone = { .has_sought_instruction = true };
 	bool added;
 
-	if (!key.binary) // with nothing to look at, one answer serves every address
-		key.address.value = 0;
+	describe(cache, query, &alone);
+	site_fallback(cache, query->arch, &alone);
+	alone.for_plugin.address = 0;
 
+	const uint64_t key[] = { (uintptr_t)query->arch,    query->mode,
+				 query->is_interrupted,	    (uintptr_t)alone.rule,
+				 (uintptr_t)alone.fallback, alone.clone_result };
 	struct site *site = INTERNER_ADD(&cache->sites, key, &added);
 	if (added)
-		describe(cache, &key, site);
+		*site = alone;
+	return site;
+}
+
+struct site *site_cache_get(struct site_cache *cache, const struct site_query *query)
+{
+	bool added;
+
+	if (!query->binary)
+		return share_site(cache, query);
+
+	struct site *site = INTERNER_ADD(&cache->sites, *query, &added);
+	if (added)
+		describe(cache, query, site);
 	return site;
 }
 

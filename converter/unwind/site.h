@@ -19,15 +19,15 @@
 struct site_query {
 	const struct p2p_arch *arch;
 	struct binary *binary;	 // NULL for code without a file
-	struct elf_addr address; // the pc, or the return address itself
+	struct elf_addr address; // the pc, or the return address itself; without a file, virtual
 	uint32_t mode;
 	uint32_t is_interrupted;
 };
 
 struct site {
-	struct p2p_site for_plugin;
-	struct binary *binary;	 // NULL for code without a file
-	const struct rule *rule; // NULL if nothing is known
+	struct p2p_site for_plugin; // without a file, many addresses share it, and its own is 0
+	struct binary *binary;	    // NULL for code without a file
+	const struct rule *rule;    // NULL if nothing is known
 	bool rule_is_from_cfi;
 	struct elf_addr function_start; // if it has CFI
 	struct short_rule short_rule;
@@ -46,7 +46,7 @@ struct site {
 
 // A zeroed cache is empty. Not thread-safe.
 struct site_cache {
-	INTERNER_OF(struct site) sites; // by struct site_query
+	INTERNER_OF(struct site) sites; // by struct site_query; without a file, by the answers
 	struct interner rules;		// each distinct rule, which many sites share
 };
 

@@ -148,14 +148,18 @@ static uint32_t repair(struct job *job, enum world world, uint32_t count)
 	if (!arch || !arch->repair_chain || !leaf->site)
 		return count;
 
+	struct p2p_site site = leaf->site->for_plugin;
+	if (!leaf->site->binary)
+		site.address = leaf->address.value;
+
 	const struct rule *rule = leaf->site->rule;
 	struct p2p_rule leaf_rule;
 	struct p2p_chain chain = {
 		.size = sizeof(chain),
 		.flags = world == WORLD_KERNEL ? P2P_CHAIN_KERNEL : 0,
-		.leaf = &leaf->site->for_plugin,
+		.leaf = &site,
 		.leaf_rule = rule && rule_for_plugin(arch, rule, &leaf_rule) ? &leaf_rule : NULL,
-		.load_bias = leaf->address.value - leaf->site->for_plugin.address,
+		.load_bias = leaf->address.value - site.address,
 		.addresses = addresses,
 		.count = count,
 		.capacity = count + REPAIR_ROOM,
