@@ -1,7 +1,8 @@
 # What is installed besides the program, the plugins and their kit.
 option(P2P_PERF_TO_PROFILE "Also install the name perf_to_profile, which pprof runs on recordings" OFF)
 
-install(FILES packaging/perf2pprof.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES packaging/perf2pprof.1 packaging/perf2pprof-step.1
+	DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES packaging/completion.bash RENAME perf2pprof
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES packaging/completion.zsh RENAME _perf2pprof
