@@ -166,9 +166,9 @@ OLDER_AND_NEWER = {
         "&arch :": "before_a_hole(&arch) :",
     },
     "larger": {
-        # Version 2 has three more hooks, and the rest is from the future.
-        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[7]; } arch = { {",
-        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 0, 1, 2, 3, 4 }}",
+        # Version 2 has five more hooks, and the rest is from the future.
+        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[9]; } arch = { {",
+        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 0, 0, 0, 1, 2, 3, 4 }}",
         "&arch :": "&arch.known :",
     },
 }
@@ -221,6 +221,16 @@ WILD_ANSWERS = {
         "only_caller",
         "bool wild(const struct p2p_site *s, uint64_t *r) { *r = -8; return true; }",
         "only_caller",
+    ),
+    "start": (
+        "function_start",
+        "bool wild(const struct p2p_site *s, uint64_t *r) { *r = -8; return true; }",
+        "function_start",
+    ),
+    "end": (
+        "function_end",
+        "bool wild(const struct p2p_site *s, uint64_t l, uint64_t *r) { *r = -8; return true; }",
+        "function_end",
     ),
     "chain": ("repair_chain", "uint32_t wild(const struct p2p_chain *c) { return -1; }", None),
 }

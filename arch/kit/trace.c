@@ -465,3 +465,33 @@ bool p2p_trace_rule(const struct p2p_trace_machine *machine, const struct p2p_si
 	*ret = from_start;
 	return true;
 }
+
+bool p2p_trace_end(const struct p2p_trace_machine *machine, const struct p2p_code *code,
+		   uint64_t start, uint64_t limit, uint64_t *ret)
+{
+	struct p2p_trace trace;	   // too large to zero for nothing
+	uint64_t furthest = start; // that a branch leads to
+
+	trace.machine = machine;
+	begin(&trace, NULL);
+	for (*ret = start; *ret < limit && p2p_code_left(code, *ret);) {
+		trace.waiting_count = trace.start_count = 0;
+
+		const struct p2p_trace_step step = machine->step(&trace, code, *ret);
+		if (!step.size || step.flow == P2P_TRACE_INDIRECT)
+			return false;
+		*ret += step.size;
+		// What it calls is another function, even if it seems to run on into that.
+		if (step.flow == P2P_TRACE_CALL && step.target > *ret && step.target < limit)
+			limit = step.target;
+		if (step.flow == P2P_TRACE_JUMP || step.flow == P2P_TRACE_BRANCH)
+			p2p_trace_fork(&trace, step.target);
+		for (unsigned i = 0; i < trace.start_count; i++)
+			if (trace.starts[i] > furthest && trace.starts[i] < limit)
+				furthest = trace.starts[i];
+		if (step.flow != P2P_TRACE_NEXT && step.flow != P2P_TRACE_CALL &&
+		    step.flow != P2P_TRACE_BRANCH && furthest < *ret)
+			return *ret <= limit;
+	}
+	return *ret == limit;
+}

@@ -285,6 +285,13 @@ struct p2p_arch {
 	 * It is asked only about the few functions with very large frames, and so may be slow.
 	 */
 	bool (*only_caller)(const struct p2p_site *site, uint64_t *ret);
+	/* For code without CFI: where the function around `site` starts, by some other table. */
+	bool (*function_start)(const struct p2p_site *site, uint64_t *ret);
+	/*
+	 * `site` is the start of a function whose symbol has no size. Gives the end of its code,
+	 * which is at most `limit`.
+	 */
+	bool (*function_end)(const struct p2p_site *site, uint64_t limit, uint64_t *ret);
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

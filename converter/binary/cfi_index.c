@@ -117,11 +117,19 @@ void cfi_index_release(struct cfi_index *index)
 	free(index->entries.items);
 }
 
+static size_t entry_count(const struct cfi_index *index)
+{
+	return index->table.size ? index->table.size / TABLE_ENTRY_SIZE : index->entries.count;
+}
+
+static size_t count_up_to(const struct cfi_index *index, struct elf_addr address)
+{
+	return BISECT(i, entry_count(index), entry_at(index, i).start.value <= address.value);
+}
+
 bool cfi_index_find(const struct cfi_index *index, struct elf_addr address, struct fde *ret)
 {
-	const size_t count =
-		index->table.size ? index->table.size / TABLE_ENTRY_SIZE : index->entries.count;
-	const size_t below = BISECT(i, count, entry_at(index, i).start.value <= address.value);
+	const size_t below = count_up_to(index, address);
 
 	return below && read_listed(index, below - 1, ret) &&
 	       address.value - ret->start.value < ret->size;
@@ -182,17 +190,31 @@ static void *index_debug_frame(struct binary *bin)
 			 (struct cfi_index){ .section = section_of(bin, ".debug_frame", false) });
 }
 
+static const struct binary_attachment tables[] = {
+	{ index_eh_frame, index_free },
+	{ index_debug_frame, index_free },
+};
+
 bool cfi_find(struct binary *bin, struct elf_addr address, struct fde *ret)
 {
-	static const struct binary_attachment tables[] = {
-		{ index_eh_frame, index_free },
-		{ index_debug_frame, index_free },
-	};
-
 	for (size_t i = 0; i < COUNT_OF(tables); i++) {
 		const struct cfi_index *index = binary_attach(bin, &tables[i]);
 		if (index && cfi_index_find(index, address, ret))
 			return true;
 	}
 	return false;
+}
+
+struct elf_addr cfi_next_start(struct binary *bin, struct elf_addr address)
+{
+	struct elf_addr next = { UINT64_MAX };
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		const struct cfi_index *index = binary_attach(bin, &tables[i]);
+		const size_t below = index ? count_up_to(index, address) : 0;
+
+		if (index && below < entry_count(index))
+			next.value = MIN(next.value, entry_at(index, below).start.value);
+	}
+	return next;
 }

@@ -26,3 +26,5 @@ bool cfi_index_find(const struct cfi_index *index, struct elf_addr address, stru
 
 // Looks in .eh_frame, then in .debug_frame. Thread-safe.
 bool cfi_find(struct binary *bin, struct elf_addr address, struct fde *ret);
+// Where the first entry of either section begins after `address`; all ones if none does.
+struct elf_addr cfi_next_start(struct binary *bin, struct elf_addr address);

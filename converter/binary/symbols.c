@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/radix_sort.h"
 #include "base/text.h"
+#include "binary/bounds.h"
 #include "binary/elf_symbols.h"
 #include "binary/packed_elf.h"
 
@@ -319,6 +320,7 @@ static void *index_create(struct binary *bin,
 	if (!sort_by_address(index))
 		return NULL;
 	settle_overlaps(index);
+	index->count = bound_unsized_symbols(bin, index->items, index->count);
 	binary_add_memory(bin, index->capacity * sizeof(*index->items));
 	return TAKE(index);
 }

@@ -22,7 +22,7 @@ enum symbol_table_kind {
 struct symbol {
 	const char *name; // may end in a version, as in "f@@V1"
 	struct elf_addr address;
-	uint64_t size;	    // without `has_size`, up to the next symbol or the section's end
+	uint64_t size;	    // without `has_size`, as far as bounds.c finds that it may reach
 	uint32_t enclosing; // how many entries back a symbol lies that reaches past its start, or 0
 	uint32_t mode;
 	uint8_t type, binding, other;

@@ -58,6 +58,8 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 		{ "instruction_at", arch->instruction_at },
 		{ "clone_result", arch->clone_result },
 		{ "only_caller", arch->only_caller },
+		{ "function_start", arch->function_start },
+		{ "function_end", arch->function_end },
 	};
 	bool has_hooks = false;
 
@@ -133,6 +135,8 @@ static unsigned print_faults(const struct trial *trial, const struct p2p_arch *a
 		{ FOUND_BAD_INSTRUCTION, 0, "instruction_at gives a flow or a size out of range" },
 		{ FOUND_BAD_CLONE, 0, "clone_result names an unlisted register" },
 		{ FOUND_BAD_ONLY_CALLER, 0, "only_caller gives an address outside the code" },
+		{ FOUND_BAD_FUNCTION_START, 0, "function_start gives an address past the site" },
+		{ FOUND_BAD_FUNCTION_END, 0, "function_end gives an address out of range" },
 	};
 	unsigned count = 0;
 

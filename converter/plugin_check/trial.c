@@ -12,6 +12,7 @@
 enum {
 	MAX_TRIAL_CODE_SIZE = 4 << 20, // of each section: enough to show any fault of a kind
 	MAX_CALLER_SEARCHES = 64,      // each may read the whole binary
+	TRIED_FUNCTION_SIZE = 256,
 };
 
 struct visit {
@@ -160,6 +161,19 @@ static void try_only_caller(struct visit *visit)
 	note(visit, is_code ? FOUND_ONLY_CALLER : FOUND_BAD_ONLY_CALLER, visit->site.address);
 }
 
+static void try_bounds(const struct visit *visit)
+{
+	const struct p2p_arch *arch = visit->arch;
+	const uint64_t address = visit->site.address, limit = address + TRIED_FUNCTION_SIZE;
+	uint64_t start = 0, end = 0;
+
+	if (arch->function_start && arch->function_start(&visit->site, &start) && start > address)
+		note(visit, FOUND_BAD_FUNCTION_START, address);
+	if (arch->function_end && arch->function_end(&visit->site, limit, &end) &&
+	    (end <= address || end > limit))
+		note(visit, FOUND_BAD_FUNCTION_END, address);
+}
+
 // Takes the instruction-sized place that was just visited for the end of a call.
 static void try_call(struct visit *visit)
 {
@@ -196,6 +210,7 @@ static void try_address(struct visit *visit, uint64_t address)
 	if (read_cfi(visit) && visit->has_cfi_rule) {
 		try_entry(visit);
 		try_only_caller(visit);
+		try_bounds(visit);
 	}
 
 	// Only where a row starts is an instruction known to start.

@@ -109,14 +109,15 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0xd4000001, 4); // svc 0
 }
 
+static const struct p2p_trace_machine machine = {
+	.arch = &aarch64_arch,
+	.preserved = P2P_TRACE_RANGE(19, 29),
+	.step = aarch64_step,
+	.traces_from_start = true,
+};
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct p2p_trace_machine machine = {
-		.arch = &aarch64_arch,
-		.preserved = P2P_TRACE_RANGE(19, 29),
-		.step = aarch64_step,
-		.traces_from_start = true,
-	};
 	struct p2p_code code;
 
 	if (p2p_clone_is_caller(site))
@@ -132,6 +133,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 
 	// The CFA is only a lower bound: a record need not be at the top of its frame.
 	return p2p_rule_for_frame_record(&aarch64_arch, AARCH64_FP, 0, ret);
+}
+
+static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open_little(site->image, site->address, &code) &&
+	       p2p_trace_end(&machine, &code, site->address, limit, ret);
 }
 
 // Between saving a frame record and pointing x29 at it, and between reloading it and returning,
@@ -192,4 +201,5 @@ const struct p2p_arch aarch64_arch = {
 	.repair_chain = repair_chain,
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
+	.function_end = function_end,
 };

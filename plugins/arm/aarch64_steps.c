@@ -86,6 +86,8 @@ struct p2p_trace_step aarch64_step(struct p2p_trace *trace, const struct p2p_cod
 	uint32_t insn = p2p_code_u32(code, address);
 	unsigned reg = p2p_bits(insn, 9, 5);
 
+	if ((insn & 0xfc000000) == 0x94000000) // bl
+		return p2p_trace_flow(P2P_TRACE_CALL, 4, branch_target(address, insn, 25, 0));
 	if (aarch64_is_call(insn))
 		return p2p_trace_flow(P2P_TRACE_CALL, 4, 0);
 	if ((insn & 0xfc000000) == 0x14000000) // b

@@ -147,18 +147,20 @@ static bool starts_thread(const struct p2p_site *site, const struct p2p_code *co
 			  : p2p_code_number(code, site->address, 8) == 0xef000000e3a07001;
 }
 
+static const struct p2p_trace_machine a32 = {
+	.arch = &arm_arch,
+	.preserved = P2P_TRACE_RANGE(4, 11),
+	.step = a32_step,
+};
+
+static const struct p2p_trace_machine thumb = {
+	.arch = &arm_arch,
+	.preserved = P2P_TRACE_RANGE(4, 11),
+	.step = thumb_step,
+};
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct p2p_trace_machine a32 = {
-		.arch = &arm_arch,
-		.preserved = P2P_TRACE_RANGE(4, 11),
-		.step = a32_step,
-	};
-	static const struct p2p_trace_machine thumb = {
-		.arch = &arm_arch,
-		.preserved = P2P_TRACE_RANGE(4, 11),
-		.step = thumb_step,
-	};
 	uint64_t inside = p2p_site_inside(site);
 	struct p2p_code code;
 
@@ -187,6 +189,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	// In Thumb code only clang keeps records. In A32 code GCC points at the return address.
 	return in_thumb ? p2p_rule_for_frame_record(&arm_arch, ARM_THUMB_FP, 0, ret)
 			: p2p_rule_for_frame_record(&arm_arch, ARM_FP, -4, ret);
+}
+
+static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
+{
+	struct p2p_code code;
+
+	return open_code(site->image, site->address, &code) &&
+	       p2p_trace_end(site->mode ? &thumb : &a32, &code, site->address, limit, ret);
 }
 
 static bool adjust_symbol(const struct p2p_image *image, struct p2p_symbol *symbol)
@@ -221,4 +231,6 @@ const struct p2p_arch arm_arch = {
 	.repair_chain = p2p_chain_add_leaf_caller,
 	.adjust_symbol = adjust_symbol,
 	.find_stub = find_stub,
+	.function_start = exidx_function_start,
+	.function_end = function_end,
 };

@@ -38,3 +38,4 @@ struct p2p_trace_step thumb_step(struct p2p_trace *trace, const struct p2p_code 
 
 // The rule that .ARM.exidx gives for the body of the function at `address`.
 bool exidx_rule(const struct p2p_image *image, uint64_t address, struct p2p_rule *ret);
+bool exidx_function_start(const struct p2p_site *site, uint64_t *ret);

@@ -40,11 +40,15 @@ static uint32_t follow_prel31(const struct p2p_code *table, uint64_t address)
 	return (uint32_t)p2p_displace(address, p2p_sign_extend(p2p_code_u32(table, address), 31));
 }
 
-// The last entry that starts at or before `address`.
-static bool find_entry(const struct p2p_code *index, uint64_t address, uint64_t *ret)
+// The last entry that starts at or before `address`, unless it stands for code without tables.
+static bool find_entry(const struct p2p_image *image, uint64_t address, struct p2p_code *index,
+		       uint64_t *ret)
 {
-	uint64_t low = 0, high = index->span.size / ENTRY_SIZE;
+	index->big_endian = image->flags & P2P_IMAGE_BIG_ENDIAN;
+	if (!image->segment(image, PT_ARM_EXIDX, &index->span))
+		return false;
 
+	uint64_t low = 0, high = index->span.size / ENTRY_SIZE;
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 
@@ -54,7 +58,18 @@ static bool find_entry(const struct p2p_code *index, uint64_t address, uint64_t 
 			high = middle;
 	}
 	*ret = index->span.address + (low - 1) * ENTRY_SIZE;
-	return low;
+	return low && p2p_code_u32(index, *ret + 4) != CANNOT_UNWIND;
+}
+
+bool exidx_function_start(const struct p2p_site *site, uint64_t *ret)
+{
+	struct p2p_code index;
+	uint64_t entry;
+
+	if (!find_entry(site->image, site->address, &index, &entry))
+		return false;
+	*ret = follow_prel31(&index, entry) & ~(uint32_t)ARM_MODE_THUMB;
+	return true;
 }
 
 static bool find_opcodes(const struct p2p_image *image, uint64_t address, struct opcodes *ret)
@@ -62,14 +77,11 @@ static bool find_opcodes(const struct p2p_image *image, uint64_t address, struct
 	struct p2p_code *table = &ret->table;
 	uint64_t at;
 
-	table->big_endian = image->flags & P2P_IMAGE_BIG_ENDIAN;
-	if (!image->segment(image, PT_ARM_EXIDX, &table->span) || !find_entry(table, address, &at))
+	if (!find_entry(image, address, table, &at))
 		return false;
 
 	at += 4;
 	uint32_t word = p2p_code_u32(table, at);
-	if (word == CANNOT_UNWIND)
-		return false;
 	if (!p2p_bit(word, 31)) {
 		at = follow_prel31(table, at);
 		if (!p2p_code_open(image, at, table))

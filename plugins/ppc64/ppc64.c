@@ -74,13 +74,14 @@ static bool reloads_toc(const struct p2p_site *site)
 	return insn == 0xe8410018 || insn == 0xe8410028;
 }
 
+static const struct p2p_trace_machine machine = {
+	.arch = &ppc64_arch,
+	.preserved = P2P_TRACE_RANGE(14, 31),
+	.step = ppc_step,
+};
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct p2p_trace_machine machine = {
-		.arch = &ppc64_arch,
-		.preserved = P2P_TRACE_RANGE(14, 31),
-		.step = ppc_step,
-	};
 	struct p2p_stub stub;
 	struct p2p_code code;
 
@@ -98,6 +99,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	ret->return_address = p2p_value_at(P2P_CFA, LINK_SLOT);
 	p2p_rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });
 	return true;
+}
+
+static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_trace_end(&machine, &code, site->address, limit, ret);
 }
 
 // The kernel cannot know whether the leaf's caller is in the link register or in the first slot,
@@ -181,6 +190,7 @@ static const struct p2p_arch ppc64_arch = {
 	.repair_chain = repair_chain,
 	.adjust_symbol = adjust_symbol,
 	.find_stub = ppc_find_stub,
+	.function_end = function_end,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

@@ -54,13 +54,14 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0x00000073, 4); // ecall
 }
 
+static const struct p2p_trace_machine machine = {
+	.arch = &riscv64_arch,
+	.preserved = P2P_TRACE_RANGE(8, 9) | P2P_TRACE_RANGE(18, 27), // s0 to s11
+	.step = riscv_step,
+};
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct p2p_trace_machine machine = {
-		.arch = &riscv64_arch,
-		.preserved = P2P_TRACE_RANGE(8, 9) | P2P_TRACE_RANGE(18, 27), // s0 to s11
-		.step = riscv_step,
-	};
 	struct p2p_code code;
 
 	if (p2p_clone_is_caller(site))
@@ -71,6 +72,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	    p2p_trace_rule(&machine, site, &code, ret))
 		return true;
 	return p2p_rule_for_frame_record(&riscv64_arch, RISCV_FP, -16, ret);
+}
+
+static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open_little(site->image, site->address, &code) &&
+	       p2p_trace_end(&machine, &code, site->address, limit, ret);
 }
 
 // The kernel reports the ra register in place of the first frame record's. Once the leaf has made a
@@ -130,6 +139,7 @@ static const struct p2p_arch riscv64_arch = {
 	.repair_chain = repair_chain,
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
+	.function_end = function_end,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

@@ -68,13 +68,14 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0x0a78, 2); // svc 120
 }
 
+static const struct p2p_trace_machine machine = {
+	.arch = &s390x_arch,
+	.preserved = P2P_TRACE_RANGE(6, 13),
+	.step = s390_step,
+};
+
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct p2p_trace_machine machine = {
-		.arch = &s390x_arch,
-		.preserved = P2P_TRACE_RANGE(6, 13),
-		.step = s390_step,
-	};
 	struct p2p_code code;
 
 	if (p2p_clone_is_caller(site))
@@ -91,6 +92,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	ret->return_address = p2p_value_at(P2P_CFA, S390_RA_SLOT);
 	p2p_rule_save(ret, S390_SP, p2p_value_is(P2P_CFA, 0));
 	return true;
+}
+
+static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_trace_end(&machine, &code, site->address, limit, ret);
 }
 
 // An entry begins with "larl %r1,SLOT".
@@ -144,6 +153,7 @@ static const struct p2p_arch s390x_arch = {
 	.fallback_rule = fallback_rule,
 	.repair_chain = p2p_chain_add_leaf_caller,
 	.find_stub = find_stub,
+	.function_end = function_end,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

@@ -141,7 +141,7 @@ static struct p2p_trace_step step(const struct p2p_arch *arch, struct p2p_trace 
 	switch (insn.info.meta.category) {
 	case ZYDIS_CATEGORY_CALL:
 		if (target != address + size)
-			return p2p_trace_flow(P2P_TRACE_CALL, size, 0);
+			return p2p_trace_flow(P2P_TRACE_CALL, size, target);
 		push(arch, trace, P2P_NONE); // it only reads the pc
 		break;
 	case ZYDIS_CATEGORY_COND_BR:
@@ -244,27 +244,43 @@ static bool looks_like_start(const struct p2p_code *code, uint64_t address)
 	return (pushes || subtracts || word == 0xfa1e0ff3) && follows_an_end(code, address);
 }
 
+static const struct p2p_trace_machine machine_64 = {
+	.arch = &x86_64_arch,
+	.preserved = 1 << 3 | 1 << 6 | P2P_TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
+	.step = step_64,
+	.is_dead_end = x86_is_dead_end,
+	.callee_pops = x86_callee_pops,
+	.traces_from_start = true,
+	.looks_like_start = looks_like_start,
+};
+
+static const struct p2p_trace_machine machine_32 = {
+	.arch = &i386_arch,
+	.preserved = 1 << 3 | P2P_TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
+	.step = step_32,
+	.is_dead_end = x86_is_dead_end,
+	.callee_pops = x86_callee_pops,
+	.traces_from_start = true,
+};
+
+static const struct p2p_trace_machine *machine_of(const struct p2p_arch *arch)
+{
+	return arch->word_size == 8 ? &machine_64 : &machine_32;
+}
+
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret)
 {
-	static const struct p2p_trace_machine machine_64 = {
-		.arch = &x86_64_arch,
-		.preserved = 1 << 3 | 1 << 6 | P2P_TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
-		.step = step_64,
-		.is_dead_end = x86_is_dead_end,
-		.callee_pops = x86_callee_pops,
-		.traces_from_start = true,
-		.looks_like_start = looks_like_start,
-	};
-	static const struct p2p_trace_machine machine_32 = {
-		.arch = &i386_arch,
-		.preserved = 1 << 3 | P2P_TRACE_RANGE(5, 7), // ebx, ebp, esi, edi
-		.step = step_32,
-		.is_dead_end = x86_is_dead_end,
-		.callee_pops = x86_callee_pops,
-		.traces_from_start = true,
-	};
 	struct p2p_code code;
 
 	return p2p_code_open(site->image, p2p_site_inside(site), &code) &&
-	       p2p_trace_rule(arch->word_size == 8 ? &machine_64 : &machine_32, site, &code, ret);
+	       p2p_trace_rule(machine_of(arch), site, &code, ret);
+}
+
+bool x86_function_end(const struct p2p_arch *arch, const struct p2p_site *site, uint64_t limit,
+		      uint64_t *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_trace_end(machine_of(arch), &code, site->address, limit, ret);
 }

@@ -115,6 +115,11 @@ static bool clone_result(const struct p2p_arch *arch, const struct p2p_site *sit
 	{                                                                                    \
 		return x86_instruction_at(arch, site, ret);                                  \
 	}                                                                                    \
+	static bool function_end_##width(const struct p2p_site *site, uint64_t limit,        \
+					 uint64_t *ret)                                      \
+	{                                                                                    \
+		return x86_function_end(arch, site, limit, ret);                             \
+	}                                                                                    \
 	static bool clone_result_##width(const struct p2p_site *site, uint16_t *ret)         \
 	{                                                                                    \
 		return clone_result(arch, site, ret);                                        \
@@ -156,6 +161,7 @@ const struct p2p_arch x86_64_arch = {
 	.instruction_at = instruction_at_64,
 	.clone_result = clone_result_64,
 	.only_caller = x86_64_only_caller,
+	.function_end = function_end_64,
 };
 
 const struct p2p_arch i386_arch = {
@@ -179,6 +185,7 @@ const struct p2p_arch i386_arch = {
 	.find_stub = find_stub_32,
 	.instruction_at = instruction_at_32,
 	.clone_result = clone_result_32,
+	.function_end = function_end_32,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

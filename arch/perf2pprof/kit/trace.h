@@ -37,7 +37,7 @@ struct p2p_trace;
 
 enum p2p_trace_flow {
 	P2P_TRACE_NEXT,
-	P2P_TRACE_CALL,
+	P2P_TRACE_CALL,		 // to `target`, or 0 if that is not known
 	P2P_TRACE_JUMP,		 // to `target`
 	P2P_TRACE_BRANCH,	 // to `target`, or on
 	P2P_TRACE_RETURN,	 // or a tail call: the return address is in the register `target`
@@ -78,6 +78,9 @@ struct p2p_trace_machine {
 // `ret` must be zeroed, and stays so on failure.
 bool p2p_trace_rule(const struct p2p_trace_machine *machine, const struct p2p_site *site,
 		    const struct p2p_code *code, struct p2p_rule *ret);
+// For the function_end hook: the first return or jump from `start` on that no branch leads past.
+bool p2p_trace_end(const struct p2p_trace_machine *machine, const struct p2p_code *code,
+		   uint64_t start, uint64_t limit, uint64_t *ret);
 
 // For step functions. Loads and stores move one word.
 void p2p_trace_add(struct p2p_trace *trace, unsigned to, unsigned from, int64_t amount);

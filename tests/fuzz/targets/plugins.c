@@ -86,7 +86,7 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 	struct p2p_stub stub = { 0 };
 	struct p2p_instruction instruction = { 0 };
 	uint16_t result = P2P_NONE;
-	uint64_t caller = 0;
+	uint64_t caller = 0, bound = 0;
 
 	if (arch->call_size)
 		REQUIRE(arch->call_size(site) <= P2P_MAX_CALL_SIZE);
@@ -105,6 +105,10 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 		REQUIRE(descriptor_register(arch, result));
 	if (arch->only_caller)
 		arch->only_caller(site, &caller);
+	if (arch->function_start && arch->function_start(site, &bound))
+		REQUIRE(bound <= site->address);
+	if (arch->function_end && arch->function_end(site, site->address + 256, &bound))
+		REQUIRE(bound <= site->address + 256);
 }
 
 // A copy, so that ASan sees a read on either side.
