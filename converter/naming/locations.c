@@ -1,9 +1,7 @@
 #include "naming/locations.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/memory.h"
+#include "naming/jit_mappings.h"
 
 enum {
 	FRAMES_PREFETCHED = 8
@@ -19,7 +17,6 @@ struct builder {
 	struct source_set *set;
 	struct profile *profile;
 	INTERNER_OF(struct source_summary) summaries; // by the source's pointer
-	INTERNER_OF(uint32_t) range_uses;	      // by run-time code so far
 	INTERNER_OF(uint32_t) functions;	      // by the pointers of a source_frame
 	struct {
 		struct profile_line *items;
@@ -55,26 +52,14 @@ static struct profile_mapping_facts facts_of(const struct builder *builder,
 	return facts;
 }
 
-// Code made at run time is named after its process, and numbered if its addresses were used before,
-// or readers would take two such mappings for one.
-static uint32_t name_run_time_code(struct builder *builder, const struct mapping *mapping,
-				   struct profile_mapping *ret)
+// Such as a BPF program, whose name says what it holds.
+static void name_kernel_jit(struct builder *builder, const struct mapping *mapping,
+			    struct profile_mapping *shown)
 {
-	const bool is_jit = mapping->object->kind == OBJECT_JIT;
-	const uint64_t key[] = { is_jit ? mapping->pid : (uintptr_t)mapping->object,
-				 mapping->start.value, mapping->limit.value,
-				 mapping->offset.value };
-	uint32_t *earlier = INTERNER_ADD(&builder->range_uses, key, NULL);
-	char suffix[16] = "";
+	AUTO(free) char *name = memory_format("[%s]", mapping->object->request.path);
 
-	if (earlier && (*earlier)++)
-		snprintf(suffix, sizeof(suffix), " #%" PRIu32, *earlier);
-	ret->instance = earlier ? *earlier : 0;
-
-	AUTO(free)
-	char *name = is_jit ? memory_format("[jit %" PRIu32 "%s]", mapping->pid, suffix)
-			    : memory_format("[%s%s]", mapping->object->request.path, suffix);
-	return name ? profile_add_string(builder->profile, name) : 0;
+	shown->file = name ? profile_add_string(builder->profile, name) : 0;
+	shown->instance = 1;
 }
 
 static void add_mapping(struct builder *builder, struct used_mapping *used,
@@ -95,9 +80,10 @@ static void add_mapping(struct builder *builder, struct used_mapping *used,
 		shown.start = used->lowest.value; // it stands for whatever no record covers
 		shown.limit = used->highest.value + 1;
 	}
-	shown.file = mapping->serial
-			     ? name_run_time_code(builder, mapping, &shown)
-			     : profile_add_string(builder->profile, mapping->object->request.path);
+	if (mapping->object->kind == OBJECT_KERNEL_JIT)
+		name_kernel_jit(builder, mapping, &shown);
+	else
+		shown.file = profile_add_string(builder->profile, mapping->object->request.path);
 	used->profile_id = profile_add_mapping(builder->profile, &shown, facts);
 }
 
@@ -118,22 +104,18 @@ static void add_mappings(struct builder *builder)
 {
 	const struct source_set *set = builder->set;
 	const size_t count = set->mappings.count;
-	AUTO(free) struct keyed *order = memory_new(count, sizeof(*order));
 
-	for (size_t i = 0; order && i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct used_mapping *used = INTERNER_AT(&set->mappings, i);
 		struct source_summary *summary = summary_of(builder, used->source);
 		if (!summary)
 			return;
 		summary->program_samples += used->program_samples;
-		order[i] = (struct keyed){ used->mapping ? used->mapping->serial : 0, i };
 	}
-	if (!order || !radix_sort(order, count))
-		return;
 	for (size_t i = 0; i < count; i++) {
-		struct used_mapping *used = INTERNER_AT(&set->mappings, order[i].value);
+		struct used_mapping *used = INTERNER_AT(&set->mappings, i);
 		const struct source_summary *summary = summary_of(builder, used->source);
-		if (!summary || !used->mapping)
+		if (!summary || !used->mapping || mapping_is_named_by_runtime(used->mapping))
 			continue;
 
 		struct profile_mapping_facts facts = summary->facts;
@@ -197,6 +179,22 @@ static void gather_lines(struct builder *builder, const struct symbol_query *que
 	}
 }
 
+// Only now is it known whether anything is left in the mapping of a file that a runtime names.
+static uint32_t mapping_of(struct builder *builder, const struct symbol_source *source,
+			   size_t query, struct used_mapping *used)
+{
+	if (!source->jit_mappings)
+		return used->profile_id;
+
+	const struct source_summary *summary = summary_of(builder, source);
+	if (summary && source->jit_mappings[query])
+		return profile_add_mapping(builder->profile, source->jit_mappings[query],
+					   &summary->facts);
+	if (!used->profile_id)
+		add_mapping(builder, used, &(struct profile_mapping_facts){ 0 });
+	return used->profile_id;
+}
+
 static void add_locations(struct builder *builder, const struct symbol_source *source)
 {
 	const struct keyed *entry = source->frames.items;
@@ -216,7 +214,7 @@ static void add_locations(struct builder *builder, const struct symbol_source *s
 			struct profile_location location = {
 				.address =
 					source_set_frame(builder->set, entry->value)->address.value,
-				.mapping = use->mapping->profile_id,
+				.mapping = mapping_of(builder, source, i, use->mapping),
 				.line_count = (uint32_t)builder->lines.count,
 				.lines = builder->lines.items,
 			};
@@ -230,11 +228,14 @@ void locations_add(const struct naming_context *context, struct source_set *set,
 {
 	struct builder builder = { context->options, set, .profile = profile };
 
+	if (!jit_mappings_assign(set, profile)) {
+		profile->failed = true;
+		return;
+	}
 	add_mappings(&builder);
 	for (size_t i = 0; i < set->sources.count; i++)
 		add_locations(&builder, INTERNER_AT(&set->sources, i));
 	interner_release(&builder.summaries.table);
-	interner_release(&builder.range_uses.table);
 	interner_release(&builder.functions.table);
 	free(builder.lines.items);
 }

@@ -60,7 +60,7 @@ static bool needs_perf_map(const struct symbol_source *source)
 {
 	const struct mapping *mapping = source->example;
 
-	return mapping && mapping->object->kind == OBJECT_JIT && !mapping->jit_function &&
+	return mapping_is_named_by_runtime(mapping) && !mapping->jit_function &&
 	       source->frames.count;
 }
 
@@ -78,10 +78,12 @@ static uint32_t perf_map_owner(const struct naming_context *naming, struct symbo
 static void copy_answers(const struct symbol_source *from, struct symbol_source *to)
 {
 	for (struct symbol_query *query = to->queries; query < to->queries + to->query_count;
-	     query++)
+	     query++) {
 		*query = from->queries[BISECT(i, from->query_count,
 					      from->queries[i].address < query->address)];
-	to->origin = from->origin;
+		if (query->frame_count || mapping_is_jit(to->example))
+			to->origin = from->origin;
+	}
 }
 
 static void look_in_perf_map(const struct naming_context *naming, struct symbol_source *first)
@@ -131,6 +133,11 @@ static const char *answer(const struct naming_context *naming, struct binary *bi
 	const struct kernel_module module = { request->path, request->build_id,
 					      mapping->start.value, mapping_size(mapping) };
 
+	if (mapping->jit_function) {
+		jitdump_answer(&context, mapping->jitdump, mapping->jit_function - 1,
+			       source->queries, source->query_count);
+		return "jitdump";
+	}
 	if (bin)
 		return binary_symbols_answer(&context, bin, source->queries, source->query_count);
 	switch (mapping->object->kind) {
@@ -140,10 +147,6 @@ static const char *answer(const struct naming_context *naming, struct binary *bi
 					     mapping->object->kind == OBJECT_MODULE ? &module
 										    : NULL,
 					     source->queries, source->query_count);
-	case OBJECT_JIT:
-		jitdump_answer(&context, mapping->jitdump, mapping->jit_function - 1,
-			       source->queries, source->query_count);
-		return "jitdump";
 	case OBJECT_KERNEL_JIT:
 		return answer_with_own_name(source);
 	default:
@@ -162,9 +165,10 @@ static void look_up_source(void *context, size_t index)
 		return;
 	}
 
-	struct binary *bin = source->example ? mapped_object_binary(source->example->object,
-								    naming->symbols.finder)
-					     : NULL;
+	struct binary *bin =
+		source->example && !mapping_is_jit(source->example)
+			? mapped_object_binary(source->example->object, naming->symbols.finder)
+			: NULL;
 	if (bin)
 		translate_to_elf(lookup->set, bin, source);
 	if (make_queries(source) && source->example && source->query_count)
@@ -200,6 +204,9 @@ void lookup_all(const struct naming_context *context, struct source_set *set)
 		struct symbol_source *source = INTERNER_AT(&set->sources, i);
 
 		source->origin = "none";
+		// A build ID that came late has the file sought again, which may now be found.
+		if (source->example && source->example->pid)
+			mapped_object_binary(source->example->object, context->symbols.finder);
 		if (!needs_perf_map(source) || !share_perf_map(context, &firsts, source))
 			order[count++] = (struct keyed){ UINT64_MAX - source->frames.count, i };
 	}

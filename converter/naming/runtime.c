@@ -9,10 +9,11 @@ enum runtime runtime_of_path(const char *path)
 		const char *stem;
 		enum runtime runtime;
 	} files[] = {
-		{ "java", RUNTIME_JVM },	 { "libjvm", RUNTIME_JVM },
-		{ "node", RUNTIME_NODE },	 { "nodejs", RUNTIME_NODE },
-		{ "libnode", RUNTIME_NODE },	 { "python", RUNTIME_PYTHON },
-		{ "libpython", RUNTIME_PYTHON },
+		{ "java", RUNTIME_JVM },	  { "libjvm", RUNTIME_JVM },
+		{ "node", RUNTIME_NODE },	  { "nodejs", RUNTIME_NODE },
+		{ "libnode", RUNTIME_NODE },	  { "python", RUNTIME_PYTHON },
+		{ "libpython", RUNTIME_PYTHON },  { "dotnet", RUNTIME_DOTNET },
+		{ "libcoreclr", RUNTIME_DOTNET },
 	};
 	const char *name = text_basename(path);
 

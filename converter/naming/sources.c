@@ -13,7 +13,7 @@ static struct symbol_source *find_first(struct source_set *set, struct symbol_so
 		struct build_id id;
 	} key = { 0 };
 
-	if (object && object->kind == OBJECT_JIT) {
+	if (mapping_is_jit(source->example)) {
 		key.owner = source->example->pid;
 		key.status = UINT64_MAX;
 	} else if (object) {
@@ -37,11 +37,13 @@ static struct symbol_source *find_source(struct source_set *set, const struct ma
 
 	if (kind == OBJECT_MODULE)
 		key[2] = mapping->start.value;
-	if (kind == OBJECT_JIT) {
+	if (mapping_is_jit(mapping)) {
+		key[0] = OBJECT_JIT;
 		key[1] = mapping->jit_function ? (uintptr_t)mapping->jitdump : 0;
-		key[2] = (uint64_t)mapping->pid << 32 | mapping->mapped_by;
 		key[3] = mapping->jit_function;
 	}
+	if (mapping && mapping->pid)
+		key[2] = (uint64_t)mapping->pid << 32 | mapping->mapped_by;
 
 	struct symbol_source *source = INTERNER_ADD(&set->sources, key, &added);
 	if (added) {
@@ -67,8 +69,11 @@ static struct used_mapping *find_mapping(struct source_set *set, const struct ma
 					       .lowest = { UINT64_MAX } };
 	if (!used || !used->source)
 		return NULL;
-	if (mapping && mapping->jitdump && !mapping->jit_function)
-		used->source->is_ahead_of_jitdump |= jitdump_may_lag(mapping->jitdump);
+	if (mapping && mapping->jitdump && mapping_is_jit(mapping)) {
+		used->source->has_jitdump = true;
+		used->source->is_ahead_of_jitdump |=
+			!mapping->jit_function && jitdump_may_lag(mapping->jitdump);
+	}
 	return set->last_found = used;
 }
 
@@ -93,11 +98,6 @@ void runtime_counts_add(struct runtime_counts *into, const struct runtime_counts
 	into->broken_in_file += other->broken_in_file;
 	into->broken_in_jit += other->broken_in_jit;
 	into->has_jitdump |= other->has_jitdump;
-}
-
-static bool is_jit(const struct mapping *mapping)
-{
-	return mapping && mapping->object->kind == OBJECT_JIT;
 }
 
 bool stack_is_broken(enum unwind_end end)
@@ -137,7 +137,7 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 			first->stack_samples += value->count;
 		first->last_stack = stack;
 		last = use->mapping->mapping ?: last;
-		if (is_jit(last))
+		if (mapping_is_jit(last))
 			last_jit = last;
 	}
 	if (last_jit) {
@@ -145,7 +145,8 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 		counts->has_jitdump |= last_jit->jitdump != NULL;
 	}
 	if (stack_is_broken(key->end))
-		*(is_jit(last) ? &counts->broken_in_jit : &counts->broken_in_file) += value->count;
+		*(mapping_is_jit(last) ? &counts->broken_in_jit : &counts->broken_in_file) +=
+			value->count;
 	return true;
 }
 

@@ -26,6 +26,7 @@ struct symbol_source {
 	uint64_t stack_samples;
 	uint64_t last_stack; // the one that `stack_samples` last counted
 
+	bool has_jitdump;
 	bool is_ahead_of_jitdump; // JIT code that a dump which is being followed did not have yet
 	// A perf map is read once for all the sources that use it.
 	uint32_t map_owner;
@@ -34,7 +35,8 @@ struct symbol_source {
 	// Once it has been looked up. The queries are for the distinct addresses of `frames`.
 	struct symbol_query *queries;
 	size_t query_count;
-	const char *origin; // "dwarf" and so on
+	const char *origin;			     // "dwarf" and so on
+	const struct profile_mapping **jit_mappings; // by query, if any is JIT code
 	struct arena arena;
 };
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "reporting/explain.h"
+#include "reporting/jit_code.h"
 #include "reporting/remedies.h"
 
 static const struct warning_kind missing_binary = {
@@ -53,28 +54,6 @@ static const struct warning_kind no_symbols = {
 	.is_advice = true,
 };
 
-#define MISSING_JIT_MAP(how)                                                                    \
-	{                                                                                       \
-		.name = "missing_jit_map",                                                      \
-		.cause = "JIT code without names, as there is no /tmp/perf-PID.map or jitdump", \
-		.remedy = (how)                                                                 \
-	}
-
-static const struct warning_kind missing_jit_maps[RUNTIME_COUNT] = {
-	[RUNTIME_NATIVE] = MISSING_JIT_MAP("have the runtime write one"),
-	[RUNTIME_JVM] = MISSING_JIT_MAP(
-		"run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"),
-	[RUNTIME_NODE] = MISSING_JIT_MAP("run node with --perf-basic-prof"),
-	[RUNTIME_PYTHON] = MISSING_JIT_MAP("have the runtime write one"),
-	[RUNTIME_GO] = MISSING_JIT_MAP("have the runtime write one"),
-};
-
-static const struct warning_kind lagging_jitdump = {
-	.name = "lagging_jitdump",
-	.cause = "JIT code without names, as its runtime had not yet written it to the jitdump",
-	.remedy = "have it write a perf map instead, as node --perf-basic-prof does",
-};
-
 static const struct warning_kind *const warnings_by_status[] = {
 	[BINARY_MISSING] = &missing_binary,
 	[BINARY_MISMATCH] = &mismatched_binary,
@@ -102,8 +81,13 @@ static void warn_of_binary(struct warnings *warnings, const struct binary_statis
 			   enum runtime jit_runtime)
 {
 	const struct binary_report *report = &binary->report;
+	const struct warning_kind *of_jit_code = jit_code_warning(binary, jit_runtime);
+	// A perf map may have named all of a file that is not to be had.
+	const bool lacks_names = binary->named_addresses < binary->addresses;
 
-	if (binary->was_sought && warnings_by_status[binary->status])
+	if (of_jit_code)
+		warn(warnings, of_jit_code, report);
+	else if (binary->was_sought && lacks_names && warnings_by_status[binary->status])
 		warn(warnings, warnings_by_status[binary->status], report);
 	if (binary->risk)
 		warn(warnings, warnings_by_risk[binary->risk], report);
@@ -111,10 +95,6 @@ static void warn_of_binary(struct warnings *warnings, const struct binary_statis
 	if (binary->was_found && 2 * binary->named_addresses < binary->addresses &&
 	    report->path[0] != '[')
 		warn(warnings, &no_symbols, report);
-	if (binary->is_ahead_of_jitdump)
-		warn(warnings, &lagging_jitdump, report);
-	else if (binary->kind == OBJECT_JIT && !strcmp(report->symbol_source, "none"))
-		warn(warnings, &missing_jit_maps[jit_runtime], report);
 }
 
 static int compare_binaries(const void *left, const void *right)

@@ -73,6 +73,7 @@ static struct binary_statistics *add_binary(struct statistics *statistics,
 	entry->report.leaf_samples += report->leaf_samples;
 	entry->report.stack_samples += report->stack_samples;
 	entry->risk = MAX(entry->risk, added->risk);
+	entry->has_jitdump |= added->has_jitdump;
 	entry->is_ahead_of_jitdump |= added->is_ahead_of_jitdump;
 	entry->addresses += added->addresses;
 	entry->named_addresses += added->named_addresses;
@@ -88,22 +89,23 @@ static void add_source(struct statistics *statistics, const struct symbol_source
 		[BINARY_DAMAGED] = "damaged",	[BINARY_AMBIGUOUS] = "ambiguous",
 	};
 	const struct mapped_object *object = source->example->object;
-	const struct binary_match *match = object->match;
-	const struct build_id id = shown_build_id(object);
+	const bool is_jit = mapping_is_jit(source->example);
+	const struct binary_match *match = is_jit ? NULL : object->match;
+	const struct build_id id = is_jit ? (struct build_id){ 0 } : shown_build_id(object);
 	char id_text[BUILD_ID_TEXT_SIZE], jit_name[sizeof("[jit 4294967295]")];
 
 	snprintf(jit_name, sizeof(jit_name), "[jit %" PRIu32 "]", source->example->pid);
 	struct binary_statistics added = {
-		.report = { object->kind == OBJECT_JIT ? jit_name : object->request.path,
-			    build_id_format(&id, id_text),
+		.report = { is_jit ? jit_name : object->request.path, build_id_format(&id, id_text),
 			    match ? status_names[match->status] : "none", source->origin,
 			    source->leaf_samples, .stack_samples = source->stack_samples },
-		.kind = object->kind,
+		.kind = is_jit ? OBJECT_JIT : object->kind,
 		.was_sought = match,
 		.was_found = match && match->binary,
 		.status = match ? match->status : BINARY_MISSING,
 		.risk = mismatch_risk_of(object, context->recording, context->finder,
 					 context->duration),
+		.has_jitdump = source->has_jitdump,
 		.is_ahead_of_jitdump = source->is_ahead_of_jitdump,
 		.addresses = source->query_count,
 		.object = object,
@@ -144,7 +146,8 @@ static void take_attempts(struct binary_statistics *entry, const struct binary_c
 {
 	SCOPED(string_list_release) struct string_list attempts = { 0 };
 
-	for (const char *attempt; (attempt = attempt_at(context, entry->object, attempts.count));) {
+	for (const char *attempt; entry->kind != OBJECT_JIT &&
+				  (attempt = attempt_at(context, entry->object, attempts.count));) {
 		if (!ARRAY_PUSH(&attempts, attempt))
 			break;
 	}

@@ -15,7 +15,7 @@ struct binary_statistics {
 	bool was_sought, was_found;
 	enum binary_status status; // if it was sought
 	enum mismatch_risk risk;   // the gravest
-	bool is_ahead_of_jitdump;
+	bool has_jitdump, is_ahead_of_jitdump;
 	size_t addresses, named_addresses;
 	const struct mapped_object *object; // only while the window's sources are being added
 };

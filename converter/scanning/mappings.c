@@ -122,10 +122,8 @@ static struct error *map_as_recorded(struct mapper *mapper, const struct change 
 		identify_vdso(target, mmap, &request);
 		range.offset.value = 0;
 	}
-	if (kind == OBJECT_JIT) {
-		range.serial = ++mapper->serial;
+	if (kind == OBJECT_JIT)
 		range.pid = range.mapped_by = mmap->pid;
-	}
 	if (mmap->is_executable || timeline->keeps_data_mappings) {
 		mapping = timeline_mapping(timeline, kind, &request, range);
 		if (!mapping)
@@ -308,8 +306,7 @@ struct error *mapper_apply_ksymbol(struct mapper *mapper, const struct change *c
 	const struct ksymbol_record *symbol = &change->ksymbol;
 	const struct binary_request request = { .path = (const char *)symbol->name.data };
 	const struct mapping range = { .start = { symbol->start },
-				       .limit = { saturating_add(symbol->start, symbol->size) },
-				       .serial = ++mapper->serial };
+				       .limit = { saturating_add(symbol->start, symbol->size) } };
 
 	if (!mapping_size(&range))
 		return NULL;

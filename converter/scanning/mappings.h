@@ -19,7 +19,6 @@ struct recent_move {
 struct mapper {
 	struct target *target;
 	struct jitdump_set jitdumps;
-	uint64_t serial;			// of code made at run time
 	struct recent_move moves[RECENT_MOVES]; // a ring
 	size_t move_count;
 };

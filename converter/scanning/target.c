@@ -18,6 +18,7 @@ void target_init(struct target *target)
 		.recording = target->recording,
 		.timeline = target->timeline,
 		.preloader = &target->preloader,
+		.store = options->store,
 		.unwind.max_depth = MIN(options->max_stack ?: MAX_STACK_DEPTH, MAX_STACK_DEPTH),
 		.unwind.find_jit_table = jitdump_find_table,
 		.unwind.omits_kernel = options->no_kernel,

@@ -18,6 +18,7 @@ struct sum_context {
 	const struct recording *recording;
 	const struct timeline *timeline;
 	struct preloader *preloader;
+	struct binary_store *store;
 	struct catalog catalog;
 	struct filter filter;
 	struct unwind_setup unwind;

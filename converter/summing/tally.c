@@ -82,7 +82,7 @@ const struct mapping *tally_add_mapping(struct tally *tally, const struct mappin
 
 static bool absorb_frame(struct tally *total, struct frame frame, uint32_t *id)
 {
-	if (frame.mapping && frame.mapping->object->kind == OBJECT_JIT) {
+	if (mapping_is_jit(frame.mapping) || (frame.mapping && frame.mapping->pid)) {
 		frame.mapping = tally_add_mapping(total, frame.mapping);
 		if (!frame.mapping)
 			return false;

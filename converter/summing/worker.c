@@ -29,7 +29,7 @@ struct worker {
 
 	// For the current window.
 	struct tally *tally; // NULL until there is something to sum
-	jit_renamings jit_frames;
+	struct jit_renamer jit_renamer;
 	size_t frames_preloaded;
 };
 
@@ -52,7 +52,7 @@ void worker_free(struct worker *worker)
 	unwinder_release(&worker->unwinder);
 	tally_free(worker->tally);
 	sightings_free(worker->sightings);
-	interner_release(&worker->jit_frames.table);
+	jit_renamer_release(&worker->jit_renamer);
 	free(worker->key);
 	free(worker);
 }
@@ -71,7 +71,7 @@ struct tally *worker_take_tally(struct worker *worker)
 
 	worker->tally->frames = frame_table_take(&worker->unwinder.frames);
 	worker->frames_preloaded = 0;
-	interner_release(&worker->jit_frames.table);
+	jit_renamer_release(&worker->jit_renamer);
 	worker_forget_views(worker); // they hold numbers of frames and of labels
 	return TAKE(worker->tally);
 }
@@ -139,7 +139,7 @@ static uint32_t unwind(struct worker *worker, const struct sample *sample,
 		       const struct task_view *view, const struct sample_note *note, uint64_t time)
 {
 	const struct sum_context *context = worker->context;
-	const struct mapped_jitdump *jitdump = view->user.jitdump;
+	struct frame_list *frames = &worker->unwinder.frames.list;
 	struct tally_key *key = worker->key;
 	uint32_t depth;
 	const struct unwind_input input = {
@@ -154,10 +154,10 @@ static uint32_t unwind(struct worker *worker, const struct sample *sample,
 	// Then nothing that was asked for is missing.
 	if (context->wanted_depth && depth == context->wanted_depth)
 		end = UNWIND_COMPLETE;
-	if (view->user.has_jit_code)
-		jit_frames_rename(&worker->jit_frames, worker->tally, &worker->unwinder.frames.list,
-				  &(struct jit_sample){ jitdump ? jitdump->dump : NULL, sample->pid,
-							time, key->frames, depth });
+	if (jit_renamer_has_work(&worker->jit_renamer, frames, &view->user))
+		jit_renamer_apply(
+			&worker->jit_renamer, context, worker->tally, frames,
+			&(struct jit_sample){ &view->user, sample->pid, time, key->frames, depth });
 	key->end = (uint16_t)end;
 	key->root = end != UNWIND_COMPLETE ? ROOT_TRUNCATED : ROOT_NONE;
 	if (!depth && !key->root)

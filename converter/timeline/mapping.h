@@ -46,12 +46,12 @@ struct mapping {
 	struct mapped_object *object;
 	struct vaddr start, limit;
 	struct file_off offset;
-	// For code made at run time, else 0:
-	uint64_t serial; // tells the uses of an address apart
+	// For code that a runtime may name, else 0; see summing/jit_frames.h:
 	uint32_t pid;
 	uint32_t mapped_by;	       // the pid, unless the process inherited the mapping
 	const struct jitdump *jitdump; // of its process; only in a tally's own mappings
 	uint32_t jit_function;	       // its number there plus 1, if it is a function of that dump
+	uint64_t load_time;	       // of that function
 
 	bool is_marked;	       // during a collection
 	atomic_bool is_pinned; // see mapping_pin()
@@ -59,14 +59,30 @@ struct mapping {
 
 // What equal mappings have in common.
 struct mapping_key {
-	uint64_t object, start, limit, offset, serial, pid;
+	uint64_t object, start, limit, offset, load_time, jit_function;
+	uint32_t pid, mapped_by;
 };
 
 static inline struct mapping_key mapping_key(const struct mapping *mapping)
 {
 	return (struct mapping_key){ mapping->object->index, mapping->start.value,
 				     mapping->limit.value,   mapping->offset.value,
-				     mapping->serial,	     mapping->pid };
+				     mapping->load_time,     mapping->jit_function,
+				     mapping->pid,	     mapping->mapped_by };
+}
+
+// These two take NULL.
+static inline bool mapping_is_jit(const struct mapping *mapping)
+{
+	return mapping && (mapping->object->kind == OBJECT_JIT || mapping->jit_function);
+}
+
+// JIT code, or one process's view of a file that is not to be had.
+static inline bool mapping_is_named_by_runtime(const struct mapping *mapping)
+{
+	const struct binary_match *match = mapping && mapping->pid ? mapping->object->match : NULL;
+
+	return mapping_is_jit(mapping) || (match && !match->binary);
 }
 
 // What a user mapping with this name is.
