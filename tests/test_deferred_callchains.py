@@ -55,6 +55,54 @@ def test_a_deferred_chain_may_be_written_before_its_sample():
     assert convert(recording).profile.address_stacks() == {(SYSCALL, 0x1100): 1}
 
 
+@pytest.mark.parametrize("layout", ["file", "pipe", "directory"])
+def test_a_sample_taken_after_its_deferred_chain_gets_it_too(tmp_path, layout):
+    recording = Deferring()
+    recording.waiting(SYSCALL, 5)
+    recording.deferred_callchain(5, [0x1100])
+    recording.deferred_callchain(7, [0x1300], tid=PID + 1)
+    for _ in range(3):
+        recording.round()
+    recording.waiting(SYSCALL + 1, 5, cpu=1)
+    recording.waiting(SYSCALL + 2, 7, tid=PID + 1)
+    recording.waiting(SYSCALL + 3, 9)
+    recording.deferred_callchain(9, [0x1200])
+    run = convert(recording.write(tmp_path / "perf.data", layout))
+    stacks = (SYSCALL, 0x1100), (SYSCALL + 1, 0x1100), (SYSCALL + 2, 0x1300), (SYSCALL + 3, 0x1200)
+    assert run.profile.address_stacks() == dict.fromkeys(stacks, 1)
+    assert "deferred" not in run.stderr
+
+
+def test_the_last_deferred_chain_outlasts_a_collection():
+    recording = Deferring()
+    recording.deferred_callchain(5, [0x1100])
+    for _ in range(9000):
+        recording.comm("other", pid=PID + 1)
+    recording.waiting(SYSCALL, 5)
+    assert convert(recording).profile.address_stacks() == {(SYSCALL, 0x1100): 1}
+
+
+def test_the_chain_of_a_new_program_is_not_named_from_the_old_one():
+    recording = Deferring()
+    recording.waiting(SYSCALL, 5)
+    recording.comm("new", exec=True)
+    recording.mmap(0x1000, 0x1000, "/missing/new")
+    recording.deferred_callchain(5, [0x1100])
+    run = convert(recording)
+    assert run.profile.address_stacks() == {(SYSCALL,): 1}
+    assert "deferred" not in run.stderr
+
+
+@pytest.mark.parametrize("depth, is_cut", [(127, False), (509, False), (510, True)])
+def test_a_deferred_chain_has_a_limit_of_its_own(depth, is_cut):
+    recording = Deferring()
+    recording.waiting(SYSCALL, 5)
+    recording.deferred_callchain(5, [0x1100] * depth)
+    run = convert(recording)
+    assert run.profile.total(under="[truncated stack]") == is_cut
+    assert ("510 frames of a deferred callchain" in run.stderr) == is_cut
+
+
 def test_a_sample_goes_to_the_window_of_its_deferred_chain():
     recording = Deferring()
     recording.sample(0x1000, time=2 * SECOND)

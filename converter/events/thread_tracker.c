@@ -7,16 +7,24 @@
 struct absence {
 	struct departure departure;
 	struct sample_note *note;
+	uint64_t since; // its first record, which may be the sample before the departure
 	bool is_open;
 	bool has_record; // the switch record has come, so the next one is of another switch
+};
+
+struct deferred_chain {
+	uint8_t *items;
+	size_t count, capacity;
+	uint64_t cookie; // the kernel never gives out 0
 };
 
 struct thread_state {
 	struct absence absence;
 	struct sample_note *awaiting_chain; // a list
+	struct deferred_chain last_chain;
 	counter_totals totals;
 	bool has_exited;  // it is switched out once more, and that is no wait
-	bool is_expiring; // nothing has happened to it since the last collection found it exited
+	bool is_expiring; // nothing has happened to it since the last collection found it finished
 };
 
 // NULL when memory ran out.
@@ -42,6 +50,14 @@ static void close_absence(struct thread_tracker *tracker, struct absence *absenc
 	}
 }
 
+static void drop_if_lost(struct thread_tracker *tracker, struct absence *absence, uint64_t now)
+{
+	if (!absence->is_open || !blind_spots_overlap(&tracker->blind_spots, absence->since, now))
+		return;
+	tracker->lost_waits++;
+	close_absence(tracker, absence, 0);
+}
+
 static void open_absence(struct thread_tracker *tracker, const struct departure *departure,
 			 struct sample_note *note)
 {
@@ -52,8 +68,12 @@ static void open_absence(struct thread_tracker *tracker, const struct departure 
 		return;
 
 	struct absence *absence = &thread->absence;
-	if (note || absence->has_record) // we missed its return, or two events sampled one switch
+	if (note || absence->has_record) { // we missed its return, or two events sampled one switch
+		drop_if_lost(tracker, absence, departure->time);
 		close_absence(tracker, absence, 0);
+	}
+	if (!absence->is_open)
+		absence->since = departure->time;
 	if (note) {
 		note->waits++;
 		absence->note = note;
@@ -71,6 +91,8 @@ void thread_tracker_switch_out(struct thread_tracker *tracker, const struct depa
 void thread_tracker_switch_in(struct thread_tracker *tracker, uint32_t tid, uint64_t time)
 {
 	struct thread_state *thread = INTERNER_FIND(&tracker->threads, tid);
+	if (thread)
+		drop_if_lost(tracker, &thread->absence, time);
 	if (!thread || !thread->absence.is_open)
 		return;
 
@@ -86,19 +108,26 @@ void thread_tracker_switch_in(struct thread_tracker *tracker, uint32_t tid, uint
 	close_absence(tracker, &thread->absence, duration);
 }
 
-// Gives the chain, unless it is NULL, to the notes with the cookie. The others will get none.
-static void end_waits_for_chain(struct thread_tracker *tracker, struct thread_state *thread,
-				uint64_t cookie, const struct span *chain)
+// False if it is not the chain that the note refers to.
+static bool give_chain(const struct deferred_chain *chain, struct sample_note *note)
+{
+	if (!chain->cookie || note->cookie != chain->cookie)
+		return false;
+
+	const uint8_t *copy = chain->count ? memory_copy(chain->items, chain->count) : NULL;
+	if (copy)
+		note->deferred_chain = (struct span){ copy, chain->count };
+	return true;
+}
+
+// The notes that are not for the thread's last chain will get none.
+static void end_waits_for_chain(struct thread_tracker *tracker, struct thread_state *thread)
 {
 	while (thread->awaiting_chain) {
 		struct sample_note *note = thread->awaiting_chain;
-		const bool matches = chain && note->cookie == cookie;
-		const uint8_t *copy = matches ? memory_copy(chain->data, chain->size) : NULL;
 
 		thread->awaiting_chain = note->next;
-		if (copy)
-			note->deferred_chain = (struct span){ copy, chain->size };
-		tracker->chains_never_came += !matches;
+		tracker->chains_never_came += !give_chain(&thread->last_chain, note);
 		sample_note_end_wait(note, &tracker->ready);
 	}
 }
@@ -106,10 +135,15 @@ static void end_waits_for_chain(struct thread_tracker *tracker, struct thread_st
 void thread_tracker_chain(struct thread_tracker *tracker, uint32_t tid, uint64_t cookie,
 			  struct span chain)
 {
-	struct thread_state *thread = INTERNER_FIND(&tracker->threads, tid);
+	struct thread_state *thread = add_thread(tracker, tid);
+	if (!thread || !ARRAY_RESERVE(&thread->last_chain, chain.size))
+		return;
 
-	if (thread)
-		end_waits_for_chain(tracker, thread, cookie, &chain);
+	if (chain.size)
+		memcpy(thread->last_chain.items, chain.data, chain.size);
+	thread->last_chain.count = chain.size;
+	thread->last_chain.cookie = cookie;
+	end_waits_for_chain(tracker, thread);
 }
 
 static void turn_into_growth(counter_totals *totals, struct counter_share *counter)
@@ -138,7 +172,7 @@ void thread_tracker_sample(struct thread_tracker *tracker, const struct recordin
 		turn_into_growth(is_per_thread ? &thread->totals : &tracker->shared_totals,
 				 &note->counters[i]);
 	}
-	if (note->is_deferred) {
+	if (note->is_deferred && !give_chain(&thread->last_chain, note)) {
 		note->waits++;
 		note->next = thread->awaiting_chain;
 		thread->awaiting_chain = note;
@@ -166,8 +200,15 @@ void thread_tracker_exec(struct thread_tracker *tracker, uint32_t tid)
 {
 	struct thread_state *thread = INTERNER_FIND(&tracker->threads, tid);
 
-	if (thread)
-		thread->has_exited = thread->is_expiring = false;
+	if (!thread)
+		return;
+	thread->has_exited = thread->is_expiring = false;
+	if (!thread->awaiting_chain)
+		return;
+	// The chain will be the new program's, but these samples see the old one's mappings.
+	thread->last_chain.count = 0;
+	thread->last_chain.cookie = thread->awaiting_chain->cookie;
+	end_waits_for_chain(tracker, thread);
 }
 
 void thread_tracker_exit(struct thread_tracker *tracker, uint32_t tid)
@@ -196,7 +237,8 @@ static void drop_thread(struct thread_tracker *tracker, size_t index)
 {
 	struct thread_state *thread = INTERNER_AT(&tracker->threads, index);
 
-	end_waits_for_chain(tracker, thread, 0, NULL);
+	end_waits_for_chain(tracker, thread);
+	free(thread->last_chain.items);
 	close_absence(tracker, &thread->absence, 0);
 	interner_release(&thread->totals.table);
 	interner_drop(&tracker->threads.table, index);
@@ -220,11 +262,11 @@ void thread_tracker_collect(struct thread_tracker *tracker, struct timeline *tim
 		struct thread_state *thread = INTERNER_AT(&tracker->threads, i);
 		const struct absence *absence = &thread->absence;
 
-		if (thread->is_expiring || is_blank(thread)) {
+		if (thread->is_expiring || (is_blank(thread) && !thread->last_chain.cookie)) {
 			drop_thread(tracker, i);
 			continue;
 		}
-		thread->is_expiring = thread->has_exited;
+		thread->is_expiring = thread->has_exited || is_blank(thread);
 		if (absence->note)
 			keep_for_note(timeline, absence->note);
 		else if (absence->is_open)
@@ -254,5 +296,6 @@ void thread_tracker_release(struct thread_tracker *tracker)
 {
 	thread_tracker_finish(tracker);
 	interner_release(&tracker->shared_totals.table);
+	blind_spots_release(&tracker->blind_spots);
 	note_list_release(&tracker->ready);
 }

@@ -5,13 +5,18 @@
 //     sample of sched_switch    SWITCH out          SWITCH in
 //     (may be absent)           |<---- off_cpu ---->|
 //
+// If records were lost meanwhile, the two ends may be of different waits, so it is left out.
+//
 // A deferred callchain comes once for all the samples that a task took during one stay in the
 // kernel, as it returns to user space (perf_unwind_deferred_callback() in kernel/events/core.c).
+// A sample from the rest of that stay follows the chain (unwind_deferred_request() in
+// kernel/unwind/deferred.c), so each thread's last one is kept.
 //
 // In a leader-sampled group each sample carries running totals, and a member's period is their
 // growth (deliver_sample_value() in tools/perf/util/session.c).
 #pragma once
 
+#include "events/blind_spots.h"
 #include "events/sample_note.h"
 #include "timeline/timeline.h"
 
@@ -21,8 +26,12 @@ typedef INTERNER_OF(uint64_t) counter_totals; // by id
 struct thread_tracker {
 	INTERNER_OF(struct thread_state) threads; // by tid
 	counter_totals shared_totals;
-	struct note_list ready;	    // for the caller to take
-	uint64_t chains_never_came; // samples; the caller may reset it
+	struct blind_spots blind_spots; // for the caller to fill
+	struct note_list ready;		// for the caller to take
+
+	// The caller may reset these.
+	uint64_t chains_never_came; // samples
+	uint64_t lost_waits;
 };
 
 // A moment at which a task left the CPU.

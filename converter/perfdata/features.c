@@ -1,6 +1,7 @@
 #include "perfdata/features.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
@@ -107,6 +108,28 @@ static void read_pmu_names(struct recording *recording, struct cursor *in)
 	}
 }
 
+//     | u32 count | count x | name | value |
+static void read_capabilities(struct recording *recording, struct cursor *in)
+{
+	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+		const char *name = read_string(recording, in);
+		const char *value = read_string(recording, in);
+
+		if (name && value && !strcmp(name, "branches"))
+			recording->branch_depth =
+				MAX(recording->branch_depth, (uint32_t)strtoul(value, NULL, 10));
+	}
+}
+
+// A hybrid CPU has a PMU for each kind of core.
+static void read_pmu_capabilities(struct recording *recording, struct cursor *in)
+{
+	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+		read_capabilities(recording, in);
+		cursor_skip(in, cursor_u32(in)); // name
+	}
+}
+
 // If one member of a group asks for branch counters, the branch stacks of all have them.
 static void read_groups(struct recording *recording, struct cursor *in)
 {
@@ -189,6 +212,12 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 		break;
 	case FEATURE_PMU_MAPPINGS:
 		read_pmu_names(recording, &in);
+		break;
+	case FEATURE_CPU_PMU_CAPS:
+		read_capabilities(recording, &in);
+		break;
+	case FEATURE_PMU_CAPS:
+		read_pmu_capabilities(recording, &in);
 		break;
 	case FEATURE_GROUP_DESC:
 		read_groups(recording, &in);

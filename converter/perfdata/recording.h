@@ -35,6 +35,7 @@ struct recording {
 	// NULL or 0 where the recording is silent.
 	const char *host_name, *kernel_release, *machine;
 	uint32_t elf_machine;
+	uint32_t branch_depth; // how many branches the hardware keeps
 	struct build_id kernel_id;
 	uint64_t first_sample_time, last_sample_time;
 	uint64_t wall_clock_time, wall_clock_reference; // one moment, on both clocks

@@ -188,9 +188,10 @@ void sample_unwrap_off_cpu(struct sample *sample)
 	uint32_t pid = cursor_u32(&in), tid = cursor_u32(&in);
 	uint64_t period = cursor_u64(&in);
 	struct span callchain = cursor_array(&in, cursor_u64(&in), WORD);
+
+	sample->is_off_cpu = true;
 	if (in.overrun)
 		return;
-
 	sample->mode = MODE_USER;
 	sample->pid = pid;
 	sample->tid = tid;

@@ -29,6 +29,7 @@ struct sample {
 	enum cpu_mode mode;
 	bool big_endian;
 	bool ip_is_exact; // even where the callchain begins elsewhere
+	bool is_off_cpu;  // its callchain is from perf's BPF program
 	uint32_t pid, tid, cpu;
 	uint64_t ip, time, data_address, period, weight, data_source, cgroup;
 	struct span counters; // see sample_counter()
@@ -87,5 +88,5 @@ struct counter sample_counter(const struct sample *sample, size_t index);
 // Whether the user part of the callchain comes in a later record, which names it by `cookie`.
 bool sample_is_deferred(const struct sample *sample, uint64_t *cookie);
 
-// Newer versions of `perf record --off-cpu` put the true fields inside the raw data.
+// For a sample of `perf record --off-cpu`. Newer versions put the true fields inside the raw data.
 void sample_unwrap_off_cpu(struct sample *sample);

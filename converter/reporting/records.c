@@ -46,6 +46,10 @@ static const struct warning_kind unfinished_waits = {
 	.remedy = "each counts only as a switch, in the other columns",
 	.is_advice = true,
 };
+static const struct warning_kind lost_waits = {
+	.name = "lost_waits",
+	.remedy = "record with a larger buffer (-m)",
+};
 
 static void warn_of_records(struct warnings *warnings, const struct warning_kind *kind,
 			    const struct record_count *records, const char *noun, const char *fate)
@@ -122,6 +126,10 @@ static void warn_of_input(const struct explainer *explainer, uint64_t lost)
 		warnings_add(warnings, &unfinished_waits,
 			     "off_cpu leaves out %" PRIu64 " wait%s that outlasted the recording",
 			     counts->open_waits, text_plural(counts->open_waits));
+	if (counts->lost_waits)
+		warnings_add(warnings, &lost_waits,
+			     "off_cpu leaves out %" PRIu64 " wait%s during which records were lost",
+			     counts->lost_waits, text_plural(counts->lost_waits));
 	if (statistics->stacks.time_without_stack)
 		warnings_add(warnings, &no_switch_samples,
 			     "%.3f s of off-CPU time began at switches without a sample, and is "
@@ -136,6 +144,7 @@ void explain_records(const struct explainer *explainer, struct conversion_report
 	report->samples = explainer->statistics->stacks.samples;
 	report->lost_samples = saturating_add(MAX(counts->lost_records, counts->lost_summed),
 					      counts->lost_by_hardware);
+	report->lost_waits = counts->lost_waits;
 	warn_of_input(explainer, report->lost_samples);
 }
 

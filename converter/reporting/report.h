@@ -26,6 +26,7 @@ struct unfinished_report {
 struct conversion_report {
 	uint64_t samples; // of all events, after filters
 	uint64_t lost_samples;
+	uint64_t lost_waits; // they span lost records
 	uint64_t joined_samples;
 	struct event_totals *events;
 	size_t event_count;

@@ -32,6 +32,9 @@ static const struct {
 				 "at the kernel's depth limit (kernel.perf_event_max_stack)" },
 	[UNWIND_TOO_DEEP] = { "depth_limit", "at the depth limit of 8192 frames" },
 	[UNWIND_NO_ROOT] = { "no_root", "where frame pointers stop short of the thread's start" },
+	[UNWIND_DEFERRED_LIMIT] = { "deferred_limit", "at the 510 frames of a deferred callchain" },
+	[UNWIND_OFF_CPU_LIMIT] = { "off_cpu_limit", "at the 32 frames of --off-cpu" },
+	[UNWIND_BRANCH_LIMIT] = { "lbr_limit", "where the hardware's call stack was full" },
 };
 
 _Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");
@@ -98,6 +101,10 @@ static const char *unfinished_stack_remedy(const struct explainer *explainer)
 		return remedy_for_broken_stacks(explainer->statistics, commonest, has_dumps);
 	if (commonest == UNWIND_OTHER_STACK)
 		return "build everything on those stacks with frame pointers, and record with -g";
+	if (commonest == UNWIND_DEFERRED_LIMIT || commonest == UNWIND_BRANCH_LIMIT)
+		return "record with --call-graph dwarf,65528";
+	if (commonest == UNWIND_OFF_CPU_LIMIT)
+		return "record with -e context-switches -c 1 --switch-events -g instead";
 	return commonest == UNWIND_CHAIN_LIMIT ? "raise that limit with sysctl" : NULL;
 }
 

@@ -11,7 +11,7 @@ struct scan_counts {
 	uint64_t lost_by_hardware;
 	uint64_t late_samples; // their window was closed, or their time forgotten
 	uint64_t deferred_without_chain;
-	uint64_t open_waits;
+	uint64_t open_waits, lost_waits;
 	uint64_t hardware_trace_size;
 	bool has_incomplete_maps;
 	struct record_count unknown, damaged, oversized, impossible, without_event;
@@ -25,6 +25,7 @@ static inline void scan_counts_add(struct scan_counts *into, const struct scan_c
 	into->late_samples += other->late_samples;
 	into->deferred_without_chain += other->deferred_without_chain;
 	into->open_waits += other->open_waits;
+	into->lost_waits += other->lost_waits;
 	into->hardware_trace_size += other->hardware_trace_size;
 	into->has_incomplete_maps |= other->has_incomplete_maps;
 	record_count_merge(&into->unknown, &other->unknown);

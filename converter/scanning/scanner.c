@@ -165,6 +165,23 @@ static inline void offer_origin(struct window_clock *clock, uint64_t time)
 		clock->origin = MIN(clock->origin ?: time, time);
 }
 
+static struct error *watch_for_losses(struct scanner *scanner, uint32_t cpu, uint64_t time,
+				      bool is_loss)
+{
+	struct blind_spots *spots = &scanner->sequencer.changes.threads.blind_spots;
+
+	return blind_spots_see(spots, cpu, time, is_loss) ? NULL : error_no_memory();
+}
+
+static struct error *watch_sample(struct scanner *scanner, const struct event *event,
+				  const struct record *record, uint64_t time)
+{
+	struct sample sample;
+
+	sample_parse(event, record, scanner->reader.recording.big_endian, &sample);
+	return watch_for_losses(scanner, sample.cpu, time, false);
+}
+
 static inline struct error *take_sample(struct scanner *scanner, const struct record *record)
 {
 	const struct sum_context *context = &scanner->target.context;
@@ -185,6 +202,8 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 		order_time(context, sample_time(event, record->body, filling->chunk.big_endian));
 	if (UNLIKELY(event_needs_notes(context, event)))
 		TRY(hold_change(scanner, record, time));
+	if (UNLIKELY(context->catalog.switches != SWITCHES_NONE))
+		TRY(watch_sample(scanner, event, record, time));
 	scanner->next_place = filling->chunk.place + filling->chunk.bytes.size;
 	note_time(scanner, time);
 	waiting_chunk_add_sample(filling, time ?: scanner->latest_time);
@@ -221,6 +240,8 @@ static struct error *take_change(struct scanner *scanner, const struct record *r
 	TRY(add_to_chunk(scanner, record));
 	TRY(hold_change(scanner, record, time));
 	note_time(scanner, time);
+	if (context->catalog.switches != SWITCHES_NONE)
+		TRY(watch_for_losses(scanner, trailer.cpu, time, kind == CHANGE_LOST));
 	if (kind == CHANGE_SWITCH && context->catalog.switches == SWITCHES_FROM_RECORDS)
 		offer_origin(&scanner->sequencer.windows, time);
 	return NULL;

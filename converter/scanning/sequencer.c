@@ -230,7 +230,8 @@ struct error *sequencer_close_window(struct sequencer *sequencer, struct tally_l
 	TRY(sum_ready_notes(sequencer));
 	TRY(dispatcher_finish_joins(&sequencer->target->dispatcher));
 	changes->counts->deferred_without_chain = changes->threads.chains_never_came;
-	changes->threads.chains_never_came = 0;
+	changes->counts->lost_waits = changes->threads.lost_waits;
+	changes->threads.chains_never_came = changes->threads.lost_waits = 0;
 	sequencer->window_has_contents = false;
 	return dispatcher_take_tallies(&sequencer->target->dispatcher, ret);
 }

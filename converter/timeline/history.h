@@ -13,6 +13,7 @@ struct version {
 		struct {
 			const char *name;
 			uint64_t birth; // the sequence number of the thread's fork or exec, or 0
+			uint32_t pid;
 		};
 	};
 };

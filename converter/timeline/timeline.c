@@ -172,7 +172,7 @@ static struct task_history *append_name(struct timeline *timeline, struct moment
 		const uint64_t birth =
 			is_born ? timeline->sequence + 1 : latest(&thread->names).birth;
 		append(timeline, &thread->names, moment,
-		       (struct version){ .name = name, .birth = birth }, false);
+		       (struct version){ .name = name, .birth = birth, .pid = pid }, false);
 	}
 	return thread;
 }
@@ -366,6 +366,7 @@ struct task_view timeline_view(const struct timeline *timeline, uint32_t pid, ui
 		look_back(&view_task(timeline, tid)->names, moment, sequence, &view);
 	view.thread_name = thread.name;
 	view.life = thread.birth;
+	view.pid = thread.pid;
 	if (!pid && !tid && !view.thread_name)
 		view.process_name = view.thread_name = "swapper";
 	return view;

@@ -92,6 +92,7 @@ struct task_view {
 	struct address_space user, kernel;
 	const char *process_name, *thread_name;
 	uint64_t life; // changes when the thread calls exec, or another takes its number
+	uint32_t pid;  // of the thread's process, by its FORK or COMM record; else 0
 	struct moment from, until;
 };
 

@@ -112,7 +112,7 @@ enum unwind_end chain_root_judge(struct frame_roles *roles, struct stack *stack,
 		if (role == FRAME_UNMAPPED || role == FRAME_NOT_CALLED)
 			sound = i;
 		if (role == FRAME_ROOT ||
-		    (role == FRAME_ROOT_IF_LAST && sound == i + 1 && end != UNWIND_CHAIN_LIMIT)) {
+		    (role == FRAME_ROOT_IF_LAST && sound == i + 1 && !unwind_end_is_limit(end))) {
 			stack->depth = sound;
 			return UNWIND_COMPLETE;
 		}

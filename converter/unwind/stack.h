@@ -19,8 +19,18 @@ enum unwind_end {
 	UNWIND_CHAIN_LIMIT, // the kernel stopped at its limit
 	UNWIND_TOO_DEEP,    // we stopped at ours
 	UNWIND_NO_ROOT,	    // frame pointers ended short of where the thread began
+	UNWIND_DEFERRED_LIMIT,
+	UNWIND_OFF_CPU_LIMIT,
+	UNWIND_BRANCH_LIMIT,
 	UNWIND_END_COUNT,
 };
+
+// Whatever recorded the stack had no room for more.
+static inline bool unwind_end_is_limit(enum unwind_end end)
+{
+	return end == UNWIND_CHAIN_LIMIT || end == UNWIND_DEFERRED_LIMIT ||
+	       end == UNWIND_OFF_CPU_LIMIT || end == UNWIND_BRANCH_LIMIT;
+}
 
 enum {
 	RANGE_CACHE_SIZE = 256,

@@ -7,7 +7,14 @@ enum {
 	WORD = sizeof(uint64_t),
 	REPAIR_ROOM = 4, // as the plugin header promises
 	ADDRESS_CAPACITY = RECORD_MAX_SIZE / WORD + REPAIR_ROOM,
-	DEFAULT_CHAIN_LIMIT = 127, // kernel.perf_event_max_stack
+};
+
+// How many addresses each source has room for, where the recording does not say.
+enum {
+	DEFAULT_CHAIN_LIMIT = 127,  // kernel.perf_event_max_stack
+	DEFERRED_CHAIN_LIMIT = 510, // UNWIND_MAX_ENTRIES in Linux's kernel/unwind/deferred.c
+	OFF_CPU_CHAIN_LIMIT = 32,   // MAX_STACKS in tools/perf/util/bpf_skel/off_cpu.bpf.c
+	DEFAULT_BRANCH_DEPTH = 32,  // no processor keeps more calls
 };
 
 // Whose address space an address is in. Markers and the sample's mode tell; the top bit of the
@@ -22,6 +29,7 @@ struct job {
 	struct unwinder *unwinder;
 	const struct sample *sample;
 	const struct trail *joined; // stands for the dump; may be NULL
+	uint32_t branch_depth;
 	struct stack stack;
 	bool has_leaf; // the first address has been dealt with
 	bool has_user_frames;
@@ -117,7 +125,8 @@ static inline void push_address(struct job *job, enum world world, struct vaddr 
 // A callchain normally begins with the sampled address, so this adds it only where none did.
 static void push_sampled_address(struct job *job)
 {
-	if (!job->has_leaf && (job->sample->event->attr.sample_type & SAMPLE_IP))
+	if (!job->has_leaf && (job->sample->event->attr.sample_type & SAMPLE_IP) &&
+	    (job->sample->ip || !job->sample->is_off_cpu))
 		push_address(job, world_of_sample(job), sampled_address(job->sample),
 			     FRAME_INTERRUPTED);
 	job->has_leaf = true;
@@ -269,8 +278,16 @@ static size_t push_chain(struct job *job, struct span chain, enum world world, u
 	return total;
 }
 
-// The kernel cuts a chain at its limit without saying so. One of exactly that length is taken to
-// have been cut.
+// perf may read on past a full stack, into what the last one left (off_cpu_write() in Linux's
+// tools/perf/util/bpf_off_cpu.c). That has been dropped as a stray end.
+static bool fills_off_cpu_stack(const struct job *job, size_t length)
+{
+	return job->end == UNWIND_BAD_ADDRESS
+		       ? length > OFF_CPU_CHAIN_LIMIT && job->stack.depth == OFF_CPU_CHAIN_LIMIT
+		       : length == OFF_CPU_CHAIN_LIMIT && job->end == UNWIND_COMPLETE;
+}
+
+// A chain is cut at its limit without a sign. One of exactly that length is taken to have been cut.
 static void push_callchains(struct job *job, struct span deferred, uint32_t user_limit)
 {
 	const struct sample *sample = job->sample;
@@ -279,9 +296,14 @@ static void push_callchains(struct job *job, struct span deferred, uint32_t user
 	size_t deferred_length =
 		deferred.size ? push_chain(job, deferred, WORLD_USER, user_limit) : 0;
 
-	if (job->end == UNWIND_COMPLETE && user_limit == UINT32_MAX &&
-	    (length == limit || deferred_length == limit))
+	if (user_limit != UINT32_MAX)
+		return;
+	if (UNLIKELY(sample->is_off_cpu))
+		job->end = fills_off_cpu_stack(job, length) ? UNWIND_OFF_CPU_LIMIT : job->end;
+	else if (job->end == UNWIND_COMPLETE && length == limit)
 		job->end = UNWIND_CHAIN_LIMIT;
+	else if (job->end == UNWIND_COMPLETE && deferred_length == DEFERRED_CHAIN_LIMIT)
+		job->end = UNWIND_DEFERRED_LIMIT;
 }
 
 // Each entry comes from a call that has not returned, newest first. It is the address of the call
@@ -290,6 +312,7 @@ static void push_callchains(struct job *job, struct span deferred, uint32_t user
 static void push_branch_calls(struct job *job)
 {
 	const struct sample *sample = job->sample;
+	uint32_t count = 0;
 
 	if (!job->has_user_frames) // a kernel thread, so they are some other task's
 		return;
@@ -297,7 +320,10 @@ static void push_branch_calls(struct job *job)
 		uint64_t call = load_u64(sample->branches.data + at, sample->big_endian);
 		if (call)
 			push_address(job, WORLD_USER, (struct vaddr){ call }, FRAME_INTERRUPTED);
+		count += call != 0;
 	}
+	if (job->end == UNWIND_COMPLETE && count == (job->branch_depth ?: DEFAULT_BRANCH_DEPTH))
+		job->end = UNWIND_BRANCH_LIMIT;
 }
 
 static enum unwind_end push_trail(struct job *job)
@@ -436,6 +462,7 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_inpu
 		.unwinder = unwinder,
 		.sample = sample,
 		.joined = input->joined,
+		.branch_depth = input->branch_depth,
 		.stack = { .table = &unwinder->frames,
 			   .view = input->view,
 			   .time = input->time,
@@ -455,7 +482,7 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_inpu
 	else
 		push_frames(&job, deferred);
 	// Not part of a memo, since the leaf itself may be the root.
-	if (job.is_chain)
+	if (job.is_chain || job.end == UNWIND_BRANCH_LIMIT)
 		job.end = chain_root_judge(&unwinder->roles, &job.stack, job.end);
 	*depth = job.stack.depth;
 	return job.end;

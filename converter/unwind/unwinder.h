@@ -49,6 +49,7 @@ struct unwind_input {
 	uint64_t time;
 	struct span deferred;	    // the user part of the callchain, if a later record brought it
 	const struct trail *joined; // unless NULL, takes the place of the dump; it is not empty
+	uint32_t branch_depth;	    // as in struct recording
 };
 
 // Writes frame ids, leaf first, to `frames`, which has room for the setup's max_depth.
