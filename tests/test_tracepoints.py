@@ -6,7 +6,7 @@ import pytest
 from support import compile_source, convert, record
 from support.perfdata import DEFAULT_FIELDS, Event, Feature, Field, Recording
 from support.perfdata.features import tracepoint_format, tracing_data
-from support.tracepoints import BASE, Traced
+from support.tracepoints import BASE, Traced, Tracing, tracepoint
 
 
 def fields_of(profile, *names):
@@ -48,6 +48,40 @@ def test_a_field_that_no_event_has_is_a_usage_error_listing_those_that_exist(fla
     recording.call_write(7, 100)
     message = convert(recording, flag, "bytes", status=2).stderr
     assert all(word in message for word in ("bytes", "count", "fd"))
+
+
+def with_field(declaration):
+    """One sample, whose 8 bytes in the declared field lie between two numbers."""
+    fields = [("int fd", 8, 4, True), (declaration, 16, 8, False), ("size_t count", 24, 8, False)]
+    event = tracepoint("a:b", 5)
+    recording = Tracing({"a": [tracepoint_format("b", 5, fields)]}, event)
+    recording.hit(event, BASE, "q8sQ", 3, b"ab\0\0\0\0\0\0", 100)
+    return recording
+
+
+@pytest.mark.parametrize(
+    "declaration, shown",
+    [
+        ('const char __attribute__((btf_type_tag("user"))) * buf', "0x6261"),
+        ('char __attribute__((btf_type_tag("user"))) * __attribute__((noderef)) * buf', "0x6261"),
+        ("char buf[8] __attribute__ ((nonstring))", "ab"),
+        ("char buf[(1 << 4) > 8 ? 8 : sizeof(struct x)]", "ab"),
+        ("u8 buf[2][4]", "6162000000000000"),
+        ("unsigned char[8] buf", "6162000000000000"),
+    ],
+)
+def test_attributes_and_array_bounds_cost_no_field(declaration, shown):
+    run = convert(with_field(declaration), "--fields", "buf", "--sum", "count")
+    assert run.profile.by_label("buf", "count") == {shown: 100}
+    assert "tracepoint" not in run.stderr
+
+
+def test_a_declaration_that_is_not_understood_costs_only_its_field():
+    recording = with_field("void (*buf)(int)")
+    run = convert(recording, "--fields", "fd", "--sum", "count", "--strict")
+    assert run.profile.by_label("fd", "count") == {3: 100}
+    assert "damaged" not in run.warning("fields that --fields and --sum cannot read: a:b")
+    assert "unsupported" in convert(recording, "--fields", "buf", status=1).stderr
 
 
 def test_a_string_cannot_be_summed():

@@ -138,7 +138,7 @@ static bool lacks_a_format(const struct builder *builder)
 	for (size_t i = 0; i < builder->catalog->event_count; i++) {
 		const struct event_info *info = &builder->catalog->events[i];
 		if (info->is_selected && info->attr->type == EVENT_TRACEPOINT &&
-		    !builder->formats[i])
+		    (!builder->formats[i] || builder->formats[i]->lacks_fields))
 			return true;
 	}
 	return false;
@@ -164,8 +164,8 @@ static struct error *check_fields(const struct builder *builder, const char *fla
 		if (interner_find(&names, name, strlen(name)))
 			continue;
 		if (lacks_a_format(builder))
-			return error_new("its tracepoint formats are missing or damaged, so there "
-					 "is no field '%s': leave out %s",
+			return error_new("its tracepoint formats are missing, damaged or "
+					 "unsupported, so there is no field '%s': leave out %s",
 					 name, flag);
 
 		const char *listing = listing_of(&names, builder->arena);

@@ -11,6 +11,12 @@ enum {
 	LOCATION_BITS = 16
 };
 
+static const struct warning_kind unread_fields = {
+	.name = "unsupported_tracepoint_fields",
+	.cause = "tracepoint formats with fields that --fields and --sum cannot read",
+	.is_advice = true,
+};
+
 struct format_reader {
 	const struct recording *recording;
 	struct arena *arena;
@@ -105,6 +111,10 @@ void tracepoint_formats_read(const struct recording *recording, struct arena *ar
 		read_system(&reader, cursor_string(in));
 	if (in->overrun || reader.is_damaged)
 		feature_warn_damaged(FEATURE_TRACING_DATA, warnings);
+	for (size_t i = 0; i < recording->events.count; i++) {
+		if (formats[i] && formats[i]->lacks_fields)
+			warnings_add(warnings, &unread_fields, "%s", formats[i]->name);
+	}
 }
 
 const struct field *tracepoint_field(const struct tracepoint_format *format, const char *name)

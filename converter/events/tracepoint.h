@@ -11,8 +11,8 @@
 //             field:pid_t next_pid;  offset:56;  size:4;  signed:1;
 //     print fmt: ...
 //
-// The ID is the attr's config. tracepoint.c finds these texts, tracepoint_syntax vets them, and
-// tracepoint_format parses them.
+// The ID is the attr's config. tracepoint.c finds these texts, tracepoint_syntax reduces them,
+// and tracepoint_format parses them.
 #pragma once
 
 #include "perfdata/recording.h"
@@ -43,6 +43,7 @@ struct tracepoint_format {
 	const char *name; // "system:event"
 	struct field *fields;
 	size_t field_count;
+	bool lacks_fields; // some could not be read
 };
 
 // Sets formats[i] for each tracepoint among the recording's events that it has a format for.

@@ -57,29 +57,17 @@ static bool copy_fields(struct arena *arena, const struct tep_format_field *fiel
 	return true;
 }
 
-static size_t count_fields(const struct tep_format_field *field)
+static struct tracepoint_format *copy_format(struct arena *arena, const char *system,
+					     const struct tep_event *event)
 {
-	size_t count = 0;
-
-	for (; field; field = field->next)
-		count++;
-	return count;
-}
-
-static const struct tracepoint_format *copy_format(struct arena *arena, const char *system,
-						   const struct tep_event *event)
-{
-	const struct tep_format *source = &event->format;
 	struct tracepoint_format *format = arena_new(arena, 1, sizeof(*format));
 	if (!format)
 		return NULL;
 
 	format->name = arena_format(arena, "%s:%s", system, event->name);
-	format->fields =
-		arena_new(arena, count_fields(source->fields) + count_fields(source->common_fields),
-			  sizeof(*format->fields));
-	return format->name && format->fields && copy_fields(arena, source->fields, format) &&
-			       copy_fields(arena, source->common_fields, format)
+	format->fields = arena_new(arena, (size_t)event->format.nr_common, sizeof(*format->fields));
+	return format->name && format->fields &&
+			       copy_fields(arena, event->format.common_fields, format)
 		       ? format
 		       : NULL;
 }
@@ -101,11 +89,12 @@ const struct tracepoint_format *tracepoint_format_parse(const char *system, stru
 							struct arena *arena)
 {
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; // the library keeps global state
-	AUTO(free) char *whole = memory_format("%.*sprint fmt: \"\"\n", (int)text.size, text.data);
-	if (!whole)
-		return NULL;
-	tracepoint_syntax_blank_attributes(whole);
-	if (!tracepoint_syntax_is_sound(whole) || !has_room_to_parse(text.size))
+	AUTO(free) char *copy = memory_format("%.*s", (int)text.size, text.data);
+	SCOPED(buffer_release) struct buffer reduced = { 0 };
+	bool lacks_fields = false;
+
+	if (!copy || !tracepoint_syntax_reduce(copy, &reduced, &lacks_fields) ||
+	    !has_room_to_parse(reduced.count))
 		return NULL;
 
 	LOCK_SCOPE(&mutex);
@@ -113,9 +102,15 @@ const struct tracepoint_format *tracepoint_format_parse(const char *system, stru
 	struct tep_event *event = NULL;
 
 	tep_set_loglevel(TEP_LOG_NONE);
-	if (!handle || tep_parse_format(handle, &event, whole, strlen(whole), system) || !event) {
-		memory_note_failure(); // nothing else can go wrong with a sound format
+	if (!handle ||
+	    tep_parse_format(handle, &event, (char *)reduced.items, reduced.count - 1, system) ||
+	    !event) {
+		memory_note_failure(); // nothing else can go wrong with a reduced format
 		return NULL;
 	}
-	return copy_format(arena, system, event);
+
+	struct tracepoint_format *format = copy_format(arena, system, event);
+	if (format)
+		format->lacks_fields = lacks_fields;
+	return format;
 }

@@ -1,93 +1,74 @@
 #include "events/tracepoint_syntax.h"
 
-#include <string.h>
+#include <stdio.h>
 
-#include "base/text.h"
+#define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+#define NUMBER "%9[0-9]" // one that fits an int
+// The library expands three old macros with such names wherever it meets them.
+#define MACRO_MARK "_PR_FMT"
 
-#define DIGITS "0123456789"
-#define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
-
-static bool take(const char **at, const char *expected)
+static void blank_attributes(char *text)
 {
-	bool is_there = text_starts_with(*at, expected);
-
-	*at += is_there ? strlen(expected) : 0;
-	return is_there;
+	for (char *end; (text = strstr(text, "__attribute__")) && (end = strstr(text, "))"));)
+		memset(text, ' ', (size_t)(end - text) + strspn(end, ")"));
 }
 
-static bool take_run(const char **at, const char *letters)
+// Makes "u8 buf[2][1 << 3]" into "u8 buf[]". The field's size tells all that its bounds would.
+static bool reduce_declaration(char *text)
 {
-	size_t length = strspn(*at, letters);
+	blank_attributes(text);
 
-	*at += length;
-	return length;
-}
-
-// One that fits an int.
-static bool take_number(const char **at)
-{
-	return strspn(*at, DIGITS) <= 9 && take_run(at, DIGITS);
-}
-
-// "char comm[16]", "__data_loc char[] path" or "const char * name"
-static bool take_declaration(const char **at)
-{
-	bool may_have_brackets =
-		text_starts_with(*at, "__data_loc ") || text_starts_with(*at, "__rel_loc ");
-
-	for (bool has_type = false;; has_type = true) {
-		if (text_starts_with(*at, "__attribute__") || strchr(DIGITS, **at) ||
-		    !take_run(at, WORD_LETTERS))
-			return false;
-		if (may_have_brackets && has_type && take(at, "[] "))
-			return take_run(at, WORD_LETTERS);
-		if (has_type && take(at, "[")) {
-			take_run(at, WORD_LETTERS " +-*/()");
-			return !may_have_brackets && take(at, "]");
-		}
-		if (has_type && **at == ';')
-			return true;
-		if (!take_run(at, " *"))
-			return false;
-	}
-}
-
-static bool take_fields(const char **at)
-{
-	while (take(at, "\tfield:")) {
-		if (!take_declaration(at) || !take(at, ";\toffset:") || !take_number(at) ||
-		    !take(at, ";\tsize:") || !take_number(at) ||
-		    (take(at, ";\tsigned:") && !take_number(at)) || !take(at, ";\n"))
-			return false;
-	}
-	return take(at, "\n");
-}
-
-void tracepoint_syntax_blank_attributes(char *text)
-{
-	static const char opening[] = "__attribute__((";
-
-	for (; (text = strstr(text, opening)); text++) {
-		const char *end = text + strlen(opening);
-		if (take_run(&end, WORD_LETTERS) && take(&end, "))"))
-			memset(text, ' ', (size_t)(end - text));
-	}
-}
-
-bool tracepoint_syntax_is_sound(const char *text)
-{
-	const char *at = text;
-
-	// The library expands three old macros with such names wherever it meets them.
-	if (strstr(text, "_PR_FMT"))
+	char *bracket = text + strspn(text, WORD_LETTERS " *");
+	char *closing = strrchr(bracket, ']');
+	if (*bracket && (*bracket != '[' || !closing))
 		return false;
-	if (!take(&at, "name: ") || !take_run(&at, WORD_LETTERS) || !take(&at, "\nID: ") ||
-	    !take_number(&at) || !take(&at, "\nformat:\n"))
+	if (closing)
+		memmove(bracket + 1, closing, strlen(closing) + 1);
+
+	// A type, a name, and after any brackets nothing or, as in "char[] path", the true name.
+	const char *type = text + strspn(text, " ");
+	const char *gap = type + strspn(type, WORD_LETTERS), *end = bracket;
+	const char *rest = closing ? bracket + 2 + strspn(bracket + 2, " ") : "";
+	while (end > gap && end[-1] == ' ')
+		end--;
+	return gap > type && end > gap && end[-1] != '*' && !rest[strspn(rest, WORD_LETTERS)] &&
+	       !strstr(text, "__attribute__");
+}
+
+// False only when memory ran out.
+static bool append_field(struct buffer *out, const char *line, bool *lacks_fields)
+{
+	char declaration[1024], offset[10], size[10], is_signed[2] = "0";
+	int end = 0;
+
+	if (sscanf(line, " field:%1023[^;]; offset:" NUMBER "; size:" NUMBER "; %n", declaration,
+		   offset, size, &end) != 3 ||
+	    !end || (line[end] && sscanf(line + end, "signed:%1[01]", is_signed) != 1) ||
+	    strstr(line, MACRO_MARK) || !reduce_declaration(declaration)) {
+		*lacks_fields = true;
+		return true;
+	}
+
+	AUTO(free)
+	char *field = memory_format("\tfield:%s;\toffset:%s;\tsize:%s;\tsigned:%s;\n", declaration,
+				    offset, size, is_signed);
+	return field && buffer_append_text(out, field);
+}
+
+bool tracepoint_syntax_reduce(char *text, struct buffer *ret, bool *lacks_fields)
+{
+	static const char ending[] = "\n\nprint fmt: \"\"\n";
+	char name[256];
+	int end = 0;
+
+	if (sscanf(text, "name: %255[" WORD_LETTERS "] ID: %*[0-9] format:%n", name, &end) != 1 ||
+	    !end || strstr(name, MACRO_MARK) || !buffer_append_text(ret, "name: ") ||
+	    !buffer_append_text(ret, name) || !buffer_append_text(ret, "\nID: 1\nformat:\n"))
 		return false;
-	// First those that every event has, then its own.
-	for (int list = 0; list < 2; list++) {
-		if (!take_fields(&at))
+	text += end;
+	for (const char *line; (line = strsep(&text, "\n"));) {
+		if (*line && !append_field(ret, line, lacks_fields))
 			return false;
 	}
-	return !strcmp(at, "print fmt: \"\"\n");
+	return buffer_append(ret, ending, sizeof(ending));
 }

@@ -1,10 +1,10 @@
-// libtraceevent leaks on damaged text, so it is given only formats that a kernel could have
-// written.
+// libtraceevent leaks or crashes on text that it does not expect, and at each "__attribute__". So
+// it is given a format whose declarations have been reduced to words, stars and empty brackets.
 #pragma once
 
-#include <stdbool.h>
+#include "base/buffer.h"
 
-// `text` must end in an empty print format.
-bool tracepoint_syntax_is_sound(const char *text);
-// It also leaks at each "__attribute__((user))", which some kernels do write.
-void tracepoint_syntax_blank_attributes(char *text);
+// Uses up `text`, which ends before the print format. `ret` gets a string with all fields in the
+// list of common ones, but for those that cannot be so reduced. False if it is no format at all, or
+// memory ran out.
+MUST_USE bool tracepoint_syntax_reduce(char *text, struct buffer *ret, bool *lacks_fields);
