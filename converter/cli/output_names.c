@@ -38,6 +38,7 @@ static bool split_path(struct named_input *input, struct arena *arena)
 	char *name = (char *)text_basename(clean);
 	input->folders = arena_copy(arena, clean, (size_t)(name - clean));
 	cut_suffix(name, ".gz");
+	cut_suffix(name, ".xz");
 	cut_suffix(name, ".zst");
 	cut_suffix(name, ".zstd");
 	cut_suffix(name, ".data");

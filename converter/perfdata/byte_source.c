@@ -1,6 +1,7 @@
 #include "perfdata/byte_source.h"
 
 #define ZLIB_CONST
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -10,13 +11,15 @@
 enum {
 	MAGIC_SIZE = 4,
 	PACKED_BUFFER_SIZE = 1 << 17,
-	GZIP_ONLY = 16, // added to zlib's window bits
+	GZIP_ONLY = 16,		     // added to zlib's window bits
+	XZ_MEMORY_LIMIT = 256 << 20, // xz -9 needs 65 MiB
 };
 
 enum packing {
 	PLAIN,
 	GZIP,
-	ZSTD
+	ZSTD,
+	XZ,
 };
 
 struct byte_source {
@@ -24,6 +27,7 @@ struct byte_source {
 	enum packing packing;
 	z_stream gzip;
 	ZSTD_DCtx *zstd;
+	lzma_stream xz;
 	bool is_mid_frame;
 	const char *damage;
 	struct span unread; // in `buffer`
@@ -41,6 +45,8 @@ static enum packing packing_of(struct span start)
 	if (magic == ZSTD_MAGICNUMBER ||
 	    (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
 		return ZSTD;
+	if (span_starts_with(start, "\3757zX"))
+		return XZ;
 	return memcmp(start.data, "\x1f\x8b\x08", 3) ? PLAIN : GZIP;
 }
 
@@ -79,7 +85,9 @@ struct error *byte_source_open(int fd, struct byte_source **ret)
 	if (packing == ZSTD)
 		source->zstd = ZSTD_createDCtx();
 	if ((packing == ZSTD && !source->zstd) ||
-	    (packing == GZIP && inflateInit2(&source->gzip, MAX_WBITS + GZIP_ONLY) != Z_OK))
+	    (packing == GZIP && inflateInit2(&source->gzip, MAX_WBITS + GZIP_ONLY) != Z_OK) ||
+	    (packing == XZ &&
+	     lzma_stream_decoder(&source->xz, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) != LZMA_OK))
 		return error_no_memory();
 	source->packing = packing;
 	*ret = TAKE(source);
@@ -93,6 +101,7 @@ void byte_source_free(struct byte_source *source)
 	if (source->packing == GZIP)
 		inflateEnd(&source->gzip);
 	ZSTD_freeDCtx(source->zstd);
+	lzma_end(&source->xz);
 	feed_release(&source->feed);
 	free(source);
 }
@@ -104,7 +113,7 @@ static void consume(struct byte_source *source, size_t size)
 	source->is_mid_frame |= size > 0;
 }
 
-// These two return how many bytes they made.
+// These three return how many bytes they made.
 
 static size_t unpack_gzip(struct byte_source *source, uint8_t *buffer, size_t size)
 {
@@ -145,24 +154,56 @@ static size_t unpack_zstd(struct byte_source *source, uint8_t *buffer, size_t si
 	return out.pos;
 }
 
+// Padding and more streams may follow a stream, so liblzma must be told where the input ends.
+static size_t unpack_xz(struct byte_source *source, uint8_t *buffer, size_t size)
+{
+	lzma_stream *stream = &source->xz;
+
+	stream->next_in = source->unread.data;
+	stream->avail_in = source->unread.size;
+	stream->next_out = buffer;
+	stream->avail_out = size;
+
+	lzma_ret result = lzma_code(stream, source->feed.is_at_end ? LZMA_FINISH : LZMA_RUN);
+	consume(source, source->unread.size - stream->avail_in);
+	if (result == LZMA_STREAM_END)
+		source->is_mid_frame = false;
+	else if (result == LZMA_MEMLIMIT_ERROR)
+		source->damage = "its xz dictionary passes the limit of 256 MiB: run unxz first";
+	else if (result == LZMA_OPTIONS_ERROR)
+		source->damage = "its xz options are not supported: run unxz first";
+	else if (result != LZMA_OK && result != LZMA_BUF_ERROR)
+		source->damage = "its xz data is damaged";
+	if (result == LZMA_MEM_ERROR)
+		memory_note_failure();
+	return size - stream->avail_out;
+}
+
 // The unpacker is asked first, since it may hold bytes that did not fit last time.
 static struct error *read_packed(struct byte_source *source, uint8_t *buffer, size_t size,
 				 size_t *got)
 {
+	static size_t (*const unpackers[])(struct byte_source *, uint8_t *, size_t) = {
+		[GZIP] = unpack_gzip,
+		[ZSTD] = unpack_zstd,
+		[XZ] = unpack_xz,
+	};
+
 	for (*got = 0; !source->damage;) {
-		*got = (source->packing == GZIP ? unpack_gzip : unpack_zstd)(source, buffer, size);
+		*got = unpackers[source->packing](source, buffer, size);
 		if (*got)
 			break;
 		if (source->unread.size)
 			continue;
-
+		if (source->feed.is_at_end) {
+			if (source->is_mid_frame && !source->damage)
+				source->damage = "its compressed data is cut short";
+			break;
+		}
 		source->unread.data = source->buffer;
 		TRY(read_raw(source, source->buffer, sizeof(source->buffer), &source->unread.size));
-		if (source->unread.size)
-			continue;
-		if (source->feed.is_at_end && source->is_mid_frame && !source->damage)
-			source->damage = "its compressed data is cut short";
-		break;
+		if (!source->unread.size && !source->feed.is_at_end) // its patience is used up
+			break;
 	}
 	return NULL;
 }

@@ -1,4 +1,4 @@
-// The bytes of an input that is read from start to end, unpacked if it is a gzip or zstd file.
+// The bytes of an input that is read from start to end, unpacked if it is a gzip, zstd or xz file.
 #pragma once
 
 #include "base/cursor.h"

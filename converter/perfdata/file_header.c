@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "perfdata/features.h"
+#include "perfdata/foreign_file.h"
 #include "perfdata/record.h"
 
 enum {
@@ -22,6 +23,11 @@ static bool starts_with(struct span start, const char *magic)
 	return !memcmp(start.data, magic, MIN(start.size, MAGIC_SIZE));
 }
 
+bool header_has_magic(struct span start)
+{
+	return starts_with(start, "PERFILE2") || starts_with(start, "2ELIFREP");
+}
+
 struct error *header_identify(struct span start, bool *big_endian, bool *is_pipe)
 {
 	if (!start.size)
@@ -30,8 +36,8 @@ struct error *header_identify(struct span start, bool *big_endian, bool *is_pipe
 	if (start.size >= MAGIC_SIZE && starts_with(start, "PERFFILE"))
 		return error_new("it is in perf.data format 1, from before Linux 3.3: "
 				 "rewrite it with perf inject");
-	if (!*big_endian && !starts_with(start, "PERFILE2"))
-		return error_new("it is not a perf recording");
+	if (!header_has_magic(start))
+		return foreign_file_error(start);
 
 	struct cursor in = cursor_at(start, MAGIC_SIZE, *big_endian);
 	uint64_t size = cursor_u64(&in);

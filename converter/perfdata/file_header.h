@@ -33,7 +33,9 @@ enum {
 	PIPE_HEADER_SIZE = 16
 };
 
-// Looks at the first PIPE_HEADER_SIZE bytes, or as many as there are.
+// Whether these first bytes, however few, are those of some recording.
+bool header_has_magic(struct span start);
+// Needs PIPE_HEADER_SIZE bytes, if there are so many. More may tell what else the file is.
 MUST_USE struct error *header_identify(struct span start, bool *big_endian, bool *is_pipe);
 
 // perf writes the size last. If it is killed, the size stays 0 and the records run to the file's

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "perfdata/foreign_file.h"
 
 static const struct warning_kind missing_part = {
 	.name = "missing_data_file",
@@ -105,16 +106,24 @@ static struct error *spool(struct opening *opening, struct input_part *part, str
 
 static struct error *open_stream(struct opening *opening, struct input_part *part, int fd)
 {
-	uint8_t header[PIPE_HEADER_SIZE];
+	uint8_t header[FOREIGN_MAGIC_REACH];
 	struct span start = { header, 0 };
 	bool is_pipe = false;
 
 	TRY(byte_source_open(fd, &opening->input->stream));
-	TRY(byte_source_read(opening->input->stream, header, sizeof(header), &start.size));
+	TRY(byte_source_read(opening->input->stream, header, PIPE_HEADER_SIZE, &start.size));
 
 	const char *damage = byte_source_damage(opening->input->stream);
-	if (damage && start.size < sizeof(header))
+	if (damage && start.size < PIPE_HEADER_SIZE)
 		return error_new("%s", damage);
+	if (!header_has_magic(start)) {
+		size_t more = 0;
+
+		byte_source_feed(opening->input->stream)->patience = NANOSECONDS_PER_SECOND / 10;
+		TRY(byte_source_read(opening->input->stream, header + start.size,
+				     sizeof(header) - start.size, &more));
+		start.size += more;
+	}
 	TRY(header_identify(start, &opening->recording->big_endian, &is_pipe));
 	part->data.offset = PIPE_HEADER_SIZE;
 	return is_pipe ? NULL : spool(opening, part, start);

@@ -1,6 +1,7 @@
 // Compressed recordings. The target compresses its input, so that a change gets past the checksums,
 // and may then damage the result.
 #define ZLIB_CONST
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -14,6 +15,7 @@ enum packing {
 	WHOLE_ZSTD,
 	RECORDS,
 	PADDED_RECORDS,
+	WHOLE_XZ,
 	PACKING_COUNT
 };
 
@@ -49,6 +51,13 @@ static void append_zstd(struct buffer *out, struct span plain)
 	out->count += ZSTD_compress(out->items + out->count, room, plain.data, plain.size, 1);
 }
 
+static void append_xz(struct buffer *out, struct span plain)
+{
+	REQUIRE(ARRAY_RESERVE(out, out->count + lzma_stream_buffer_bound(plain.size)));
+	REQUIRE(lzma_easy_buffer_encode(0, LZMA_CHECK_CRC32, NULL, plain.data, plain.size,
+					out->items, &out->count, out->capacity) == LZMA_OK);
+}
+
 static void append_records(struct buffer *out, struct span plain, size_t piece_size, bool is_padded)
 {
 	SCOPED(buffer_release) struct buffer stream = { 0 };
@@ -68,6 +77,11 @@ static void append_records(struct buffer *out, struct span plain, size_t piece_s
 
 void fuzz_one(struct cursor *in)
 {
+	static void (*const packers[PACKING_COUNT])(struct buffer *, struct span) = {
+		[WHOLE_GZIP] = append_gzip,
+		[WHOLE_ZSTD] = append_zstd,
+		[WHOLE_XZ] = append_xz,
+	};
 	enum packing packing = cursor_u8(in) % PACKING_COUNT;
 	size_t piece_size = cursor_u8(in) + 1U, head_size = cursor_u16(in);
 	size_t cut = cursor_u8(in), flip_at = cursor_u16(in);
@@ -76,9 +90,9 @@ void fuzz_one(struct cursor *in)
 	struct span rest = cursor_span(in, in->left);
 	SCOPED(buffer_release) struct buffer out = { 0 };
 
-	if (packing == WHOLE_GZIP || packing == WHOLE_ZSTD) {
-		(packing == WHOLE_GZIP ? append_gzip : append_zstd)(&out, head);
-		(packing == WHOLE_GZIP ? append_gzip : append_zstd)(&out, rest);
+	if (packers[packing]) {
+		packers[packing](&out, head);
+		packers[packing](&out, rest);
 	} else if (packing == AS_IT_IS) {
 		append(&out, plain.data, plain.size);
 	} else {
@@ -91,6 +105,6 @@ void fuzz_one(struct cursor *in)
 
 	uint64_t samples = fuzz_convert(buffer_span(&out), 0);
 	bool is_recording = plain.size > 8 && !memcmp(plain.data, "PERFILE2", 8);
-	if ((packing == WHOLE_GZIP || packing == WHOLE_ZSTD) && is_recording && !cut && !flip)
+	if (packers[packing] && is_recording && !cut && !flip)
 		REQUIRE(samples == fuzz_convert(plain, 0));
 }
