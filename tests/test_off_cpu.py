@@ -1,5 +1,6 @@
 """Time spent off the CPU, from switch records, sched_switch and `perf record --off-cpu`."""
 
+import json
 import struct
 
 import pytest
@@ -8,10 +9,12 @@ from support.live import need_perf
 from support.perfdata import CONTEXT_USER, KERNEL_START, PID, Event, Field, Flag, Recording, Type
 from support.perfdata.event import DEFAULT_FLAGS
 from support.tracepoints import Switches
+from support.windows import SECOND, convert_windows
 
 NAP, WAIT, WORK = 0x1100, 0x1200, 0x1300
 OTHER = 2000
 FIELDS = Switches.FIELDS
+RAW_FIELDS = FIELDS & ~Field.CALLCHAIN | Field.RAW
 
 
 def off_cpu(recording, *flags):
@@ -159,6 +162,80 @@ def test_waits_that_outlast_the_recording_are_told_of_but_exits_are_not():
     assert run.warning("1 wait that outlasted")
 
 
+@pytest.mark.parametrize("layout", ["file", "pipe", "directory"])
+def test_a_wait_that_spans_lost_records_is_left_out_and_counted(tmp_path, layout):
+    recording = Switches()
+    recording.block(NAP, 1000, 1300)
+    recording.block(WAIT, 2000, None)
+    recording.round()
+    recording.lost(500, time=90000)
+    recording.switch(out=False, time=90000)
+    recording.block(NAP, 91000, 91020)
+    report = tmp_path / "report.json"
+    path = recording.write(tmp_path / "perf.data", layout)
+    run = convert(path, "--strict", "--report", report, status=3)
+    assert run.profile.address_stacks("off_cpu") == {(NAP,): 320}
+    assert run.profile.total() == 3
+    assert run.warning("off_cpu leaves out 1 wait during which records were lost")
+    assert json.loads(report.read_text())["inputs"][0]["lost_waits"] == 1
+
+
+def test_a_task_may_return_on_another_cpu_before_the_loss_is_told():
+    recording = Switches()
+    recording.block(WAIT, 2000, None)
+    recording.switch(out=True, time=1000, tid=OTHER, cpu=1)
+    recording.switch(out=False, time=1300, tid=OTHER, cpu=1)
+    recording.switch(out=False, time=50000, cpu=1)
+    recording.round()
+    recording.lost(500, time=90000)
+    recording.round()
+    run = convert(recording)
+    assert run.profile.stacks("off_cpu") == {("[no stack]",): 300}
+    assert run.warning("1 wait during which")
+
+
+@pytest.mark.parametrize("delay", [0, 50], ids=["same time", "older kernel"])
+def test_lost_records_are_noticed_without_cpu_numbers(delay):
+    flags = DEFAULT_FLAGS | Flag.CONTEXT_SWITCH
+    recording = Recording(Event("context-switches", period=1, flags=flags))
+    for ip, start, end in [(NAP, 1000, 1300), (WAIT, 2000, 90000), (NAP, 91000, 91020)]:
+        recording.sample(ip, time=start)
+        recording.switch(out=True, time=start)
+        if ip == WAIT:
+            recording.lost(500, time=end + delay)
+        recording.switch(out=False, time=end)
+    assert off_cpu(recording) == {(NAP,): 320}
+
+
+def test_a_sample_from_before_lost_records_does_not_serve_a_switch_after_them():
+    recording = Switches()
+    recording.sample_switch(NAP, 1000)
+    recording.lost(500, time=90000)
+    recording.switch(out=True, time=90000)
+    recording.switch(out=False, time=90300)
+    assert off_cpu(recording) == {}
+
+
+def test_lost_records_end_waits_that_sched_switch_alone_shows():
+    recording = Switches(switch_records=False)
+    recording.sample_switch(WAIT, 1000, next=OTHER)
+    recording.lost(500, time=90000)
+    recording.sample_switch(NAP, 90000, tid=OTHER, next=PID)
+    recording.sample_switch(WORK, 90300, next=OTHER)
+    assert off_cpu(recording) == {(NAP,): 300}
+
+
+def test_a_lost_wait_is_in_no_window():
+    recording = Switches()
+    recording.block(NAP, SECOND, SECOND + 300)
+    recording.block(WAIT, SECOND + 1000, None)
+    recording.lost(500, time=3 * SECOND)
+    recording.switch(out=False, time=3 * SECOND)
+    recording.block(NAP, 3 * SECOND + 1000, 3 * SECOND + 1020)
+    profiles = convert_windows(recording, "1s").profiles
+    assert [each.total("off_cpu") for each in profiles] == [300, 20]
+
+
 def bpf_recording(fields):
     recording = Recording(Event(), Event("offcpu-time", fields, period=1))
     recording.comm("app", exec=True, time=10)
@@ -190,12 +267,59 @@ def test_summed_bpf_samples_count_and_their_made_up_times_do_not():
 
 @pytest.mark.parametrize("order", "<>")
 def test_bpf_samples_with_raw_data_take_their_values_from_it(order):
-    recording, event = bpf_recording(FIELDS & ~Field.CALLCHAIN | Field.RAW)
+    recording, _ = bpf_recording(RAW_FIELDS)
     for tid, period, stack in [(PID, 700, [NAP, WORK + 1]), (PID + 1, 2**33, [WAIT])]:
-        chain = [CONTEXT_USER, *stack]
-        raw = struct.pack(f"{order}IIQQ{len(chain)}QQ", PID, tid, period, len(chain), *chain, 0)
-        recording.sample(kernel=[KERNEL_START], event=event, pid=OTHER, raw=raw, time=2000)
+        add_bpf_sample(recording, PID, tid, stack, period, order, time=2000)
     check_bpf_profile(convert(recording.encode(order=order)).profile)
+
+
+def add_bpf_sample(recording, first_id, second_id, stack, period=700, order="<", **context):
+    chain = [CONTEXT_USER, *stack]
+    values = first_id, second_id, period, len(chain), *chain, 0
+    raw = struct.pack(f"{order}IIQQ{len(chain)}QQ", *values)
+    recording.sample(
+        kernel=[KERNEL_START], event=recording.events[1], pid=OTHER, raw=raw, **context
+    )
+
+
+@pytest.mark.parametrize("time", [5000, 0xFFFFFFFF00000000], ids=["at once", "summed"])
+@pytest.mark.parametrize("tid", [PID + 1, PID - 1], ids=["higher tid", "wrapped tid"])
+@pytest.mark.parametrize("is_exchanged", [False, True])
+def test_bpf_samples_may_have_pid_and_tid_in_either_order(is_exchanged, tid, time):
+    recording, _ = bpf_recording(RAW_FIELDS)
+    recording.comm("earlier owner of the tid", exec=True, pid=tid, time=30)
+    recording.mmap(0x1000, 0x1000, "/missing/other", pid=tid, time=40)
+    recording.comm("worker", tid=tid, time=4000)
+    add_bpf_sample(recording, *((tid, PID) if is_exchanged else (PID, tid)), [NAP], time=time)
+    (sample,) = convert(recording, "--pid", PID, "--tid", tid).profile.samples
+    assert sample.labels == {"process": "app", "thread": "worker", "pid": PID, "tid": tid}
+    assert sample.stack[0].mapping.filename == "/missing/app"
+
+
+@pytest.mark.parametrize("fields", [FIELDS, RAW_FIELDS], ids=["callchain", "raw"])
+@pytest.mark.parametrize(
+    "stack, is_cut",
+    [([NAP] * 31, False), ([NAP] * 32, True), ([NAP] * 32 + [77], True)],
+    ids=["31", "32", "32 and a stale word"],
+)
+def test_a_full_bpf_stack_is_marked(fields, stack, is_cut):
+    recording, event = bpf_recording(fields)
+    recording.sample(WORK, [WORK] * 31)  # the limit is not that of other events
+    if fields & Field.RAW:
+        add_bpf_sample(recording, PID, PID, stack)
+    else:
+        recording.sample(stack[0], stack[1:], event=event, period=700)
+    run = convert(recording)
+    names = ("?",) * min(len(stack), 32) + ("[truncated stack]",) * is_cut
+    assert run.profile.stacks("off_cpu") == {names: 700}
+    assert run.profile.total(under="[truncated stack]") == 0
+    assert ("1 at the 32 frames of --off-cpu" in run.stderr) == is_cut
+
+
+def test_a_wait_whose_stack_bpf_could_not_take_has_no_stack():
+    recording, _ = bpf_recording(RAW_FIELDS)
+    add_bpf_sample(recording, PID, PID, [])
+    assert convert(recording).profile.stacks("off_cpu") == {("[no stack]",): 700}
 
 
 SLEEPER = """

@@ -1,7 +1,7 @@
 """Branch records, hybrid CPUs and guests, on records built to the format."""
 
 import pytest
-from support import convert
+from support import compile_source, convert
 from support.perfdata import (
     CONTEXT_GUEST_KERNEL,
     CONTEXT_HYPERVISOR,
@@ -15,10 +15,11 @@ from support.perfdata import (
     Recording,
 )
 from support.perfdata.event import BRANCH_CALL_STACK, BRANCH_HW_INDEX
-from support.perfdata.features import pmu_mappings
+from support.perfdata.features import pmu_mappings, string
 
 BRANCH_USER, BRANCH_ANY = 1, 8
 SYSCALL = KERNEL_START + 0x10
+CPU_PMU_CAPS, PMU_CAPS = 28, 31
 
 
 def with_branches(branch_type, fields=DEFAULT_FIELDS):
@@ -43,6 +44,43 @@ def test_an_lbr_call_stack_becomes_the_stack(calls_program, order, extra):
     stacks = (ip, inner, outer), (SYSCALL, ip, inner, outer), (SYSCALL,), (ip,)
     assert profile.address_stacks() == dict.fromkeys(stacks, 1)
     assert profile.stacks()["leaf", "via_inline", "middle", "top"] == 1
+
+
+def capabilities(depth):
+    pairs = "max_precise", "3", "branches", str(depth)
+    return [("I", 2), *(part for each in pairs for part in string(each))]
+
+
+@pytest.mark.parametrize("layout", ["file", "pipe"])
+@pytest.mark.parametrize(
+    "features, depth",
+    [
+        ({}, 32),
+        ({CPU_PMU_CAPS: capabilities(16)}, 16),
+        ({PMU_CAPS: [("II", 2, 0), *string("pt"), *capabilities(8), *string("cpu_core")]}, 8),
+    ],
+    ids=["unsaid", "one kind of core", "hybrid"],
+)
+def test_a_full_lbr_call_stack_is_marked(features, depth, layout):
+    recording = with_branches(BRANCH_USER | BRANCH_CALL_STACK)
+    recording.features |= features
+    recording.mmap(0x1000, 0x1000, "/missing/app")
+    call, unused = Branch(0x1200, 0x1100), Branch(0, 0)
+    recording.sample(0x1100, branches=[call] * depth, period=1)
+    recording.sample(0x1100, branches=[call] * (depth - 1), period=2)
+    recording.sample(0x1100, branches=[call] * (depth - 1) + [unused], period=4)
+    run = convert(recording.encode(layout))
+    assert run.profile.total("cycles", under="[truncated stack]") == 1
+    assert run.warning("1 where the hardware's call stack was full")
+
+
+def test_a_full_lbr_call_stack_that_reaches_main_is_whole(tmp_path):
+    source = "int main(int count, char **words) { return count && main(count - 1, words); }"
+    recording = with_branches(BRANCH_USER | BRANCH_CALL_STACK)
+    app = recording.load(compile_source(tmp_path / "app", source, "-O0"))
+    call = Branch(app.call("main", "main").address, app.address("main"))
+    recording.sample(app.address("main"), branches=[call] * 32)
+    assert convert(recording).profile.stacks() == {("main",) * 33: 1}
 
 
 def test_ordinary_branch_records_are_never_passed_off_as_a_stack():

@@ -143,8 +143,12 @@ static uint32_t unwind(struct worker *worker, const struct sample *sample,
 	struct tally_key *key = worker->key;
 	uint32_t depth;
 	const struct unwind_input input = {
-		sample, view, time, .deferred = note ? note->deferred_chain : (struct span){ 0 },
-		.joined = note && note->trail.count ? &note->trail : NULL
+		sample,
+		view,
+		time,
+		.deferred = note ? note->deferred_chain : (struct span){ 0 },
+		.joined = note && note->trail.count ? &note->trail : NULL,
+		.branch_depth = context->recording->branch_depth
 	};
 	enum unwind_end end = unwinder_run(&worker->unwinder, &input, key->frames, &depth);
 	const struct trail trail = worker->unwinder.trail;
@@ -250,6 +254,21 @@ static void count_dump(struct worker *worker, const struct event *event, bool is
 	}
 }
 
+// perf packs an off-CPU sample's pid and tid into one word. Their order depends on its version, its
+// byte order and the length of the wait: compare off_cpu_write() in tools/perf/util/bpf_off_cpu.c
+// with off_cpu_dump() in bpf_skel/off_cpu.bpf.c.
+static void order_ids(const struct worker *worker, struct sample *sample, struct moment moment)
+{
+	const uint32_t pid = sample->tid, tid = sample->pid;
+
+	if (pid && pid != tid &&
+	    timeline_view(worker->context->timeline, pid, tid, moment, worker->sequence).pid ==
+		    pid) {
+		sample->pid = pid;
+		sample->tid = tid;
+	}
+}
+
 // `untimed` is the sample's moment, should it have no time of its own.
 static void add_sample(struct worker *worker, const struct record *record, struct moment untimed,
 		       const struct sample_note *note)
@@ -275,11 +294,14 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 		record_count_add(&worker->tally->summary.damaged[state], record);
 	if (state == SAMPLE_USELESS)
 		return;
-	if (info->measure == MEASURE_BLOCKED_TIME)
-		sample_unwrap_off_cpu(&sample);
 
 	const struct moment moment = { order_time(context, sample.time) ?: untimed.time,
 				       untimed.place };
+	if (info->measure == MEASURE_BLOCKED_TIME) {
+		sample_unwrap_off_cpu(&sample);
+		order_ids(worker, &sample, moment);
+	}
+
 	const struct cached_task *task = admit(worker, &sample, moment, is_wanted);
 	if (!task)
 		return;
