@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 _perf2pprof() {
-	local flags='--input --output --force --format --column --files-from --out-dir
+	local flags='--input --output --force --format --column --disasm-for --files-from --out-dir
 		--skip-existing --merge --fold-aslr --split-by --every --jobs --pid --tid --comms --cpu
 		--time --event --no-join --no-kernel --max-stack --no-inline --labels --fields --sum --symfs
 		--buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux --source-map --plugin-dir

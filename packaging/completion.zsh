@@ -6,6 +6,7 @@ _arguments -s -S \
 	'(-f --force)'{-f,--force}'[replace a file that is not an earlier output]' \
 	'--format=[the kind of output]:format:(pprof folded)' \
 	'--column=[the column to fold, or for pprof to show first]:column:(samples cpu off_cpu)' \
+	'--disasm-for=[make -disasm and -weblist of pprof work for this binary]:binary:_files' \
 	'*--files-from=[take inputs from a list]:list:_files' \
 	'(-o --output)--out-dir=[write DIR/NAME.pb.gz for each NAME.data]:folder:_files -/' \
 	'(--merge)--skip-existing[skip inputs whose profile is there]' \

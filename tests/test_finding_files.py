@@ -156,7 +156,8 @@ def test_rebuilt_program_is_found_in_the_default_cache(shipped, rebuilt, tmp_pat
     path = placed(tmp_path / "calls", rebuilt.whole)
     shipped.assert_unnamed(path=path).warning("build ID")
     placed(entry.format(by_build_id(tmp_path / ".debug", shipped.build_id)), shipped.whole)
-    assert not shipped.assert_found(path=path, env={"HOME": tmp_path}).warnings
+    (advice,) = shipped.assert_found(path=path, env={"HOME": tmp_path}).warnings
+    assert "--disasm-for" in advice
 
 
 def test_symfs_hides_this_machines_files(shipped, tmp_path, root):

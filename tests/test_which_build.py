@@ -223,4 +223,4 @@ def test_running_containers_each_get_their_own_build(scene, builds, listed):
             scene.run(name, pid, file.stat().st_ino, is_listed=name in listed, is_cached=False)
         scene.convert()
     assert scene.names == {first: "small", second: "twin"}
-    assert scene.warnings <= {"unverified_binary"}
+    assert scene.warnings <= {"unverified_binary", "superseded_binary"}

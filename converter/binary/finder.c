@@ -133,6 +133,7 @@ static void search_for(struct binary_finder *finder, struct binary_request reque
 	if (search.files.in_role[ROLE_CODE])
 		found->match.path =
 			SEARCH_PATH(&search, "%s", search.files.in_role[ROLE_CODE]->path);
+	found->match.is_superseded = search_finds_successor(&search);
 	if (found->match.path)
 		found->held = binary_store_hold(finder->store, &search.files, &found->match.binary);
 	if (found->held)

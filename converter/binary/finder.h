@@ -35,6 +35,7 @@ struct binary_match {
 	const char *path;      // by which this search found it
 	enum binary_status status;
 	bool is_singled_out; // from all other files that the path may have led to
+	bool is_superseded;  // another build is at the recorded path
 };
 
 struct binary_finder;

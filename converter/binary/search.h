@@ -78,3 +78,5 @@ enum build_choice {
 enum build_choice search_choose_build(struct search *search, const struct binary_request *request);
 void search_for_code(struct search *search, const struct binary_request *request);
 void search_for_debug_files(struct search *search);
+// Afterwards: whether the binary was found elsewhere, and another build is at its path.
+bool search_finds_successor(struct search *search);

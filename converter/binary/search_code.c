@@ -257,3 +257,15 @@ void search_for_code(struct search *search, const struct binary_request *request
 		 !try_running_program(search, request))
 		try_path(search, search_download(search, DEBUGINFOD_EXECUTABLE, &search->id));
 }
+
+bool search_finds_successor(struct search *search)
+{
+	const struct elf_file *code = search->files.in_role[ROLE_CODE];
+	const char *root = search_root(search->options);
+	const char *path =
+		code && search->path ? SEARCH_PATH(search, "%s%s", root, search->path) : NULL;
+	AUTO(elf_file_free) struct elf_file *there = NULL;
+
+	return path && strcmp(path, code->path) != 0 && !elf_file_open(path, &there) &&
+	       !is_same_build(there, code);
+}

@@ -11,7 +11,9 @@
 #include "cli/report_file.h"
 #include "cli/resources.h"
 #include "cli/sequence.h"
+#include "cli/unstripper.h"
 #include "cli/window_files.h"
+#include "naming/layout.h"
 #include "profile/fold_aslr.h"
 #include "profile/merge.h"
 
@@ -31,6 +33,7 @@ struct batch {
 	const struct options *options;
 	const struct converter *converter;
 	struct output_rules rules;
+	struct unstripper unstripper;
 	struct arena arena;
 	const char **stems;
 	struct job *jobs; // a ring
@@ -54,6 +57,7 @@ static void batch_release(struct batch *batch)
 	report_file_release(&batch->report);
 	meter_release(&batch->meter);
 	arena_release(&batch->arena);
+	unstripper_release(&batch->unstripper);
 	output_rules_release(&batch->rules);
 }
 
@@ -156,6 +160,10 @@ static struct error *write_merged(struct batch *batch)
 	if (!batch->converted)
 		return error_new("no input could be converted, so there is nothing to merge");
 	TRY(merger_finish(batch->merger, &profile));
+	if (batch->options->disasm_for && layout_count_chosen(profile) > 1)
+		return error_new("--disasm-for %s: the inputs have several builds of it: give a "
+				 "build ID, or merge fewer",
+				 batch->options->disasm_for);
 	return delivery_write(&batch->merged_delivery, profile);
 }
 
@@ -233,9 +241,13 @@ static struct error *convert_all(struct batch *batch)
 struct error *batch_run(const struct options *options, const struct converter *converter,
 			enum exit_status *status)
 {
+	struct converter supplied = *converter;
 	SCOPED(batch_release)
-	struct batch batch = { .options = options, .converter = converter, .status = *status };
+	struct batch batch = { .options = options, .converter = &supplied, .status = *status };
 
+	batch.unstripper.rules = &batch.rules;
+	supplied.naming.disassembly.supply = unstripper_supply;
+	supplied.naming.disassembly.context = &batch.unstripper;
 	TRY(prepare(&batch));
 	TRY(convert_all(&batch));
 	if (options->merge)

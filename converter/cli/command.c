@@ -66,8 +66,12 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 			      .needs_process_labels = options->split_by,
 			      .window_length = options->window_length,
 			      .open_pipe = is_alone ? &interrupt_open_pipe : NULL },
-		.naming = { options->source_maps, options->source_map_texts.count,
-			    options->no_inline },
+		.naming = { options->source_maps,
+			    options->source_map_texts.count,
+			    options->no_inline,
+			    { .binary = options->disasm_for,
+			      .is_possible = options->format == output_format_default(),
+			      .is_per_window = options->window_length } },
 	};
 	return batch_run(options, &converter, status);
 }

@@ -11,6 +11,7 @@ enum output_kind {
 	OUTPUT_FOREIGN,
 	OUTPUT_PROFILE,
 	OUTPUT_REPORT,
+	OUTPUT_BINARY, // for --disasm-for; any ELF file passes, since its name tells the build
 };
 
 struct output_type {

@@ -19,6 +19,8 @@ const struct flag flags[] = {
 	FLAG("force", 'f', SWITCH, force, NULL, "replace a file that is not an earlier output"),
 	FLAG("format", 0, TEXT, format_name, "FORMAT", NULL, .lists_formats = true),
 	FLAG("column", 0, TEXT, column, "NAME", "the column to fold, or for pprof to show first"),
+	FLAG("disasm-for", 0, TEXT, disasm_for, "BINARY",
+	     "make pprof's -disasm and -weblist work for BINARY"),
 
 	FLAG("files-from", 0, LIST, input_lists, "FILE",
 	     "take inputs from a list; - is standard input", .section = "Batches"),

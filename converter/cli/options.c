@@ -74,6 +74,11 @@ static struct error *check_outputs(const struct options *options)
 {
 	if (options->split_by && strcmp(options->split_by, "process") != 0)
 		return error_usage("--split-by takes process, not '%s'", options->split_by);
+	if (options->disasm_for && !*options->disasm_for)
+		return error_usage("--disasm-for takes the path or file name of a binary");
+	if (options->disasm_for && options->format != output_format_default())
+		return error_usage("--disasm-for is for pprof: leave out --format %s",
+				   options->format->name);
 	if (options->output && options->out_dir)
 		return error_usage("give -o or --out-dir, not both");
 	if (options->split_by && is_standard_stream(options->output))

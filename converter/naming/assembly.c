@@ -190,7 +190,7 @@ struct error *assemble_profile(const struct naming_context *context, struct sour
 	    !reserve_room(profile, set->tallies))
 		return error_no_memory();
 
-	locations_add(context, set, profile);
+	TRY(locations_add(context, set, profile));
 	for (size_t i = 0; i < set->tallies->count; i++)
 		add_samples(&assembler, i);
 	set_columns(&assembler, arena);

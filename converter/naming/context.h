@@ -2,6 +2,7 @@
 //
 //     sources.c    groups the frames that stacks use by where their names will come from
 //     lookup.c     asks each source once for each distinct address, all sources in parallel
+//     layout.c     decides at which addresses they appear, for the sake of disassembly
 //     locations.c  makes mappings, functions and locations of the answers
 //     assembly.c   adds the stacks, with their labels and columns, and uses up the tallies
 #pragma once
@@ -13,11 +14,22 @@ struct source_map {
 	const char *from, *to; // leading parts of a source path
 };
 
+struct disassembly_options {
+	const char *binary; // as the user named it, or NULL
+	bool is_possible;   // the output is for pprof
+	bool is_per_window;
+	// Gives the path of a lasting file with the code and symbols of `bin`.
+	struct error *(*supply)(void *context, const struct binary *bin, const char *name,
+				const char **ret);
+	void *context;
+};
+
 // What the user asked for. Everything is borrowed.
 struct naming_options {
 	const struct source_map *source_maps;
 	size_t source_map_count;
 	bool no_inline;
+	struct disassembly_options disassembly;
 };
 
 // All that naming knows of its conversion.

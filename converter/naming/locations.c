@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "naming/jit_mappings.h"
+#include "naming/layout.h"
 
 enum {
 	FRAMES_PREFETCHED = 8
@@ -16,6 +17,7 @@ struct builder {
 	const struct naming_options *options;
 	struct source_set *set;
 	struct profile *profile;
+	struct layout layout;
 	INTERNER_OF(struct source_summary) summaries; // by the source's pointer
 	INTERNER_OF(uint32_t) functions;	      // by the pointers of a source_frame
 	struct {
@@ -63,7 +65,7 @@ static void name_kernel_jit(struct builder *builder, const struct mapping *mappi
 }
 
 static void add_mapping(struct builder *builder, struct used_mapping *used,
-			const struct profile_mapping_facts *facts)
+			struct profile_mapping_facts *facts)
 {
 	const struct mapping *mapping = used->mapping;
 	const struct build_id id = shown_build_id(mapping->object);
@@ -84,6 +86,7 @@ static void add_mapping(struct builder *builder, struct used_mapping *used,
 		name_kernel_jit(builder, mapping, &shown);
 	else
 		shown.file = profile_add_string(builder->profile, mapping->object->request.path);
+	layout_place_mapping(&builder->layout, used, builder->profile, &shown, facts);
 	used->profile_id = profile_add_mapping(builder->profile, &shown, facts);
 }
 
@@ -211,9 +214,10 @@ static void add_locations(struct builder *builder, const struct symbol_source *s
 					builder->set, entry[FRAMES_PREFETCHED].value));
 			}
 
+			const struct frame *frame = source_set_frame(builder->set, entry->value);
 			struct profile_location location = {
-				.address =
-					source_set_frame(builder->set, entry->value)->address.value,
+				.address = layout_place_address(&builder->layout, use->mapping,
+								frame->address, entry->key),
 				.mapping = mapping_of(builder, source, i, use->mapping),
 				.line_count = (uint32_t)builder->lines.count,
 				.lines = builder->lines.items,
@@ -223,19 +227,21 @@ static void add_locations(struct builder *builder, const struct symbol_source *s
 	}
 }
 
-void locations_add(const struct naming_context *context, struct source_set *set,
-		   struct profile *profile)
+struct error *locations_add(const struct naming_context *context, struct source_set *set,
+			    struct profile *profile)
 {
 	struct builder builder = { context->options, set, .profile = profile };
 
 	if (!jit_mappings_assign(set, profile)) {
 		profile->failed = true;
-		return;
+		return error_no_memory();
 	}
+	TRY(layout_choose(context, set, &builder.layout));
 	add_mappings(&builder);
 	for (size_t i = 0; i < set->sources.count; i++)
 		add_locations(&builder, INTERNER_AT(&set->sources, i));
 	interner_release(&builder.summaries.table);
 	interner_release(&builder.functions.table);
 	free(builder.lines.items);
+	return NULL;
 }

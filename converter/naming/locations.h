@@ -6,8 +6,8 @@
 #include "profile/profile.h"
 
 // Sets the `location` of each frame that is in use. The sources must have been looked up.
-void locations_add(const struct naming_context *context, struct source_set *set,
-		   struct profile *profile);
+MUST_USE struct error *locations_add(const struct naming_context *context, struct source_set *set,
+				     struct profile *profile);
 
 // The ID of the file that was used, else the recorded one without the zeros that perf pads it with.
 struct build_id shown_build_id(const struct mapped_object *object);
