@@ -9,8 +9,8 @@ void p2p_rule_save(struct p2p_rule *rule, unsigned dwarf, struct p2p_value value
 bool p2p_rule_for_stub(const struct p2p_arch *arch, int32_t pushed, struct p2p_rule *ret)
 {
 	if (arch->dwarf_ra == P2P_NONE) {
-		pushed += arch->word_size;
-		ret->return_address = p2p_value_at(P2P_CFA, -arch->word_size);
+		pushed += p2p_slot_size(arch);
+		ret->return_address = p2p_value_at(P2P_CFA, -p2p_slot_size(arch));
 	} else {
 		ret->return_address = p2p_value_is(arch->dwarf_ra, 0);
 	}
@@ -21,7 +21,7 @@ bool p2p_rule_for_stub(const struct p2p_arch *arch, int32_t pushed, struct p2p_r
 bool p2p_rule_for_frame_record(const struct p2p_arch *arch, unsigned fp, int32_t offset,
 			       struct p2p_rule *ret)
 {
-	int32_t word = arch->word_size;
+	int32_t word = p2p_slot_size(arch);
 
 	ret->flags = P2P_RULE_GUESS;
 	ret->cfa = p2p_value_is(fp, offset + 2 * word);

@@ -48,7 +48,7 @@ bool p2p_sigframe_rule(const struct p2p_arch *arch, const struct p2p_site *site,
 	for (size_t i = 0; i < frame->context_length; i++) {
 		unsigned dwarf = frame->context[i];
 		struct p2p_value slot = p2p_value_at(
-			arch->dwarf_sp, found->context_offset + (int32_t)i * arch->word_size);
+			arch->dwarf_sp, found->context_offset + (int32_t)i * p2p_slot_size(arch));
 
 		if (dwarf == P2P_SIGFRAME_PC)
 			ret->return_address = slot;

@@ -129,7 +129,7 @@ void p2p_trace_transfer_words(struct p2p_trace *trace, bool is_load, const unsig
 			      enum p2p_trace_indexing indexing)
 {
 	int64_t first = indexing == P2P_TRACE_POST ? 0 : offset;
-	int64_t word = trace->machine->arch->word_size;
+	int64_t word = p2p_slot_size(trace->machine->arch);
 
 	// The base may be among the registers that are loaded, so it comes last.
 	for (unsigned i = 0; i < count; i++)
@@ -233,7 +233,7 @@ static bool make_realigned_rule(const struct p2p_trace *trace, unsigned reg, str
 	const struct p2p_value cfa = trace->path.registers[reg];
 
 	return is_known(cfa) &&
-	       finish_rule(trace, cfa, p2p_value_at(P2P_CFA, -trace->machine->arch->word_size),
+	       finish_rule(trace, cfa, p2p_value_at(P2P_CFA, -p2p_slot_size(trace->machine->arch)),
 			   ret);
 }
 
@@ -292,11 +292,11 @@ static bool make_rule_from_start(const struct p2p_trace *trace, struct p2p_rule 
 	const struct p2p_arch *arch = trace->machine->arch;
 	const struct p2p_value *registers = trace->path.registers;
 	const bool pushes = arch->dwarf_ra == P2P_NONE;
-	const int32_t cfa_from_start = (pushes ? arch->word_size : 0) - arch->sp_from_cfa;
+	const int32_t cfa_from_start = (pushes ? p2p_slot_size(arch) : 0) - arch->sp_from_cfa;
 	// After alloca() or an alignment, only the frame pointer tells where the frame is.
 	const unsigned base =
 		registers[arch->dwarf_sp].how == P2P_IS ? arch->dwarf_sp : arch->dwarf_fp;
-	struct p2p_value return_address = p2p_value_at(P2P_CFA, -arch->word_size), saved;
+	struct p2p_value return_address = p2p_value_at(P2P_CFA, -p2p_slot_size(arch)), saved;
 
 	if (registers[base].how != P2P_IS || registers[base].base != arch->dwarf_sp ||
 	    registers[base].offset > 0)
@@ -419,7 +419,7 @@ static bool trace_from_likely_start(struct p2p_trace *trace, const struct p2p_si
 	}
 	// A wrong start mostly leaves the stack out of line at a call.
 	return is_found && ((site->flags & P2P_SITE_INTERRUPTED) ||
-			    ret->cfa.offset % (2 * machine->arch->word_size) == 0);
+			    ret->cfa.offset % (2 * p2p_slot_size(machine->arch)) == 0);
 }
 
 // Where calls push, a path that runs past a call that never returns, and through the function after
@@ -429,8 +429,9 @@ static bool may_have_overrun(const struct p2p_trace *trace, const struct p2p_rul
 	const struct p2p_arch *arch = trace->machine->arch;
 
 	return arch->dwarf_ra == P2P_NONE &&
-	       p2p_value_equals(rule->cfa, p2p_value_is(arch->dwarf_sp,
-							trace->path.sp_at_call + arch->word_size));
+	       p2p_value_equals(
+		       rule->cfa,
+		       p2p_value_is(arch->dwarf_sp, trace->path.sp_at_call + p2p_slot_size(arch)));
 }
 
 bool p2p_trace_rule(const struct p2p_trace_machine *machine, const struct p2p_site *site,

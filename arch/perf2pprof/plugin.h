@@ -1,5 +1,5 @@
 /*
- * perf2pprof's plugin interface, version 2. This header is all that a plugin needs;
+ * perf2pprof's plugin interface, version 3. This header is all that a plugin needs;
  * <perf2pprof/kit.h> has helpers.
  *
  * A plugin is a shared object that exports one function, p2p_plugin_v1(), which returns a
@@ -32,7 +32,7 @@ extern "C" {
 #endif
 
 /* Rises whenever this header gains a member or a flag. */
-#define P2P_VERSION 2
+#define P2P_VERSION 3
 
 /* Compiles only for a struct that begins with `size`: in the others, `size` means something else.
  */
@@ -117,7 +117,7 @@ struct p2p_site {
 enum {
 	P2P_UNDEFINED = 0, /* the value is lost */
 	P2P_IS = 1,	   /* base + offset */
-	P2P_AT = 2,	   /* the word in memory at base + offset */
+	P2P_AT = 2,	   /* the stack slot at base + offset */
 };
 
 struct p2p_value {
@@ -175,8 +175,9 @@ struct p2p_chain {
 /* ---- Procedure linkage stubs ---- */
 
 enum {
-	P2P_STUB_SLOT = 1,  /* `target` is the address of the word that the stub jumps through */
-	P2P_STUB_INDEX = 2, /* `target` counts the entries of .rela.plt or .rel.plt */
+	P2P_STUB_SLOT = 1,   /* `target` is the address of the word that the stub jumps through */
+	P2P_STUB_INDEX = 2,  /* `target` counts the entries of .rela.plt or .rel.plt */
+	P2P_STUB_SYMBOL = 3, /* `target` counts the entries of .dynsym; since version 3 */
 };
 
 struct p2p_stub {
@@ -218,7 +219,7 @@ struct p2p_arch {
 	 */
 	const char *const *recorded_on;
 	uint16_t elf_machine; /* e_machine */
-	uint16_t word_size;   /* 4 or 8: of addresses, stack slots and the ELF class */
+	uint16_t word_size;   /* 4 or 8: of addresses and the ELF class */
 	uint16_t insn_align;  /* every instruction starts at a multiple of this */
 
 	/* The registers that unwinding may need; CFI for any other is ignored. */
@@ -241,7 +242,7 @@ struct p2p_arch {
 	/*
 	 * The size of the call instruction that ends at the return address `site`, or 0 if there is
 	 * none, as at a signal trampoline. Without this hook, or without the binary's bytes, the
-	 * core steps back by `insn_align`.
+	 * core steps back by `usual_call_size`, or else by `insn_align`.
 	 */
 	uint32_t (*call_size)(const struct p2p_site *site);
 
@@ -285,6 +286,9 @@ struct p2p_arch {
 	 * It is asked only about the few functions with very large frames, and so may be slow.
 	 */
 	bool (*only_caller)(const struct p2p_site *site, uint64_t *ret);
+
+	/* Since version 3. */
+
 	/* For code without CFI: where the function around `site` starts, by some other table. */
 	bool (*function_start)(const struct p2p_site *site, uint64_t *ret);
 	/*
@@ -292,6 +296,23 @@ struct p2p_arch {
 	 * which is at most `limit`.
 	 */
 	bool (*function_end)(const struct p2p_site *site, uint64_t limit, uint64_t *ret);
+
+	/*
+	 * For ABIs that share `elf_machine` and `word_size`: the descriptor stands only for the
+	 * binaries whose e_flags, under this mask, equal `elf_flags`.
+	 */
+	uint32_t elf_flags_mask;
+	uint32_t elf_flags;
+	/*
+	 * The size of a register, and so of a stack slot: 8 where that is more than `word_size`.
+	 * perf takes such tasks for 64-bit ones.
+	 */
+	uint16_t slot_size;
+	/*
+	 * How far a return address lies past its call, with any delay slot, where the binary's
+	 * bytes are missing. If calls vary in size, leave it 0: `insn_align` stays inside them all.
+	 */
+	uint16_t usual_call_size;
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

@@ -283,7 +283,8 @@ struct binary *binary_new(struct binary_files *files, const struct plugin_set *p
 	bin->info = (struct binary_info){
 		.path = file->path,
 		.build_id = file->build_id,
-		.arch = plugins ? plugin_set_for_elf(plugins, file->machine, file->word_size)
+		.arch = plugins ? plugin_set_for_elf(plugins, file->machine, file->word_size,
+						     file->flags)
 				: NULL,
 		.elf_machine = file->machine,
 		.word_size = file->word_size,

@@ -45,6 +45,8 @@ static struct error *check_machines(const struct p2p_arch *arch)
 	}
 	if (!arch->elf_machine)
 		return error_new("elf_machine is 0");
+	if (arch->elf_flags & ~arch->elf_flags_mask)
+		return error_new("elf_flags has bits outside elf_flags_mask");
 	return NULL;
 }
 
@@ -57,6 +59,11 @@ static struct error *check_addresses(const struct p2p_arch *arch)
 	if (!align || (align & (align - 1)) || align > P2P_MAX_CALL_SIZE)
 		return error_new("insn_align is %u, not a power of two up to %d", align,
 				 P2P_MAX_CALL_SIZE);
+	if (arch->slot_size != arch->word_size && arch->slot_size != 8)
+		return error_new("slot_size is %u, not 8 or the word size", arch->slot_size);
+	if (arch->usual_call_size % align || arch->usual_call_size > P2P_MAX_CALL_SIZE)
+		return error_new("usual_call_size is %u, not a multiple of insn_align up to %d",
+				 arch->usual_call_size, P2P_MAX_CALL_SIZE);
 	if (arch->mode_mask >= align)
 		return error_new("mode_mask %#x has bits that an instruction's address needs",
 				 arch->mode_mask);
@@ -147,6 +154,8 @@ struct error *descriptor_import(const struct p2p_arch *offered, struct p2p_arch 
 	memset(ret, 0, sizeof(*ret));
 	memcpy(ret, offered, MIN(size, sizeof(*ret)));
 	ret->size = sizeof(*ret);
+	ret->slot_size = ret->slot_size ?: ret->word_size;
+	ret->usual_call_size = ret->usual_call_size ?: ret->insn_align;
 	if (!ret->name || !ret->name[0] || !text_is_plain(ret->name))
 		return error_new("a descriptor's name is missing or not text");
 

@@ -44,13 +44,18 @@ static int compare_texts(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+// The first entry that stands for every binary of a machine and class whose e_flags, under `mask`,
+// are `flags`.
 static const struct plugin_entry *find_entry(const struct plugin_set *plugins, unsigned elf_machine,
-					     unsigned word_size)
+					     unsigned word_size, uint32_t mask, uint32_t flags)
 {
 	for (size_t i = 0; i < plugins->entries.count; i++) {
 		const struct plugin_entry *entry = &plugins->entries.items[i];
+		const struct p2p_arch *arch = &entry->arch;
 
-		if (entry->arch.elf_machine == elf_machine && entry->arch.word_size == word_size)
+		if (arch->elf_machine == elf_machine && arch->word_size == word_size &&
+		    !(arch->elf_flags_mask & ~mask) &&
+		    (flags & arch->elf_flags_mask) == arch->elf_flags)
 			return entry;
 	}
 	return NULL;
@@ -75,7 +80,8 @@ static struct error *add_entries(struct plugin_set *plugins, void *handle, const
 		TRY(descriptor_import(offered, &entry.arch));
 
 		const struct plugin_entry *earlier =
-			find_entry(plugins, entry.arch.elf_machine, entry.arch.word_size);
+			find_entry(plugins, entry.arch.elf_machine, entry.arch.word_size,
+				   entry.arch.elf_flags_mask, entry.arch.elf_flags);
 		entry.replaced_by = earlier ? earlier->path : NULL;
 		if (!ARRAY_PUSH(&plugins->entries, entry))
 			return error_no_memory();
@@ -256,16 +262,29 @@ const struct p2p_arch *plugin_set_for_machine(const struct plugin_set *plugins, 
 		const struct plugin_entry *entry = &plugins->entries.items[i];
 
 		if (!entry->replaced_by && entry->arch.word_size == word_size &&
-		    descriptor_runs_on(&entry->arch, machine))
+		    entry->arch.slot_size == word_size && descriptor_runs_on(&entry->arch, machine))
 			return &entry->arch;
 	}
 	return NULL;
 }
 
-const struct p2p_arch *plugin_set_for_elf(const struct plugin_set *plugins, unsigned elf_machine,
-					  unsigned word_size)
+size_t plugin_set_count_for_machine(const struct plugin_set *plugins, const char *machine)
 {
-	const struct plugin_entry *entry = find_entry(plugins, elf_machine, word_size);
+	size_t count = 0;
+
+	for (size_t i = 0; i < plugins->entries.count; i++) {
+		const struct plugin_entry *entry = &plugins->entries.items[i];
+
+		count += !entry->replaced_by && descriptor_runs_on(&entry->arch, machine);
+	}
+	return count;
+}
+
+const struct p2p_arch *plugin_set_for_elf(const struct plugin_set *plugins, unsigned elf_machine,
+					  unsigned word_size, uint32_t elf_flags)
+{
+	const struct plugin_entry *entry =
+		find_entry(plugins, elf_machine, word_size, UINT32_MAX, elf_flags);
 
 	return entry ? &entry->arch : NULL;
 }

@@ -1,10 +1,12 @@
 // Finding, opening and validating plugins.
 //
-// Every descriptor handed out is a validated copy of full size, so any member can be read. The
-// DWARF numbers in its register table are distinct, and its SP, FP and link register are there.
+// Every descriptor handed out is a validated copy of full size, so any member can be read;
+// `slot_size` and `usual_call_size` are never 0. The DWARF numbers in its register table are
+// distinct, and its SP, FP and link register are there.
 //
-// A plugin stands for the binaries of one e_machine and word size, and the first that is found
-// wins. So a user's plugin can replace one of ours. A folder's files are loaded in order of name.
+// A plugin stands for the binaries of one e_machine and word size, or for those of them with
+// certain e_flags, and the first that is found wins. So a user's plugin can replace one of ours. A
+// folder's files are loaded in order of name.
 //
 // shared_object opens a file, descriptor checks what it offers, and plugins keeps the set. A set
 // does not change once it is loaded, so any thread may read it.
@@ -38,9 +40,12 @@ const char *plugin_set_folder(const struct plugin_set *plugins, size_t index);
 // "PATH: reason" for each plugin that was refused; NULL past the last.
 const char *plugin_set_refusal(const struct plugin_set *plugins, size_t index);
 
-// The architecture of tasks of `word_size` on a machine that calls itself `machine`, or NULL.
+// The usual architecture of tasks whose addresses and registers are of `word_size`, on a machine
+// that calls itself `machine`; or NULL.
 const struct p2p_arch *plugin_set_for_machine(const struct plugin_set *plugins, const char *machine,
 					      unsigned word_size);
+// How many architectures its tasks can have.
+size_t plugin_set_count_for_machine(const struct plugin_set *plugins, const char *machine);
 // The architecture of a binary, or NULL.
 const struct p2p_arch *plugin_set_for_elf(const struct plugin_set *plugins, unsigned elf_machine,
-					  unsigned word_size);
+					  unsigned word_size, uint32_t elf_flags);

@@ -79,16 +79,19 @@ static void adopt_machine(struct target *target, const char *machine)
 	unwind->arch_64_bit = unwind->arch_64_bit ?: plugin_set_for_machine(plugins, machine, 8);
 	unwind->arch_32_bit = unwind->arch_32_bit ?: plugin_set_for_machine(plugins, machine, 4);
 	unwind->kernel_arch = unwind->arch_64_bit ?: unwind->arch_32_bit;
+	unwind->has_other_abis = plugin_set_count_for_machine(plugins, machine) >
+				 (size_t)(!!unwind->arch_64_bit + !!unwind->arch_32_bit);
 }
 
 static void adopt_arch(struct target *target, const struct p2p_arch *arch)
 {
 	struct unwind_setup *unwind = &target->context.unwind;
 
-	*(arch->word_size == 8 ? &unwind->arch_64_bit : &unwind->arch_32_bit) = arch;
+	if (arch->slot_size == arch->word_size)
+		*(arch->word_size == 8 ? &unwind->arch_64_bit : &unwind->arch_32_bit) = arch;
 	unwind->kernel_arch = unwind->arch_64_bit ?: unwind->arch_32_bit;
-	if (arch->word_size == 8)
-		adopt_machine(target, arch->recorded_on[0]); // for its 32-bit tasks
+	if (arch->slot_size == 8)
+		adopt_machine(target, arch->recorded_on[0]); // for its other tasks
 }
 
 static void choose_arch(struct target *target)
@@ -102,8 +105,8 @@ static void choose_arch(struct target *target)
 		return;
 
 	const struct p2p_arch *arch =
-		plugin_set_for_elf(plugins, recording->elf_machine, 8)
-			?: plugin_set_for_elf(plugins, recording->elf_machine, 4);
+		plugin_set_for_elf(plugins, recording->elf_machine, 8, 0)
+			?: plugin_set_for_elf(plugins, recording->elf_machine, 4, 0);
 	if (arch)
 		adopt_arch(target, arch);
 }
@@ -119,7 +122,7 @@ struct error *target_consult_binary(struct target *target, struct mapped_object 
 	struct binary *bin = mapped_object_binary(object, target->finder);
 	const struct p2p_arch *arch = bin ? binary_info(bin)->arch : NULL;
 	target->binaries_consulted += bin != NULL;
-	if (!arch || (arch->word_size == 4 && unwind->arch_32_bit))
+	if (!arch || (arch->slot_size == 4 && unwind->arch_32_bit))
 		return NULL;
 	TRY(begin_change(target));
 	adopt_arch(target, arch);

@@ -186,6 +186,8 @@ static const char *target_name(struct binary *bin, const struct p2p_stub *stub)
 	const struct linkage *linkage = binary_attach(bin, &linkage_kind);
 	struct relocation relocation;
 
+	if (linkage && stub->kind == P2P_STUB_SYMBOL)
+		return elf_symbols_get(&linkage->symbols, stub->target).name;
 	if (!linkage || !find_relocation(bin, linkage->tables, stub, &relocation))
 		return "";
 	if (!relocation.symbol)

@@ -235,9 +235,31 @@ static void push_only_caller(const struct walk *start, struct stack *stack, uint
 					     .into_function = rule.into_function };
 }
 
+// A task's ABI is that of its program, unless that is missing or its registers cannot be.
+static const struct p2p_arch *arch_of_program(const struct stack *stack,
+					      const struct p2p_arch *usual)
+{
+	const struct mapping *program = stack->view->user.program;
+	struct binary *bin =
+		program ? mapped_object_binary(program->object, stack->table->setup->finder) : NULL;
+	const struct p2p_arch *arch = bin ? binary_info(bin)->arch : NULL;
+
+	return arch && arch->elf_machine == usual->elf_machine &&
+			       arch->slot_size == usual->slot_size
+		       ? arch
+		       : usual;
+}
+
 enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 			  const struct register_layout *layout, bool is_sampled_here)
 {
+	struct register_layout own_layout;
+
+	if (UNLIKELY(stack->table->setup->has_other_abis)) {
+		own_layout = register_layout_of(layout->mask, arch_of_program(stack, layout->arch));
+		layout = &own_layout;
+	}
+
 	const struct p2p_arch *arch = layout->arch;
 	struct walk start = { .arch = arch, .is_interrupted = true };
 	const bool is_exact = is_sampled_here && sample->ip_is_exact && sample->ip;
@@ -254,7 +276,7 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 		.bytes = has_sp ? sample->stack : (struct span){ 0 },
 		.address = start.sp,
 		.word_mask = arch->word_size == 4 ? UINT32_MAX : UINT64_MAX,
-		.word_size = (uint8_t)arch->word_size,
+		.slot_size = (uint8_t)arch->slot_size,
 		.big_endian = sample->big_endian,
 	};
 

@@ -44,7 +44,7 @@ static uint64_t pop(struct evaluation *state)
 
 static int64_t as_signed(const struct evaluation *state, uint64_t value)
 {
-	return state->scope->dump->word_size == 4 ? (int32_t)value : (int64_t)value;
+	return state->scope->arch->word_size == 4 ? (int32_t)value : (int64_t)value;
 }
 
 static uint64_t register_value(struct evaluation *state, uint64_t dwarf)
@@ -185,7 +185,7 @@ static void step(struct evaluation *state, uint8_t opcode)
 		push_register_offset(state, cursor_uleb128(in));
 		break;
 	case DW_OP_deref:
-		dereference(state, state->scope->dump->word_size);
+		dereference(state, state->scope->arch->word_size);
 		break;
 	case DW_OP_deref_size:
 		dereference(state, cursor_u8(in));

@@ -25,6 +25,7 @@ struct unwind_setup {
 			       uint64_t time, struct jit_table *ret);
 	uint32_t max_depth;
 	bool omits_kernel;
+	bool has_other_abis; // so the width of a task's registers does not tell its architecture
 };
 
 struct frame {

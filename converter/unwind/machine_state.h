@@ -8,7 +8,7 @@ struct stack_dump {
 	struct span bytes;
 	struct vaddr address; // of the first byte
 	uint64_t word_mask;
-	uint8_t word_size;
+	uint8_t slot_size;
 	bool big_endian;
 };
 
@@ -31,9 +31,9 @@ static inline enum fetch stack_dump_read(const struct stack_dump *dump, struct v
 	address.value &= dump->word_mask;
 
 	uint64_t offset = address.value - dump->address.value;
-	if (UNLIKELY(!span_holds(dump->bytes, offset, dump->word_size)))
+	if (UNLIKELY(!span_holds(dump->bytes, offset, dump->slot_size)))
 		return address.value < dump->address.value ? FETCH_BELOW_DUMP : FETCH_PAST_DUMP;
-	*ret = dump->word_size == 8 ? load_u64(dump->bytes.data + offset, dump->big_endian)
+	*ret = dump->slot_size == 8 ? load_u64(dump->bytes.data + offset, dump->big_endian)
 				    : load_u32(dump->bytes.data + offset, dump->big_endian);
 	return FETCH_OK;
 }

@@ -42,7 +42,7 @@ static bool align_with_retired(struct walk *walk, struct stack *stack, struct va
 		   (walk->pc.value == ip.value ||
 		    (stack_dump_read(&walk->dump, walk->sp, &top) == FETCH_OK && top == next))) {
 		walk->pc = ip;
-		walk->sp.value += walk->dump.word_size;
+		walk->sp.value += walk->dump.slot_size;
 	}
 	return retired.flow == P2P_FLOW_RETURN;
 }

@@ -138,12 +138,11 @@ static struct elf_addr address_inside(const struct site_query *query)
 	return (struct elf_addr){ query->address.value - !query->is_interrupted };
 }
 
-// Without the code to look at, one unit of alignment back is at least inside the call.
 static void find_call(const struct site_query *query, struct site *site)
 {
 	const struct p2p_arch *arch = query->arch;
 
-	site->step_back = (uint8_t)arch->insn_align;
+	site->step_back = (uint8_t)arch->usual_call_size;
 	if (query->binary && arch->call_size &&
 	    binary_bytes_from(query->binary, (struct elf_addr){ query->address.value - 1 }).size) {
 		uint32_t size = arch->call_size(&site->for_plugin);

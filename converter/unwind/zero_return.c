@@ -9,7 +9,7 @@ static bool has_frames_above(const struct walk *walk, struct stack *stack)
 {
 	struct vaddr at = walk->sp, word;
 
-	for (unsigned i = 0; i < WORDS_ABOVE_ROOT; i++, at.value += walk->dump.word_size) {
+	for (unsigned i = 0; i < WORDS_ABOVE_ROOT; i++, at.value += walk->dump.slot_size) {
 		if (stack_dump_read(&walk->dump, at, &word.value) != FETCH_OK)
 			break;
 		if (stack_could_return_to(stack, word))

@@ -97,10 +97,12 @@ struct pool *fuzz_pool(void)
 
 const struct p2p_arch *fuzz_choose_arch(struct cursor *in)
 {
-	unsigned elf_machine = cursor_u8(in), word_size = cursor_u8(in) & 8 ? 8 : 4;
+	// The second byte has the word size, the machine's ninth bit, and the flag of MIPS's n32.
+	const unsigned low = cursor_u8(in), rest = cursor_u8(in);
 
 	REQUIRE(plugin_set_entry(fuzz_plugins(), 0));
-	return plugin_set_for_elf(fuzz_plugins(), elf_machine, word_size);
+	return plugin_set_for_elf(fuzz_plugins(), (rest & 1) << 8 | low, rest & 8 ? 8 : 4,
+				  rest & 0x20);
 }
 
 void scratch_file_fill(struct scratch_file *file, struct span bytes)

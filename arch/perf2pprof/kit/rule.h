@@ -3,6 +3,11 @@
 
 #include <perf2pprof/plugin.h>
 
+static inline int32_t p2p_slot_size(const struct p2p_arch *arch)
+{
+	return arch->slot_size ? arch->slot_size : arch->word_size;
+}
+
 static inline struct p2p_value p2p_value_is(unsigned base, int32_t offset)
 {
 	return (struct p2p_value){ P2P_IS, (uint16_t)base, offset };

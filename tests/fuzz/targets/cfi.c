@@ -24,7 +24,7 @@ static void evaluate(const struct p2p_arch *arch, const struct cfi_section *sect
 	const struct stack_dump dump = {
 		.bytes = section->bytes,
 		.word_mask = UINT64_MAX >> (64 - 8 * section->word_size),
-		.word_size = section->word_size,
+		.slot_size = section->word_size,
 		.big_endian = section->big_endian,
 	};
 	struct registers registers = { 0 };

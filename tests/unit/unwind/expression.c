@@ -23,7 +23,9 @@ static enum fetch evaluate(uint8_t word_size, struct span code, uint64_t *ret)
 {
 	static const uint8_t memory[] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 };
 	static const struct p2p_register table[] = { { 0, 7 }, { 1, 40 } };
-	const struct p2p_arch arch = { .registers = table, .register_count = COUNT_OF(table) };
+	const struct p2p_arch arch = { .word_size = word_size,
+				       .registers = table,
+				       .register_count = COUNT_OF(table) };
 	const struct registers registers = { .known = 1, .values = { REGISTER_VALUE } };
 	const struct stack_dump dump = { { memory, sizeof(memory) },
 					 { STACK_ADDRESS },
