@@ -16,6 +16,8 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 p2p_plugin(x86 ${ZYDIS_LIBRARY})
 p2p_plugin(arm)
+p2p_plugin(loongarch)
+p2p_plugin(mips)
 p2p_plugin(ppc64)
 p2p_plugin(riscv)
 p2p_plugin(s390)

@@ -34,12 +34,13 @@ def line_of(text, name):
     return line
 
 
-def test_all_seven_architectures_are_found_beside_the_program():
+def test_all_architectures_are_found_beside_the_program():
     text = listed()
 
-    for name in ("x86_64", "i386", "aarch64", "arm", "ppc64", "riscv64", "s390x"):
+    names = "x86_64 i386 aarch64 arm loongarch64 mips64 mipsn32 mips ppc64 riscv64 s390x"
+    for name in names.split():
         assert str(BUILD / "lib" / "perf2pprof") in line_of(text, name)
-    assert "refused" not in text
+    assert "refused" not in text and "replaced" not in text
 
 
 def test_first_folder_on_the_search_path_wins(tmp_path):
@@ -71,7 +72,7 @@ def test_plugins_are_found_through_a_link_to_the_program(tmp_path):
 
 
 INCONSISTENT = {
-    ".needs_version = 3": "needs version 3",
+    ".needs_version = 99": "needs version 99",
     ".size = 8": "size is 8",
     ".size = sizeof(struct p2p_arch) - 4": "set it to sizeof",
     ".name = NULL": "name is missing",
@@ -81,6 +82,10 @@ INCONSISTENT = {
     ".elf_machine = 0": "elf_machine is 0",
     ".word_size = 2": "word_size is 2",
     ".insn_align = 3": "insn_align is 3",
+    ".slot_size = 4": "slot_size is 4",
+    ".usual_call_size = 6": "usual_call_size is 6",
+    ".usual_call_size = 64": "usual_call_size is 64",
+    ".elf_flags = 1": "outside elf_flags_mask",
     ".mode_mask = 4": "mode_mask 0x4",
     ".sp_from_cfa = 3": "sp_from_cfa is 3",
     ".address_bits = { 64 }": "address_bits[0] is 64",
@@ -166,9 +171,9 @@ OLDER_AND_NEWER = {
         "&arch :": "before_a_hole(&arch) :",
     },
     "larger": {
-        # Version 2 has five more hooks, and the rest is from the future.
-        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[9]; } arch = { {",
-        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 0, 0, 0, 1, 2, 3, 4 }}",
+        # Later versions have seven more words, and the rest is from the future.
+        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[11]; } arch = { {",
+        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4 }}",
         "&arch :": "&arch.known :",
     },
 }

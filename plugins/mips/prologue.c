@@ -1,0 +1,189 @@
+// A frame's rule from its prologue alone, for sites that no trace connects with a return or a
+// start.
+//
+// MIPS has no frame records, and stripped code has neither CFI nor symbols. But a prologue is easy
+// to recognize, and the nearest one before a site is nearly always that of its function:
+//
+//     daddiu sp, sp, -SIZE
+//     sd     ra, SIZE-8(sp)    the saves come in any order, before the next branch
+//     sd     s8, SIZE-16(sp)
+//     move   s8, sp            only if the frame's size varies, or frame pointers were asked for
+#include "mips.h"
+
+enum {
+	MAX_FUNCTION_SIZE = 1 << 17, // an interpreter's loop takes half of this
+	MAX_PROLOGUE_SIZE = 512,
+	MAX_ABOVE_RETURN_ADDRESS = 176, // floating-point registers, and arguments for va_arg()
+	MAX_LOOK_AHEAD = 256,		// instructions
+};
+
+// By how much an instruction lowers the stack pointer, if by a constant; otherwise 0.
+static int32_t allocation(uint32_t insn)
+{
+	const bool is_adjustment =
+		mips_is_add_immediate(insn) && mips_rs(insn) == MIPS_SP && mips_rt(insn) == MIPS_SP;
+
+	return is_adjustment && mips_immediate(insn) < 0 ? -mips_immediate(insn) : 0;
+}
+
+// The register that an instruction saves in the frame, or MIPS_ZERO.
+static unsigned saved_register(const struct mips_code *code, uint32_t insn)
+{
+	const bool is_kept = mips_rt(insn) == MIPS_RA || (MIPS_PRESERVED >> mips_rt(insn) & 1);
+
+	return mips_is_save(code, insn) && mips_rs(insn) == MIPS_SP && is_kept ? mips_rt(insn)
+									       : MIPS_ZERO;
+}
+
+// The address after the next branch and its slot.
+static uint64_t run_end(const struct mips_code *code, uint64_t address)
+{
+	for (uint64_t at = address; at - address < MAX_PROLOGUE_SIZE; at += 4) {
+		const struct mips_transfer transfer = mips_transfer_at(code, at);
+
+		if (transfer.flow != MIPS_NEXT)
+			return at + transfer.size;
+	}
+	return address + MAX_PROLOGUE_SIZE;
+}
+
+// Saves tell it from alloca(), and from the second step of a large frame.
+bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address)
+{
+	const struct mips_code *code = (const struct mips_code *)bytes;
+
+	if (address % 4 || !allocation(mips_word(code, address)))
+		return false;
+	for (uint64_t at = address, end = run_end(code, at); at != end; at += 4)
+		if (saved_register(code, mips_word(code, at)) == MIPS_RA)
+			return true;
+	return false;
+}
+
+// Where the frame is allocated in which the instruction at `save` puts the return address.
+static bool find_allocation(const struct mips_code *code, uint64_t save, uint64_t *ret)
+{
+	const int32_t offset = mips_immediate(mips_word(code, save));
+
+	for (*ret = save - 4; save - *ret < MAX_PROLOGUE_SIZE; *ret -= 4) {
+		const int32_t size = allocation(mips_word(code, *ret));
+
+		if (size)
+			return size > offset && size - offset <= MAX_ABOVE_RETURN_ADDRESS;
+		if (*ret != save - 4 && mips_transfer_at(code, *ret).flow == MIPS_CALL)
+			break;
+	}
+	return false;
+}
+
+static bool read_prologue(const struct mips_code *code, uint64_t start, uint64_t save,
+			  struct p2p_rule *ret)
+{
+	struct p2p_rule rule = { .flags = P2P_RULE_GUESS, .cfa = p2p_value_is(MIPS_SP, 0) };
+	const uint64_t saves_from = mips_run_start(code, save, MAX_PROLOGUE_SIZE);
+	uint32_t seen = UINT32_C(1) << MIPS_ZERO;
+
+	for (uint64_t at = start, end = run_end(code, saves_from); at < end; at += 4) {
+		const uint32_t insn = mips_word(code, at);
+		const unsigned reg = at >= saves_from ? saved_register(code, insn) : MIPS_ZERO;
+		const struct p2p_value slot =
+			p2p_value_at(P2P_CFA, mips_immediate(insn) - rule.cfa.offset);
+
+		if (reg == MIPS_RA && !p2p_bit(seen, reg))
+			rule.return_address = slot;
+		else if (!p2p_bit(seen, reg))
+			p2p_rule_save(&rule, reg, slot);
+		seen |= UINT32_C(1) << reg;
+
+		if (rule.cfa.base != MIPS_SP)
+			continue;
+		if (mips_is_move(insn) && mips_rd(insn) == MIPS_FP && mips_rs(insn) == MIPS_SP)
+			rule.cfa.base = MIPS_FP;
+		else if (mips_destination(insn) == MIPS_SP && !allocation(insn))
+			return false;
+		rule.cfa.offset += allocation(insn);
+	}
+	if (rule.return_address.how == P2P_UNDEFINED)
+		return false;
+	*ret = rule;
+	return true;
+}
+
+enum stage {
+	STAGE_UNKNOWN,
+	STAGE_BEFORE_PROLOGUE,
+	STAGE_BODY,
+};
+
+// What comes next tells how far a function has got.
+static enum stage stage_at(const struct mips_code *code, uint64_t address)
+{
+	for (unsigned i = 0; i < MAX_LOOK_AHEAD; i++) {
+		const struct mips_transfer transfer = mips_transfer_at(code, address);
+		const uint64_t effect = address + transfer.size - 4;
+		const uint32_t insn = mips_word(code, effect);
+
+		if (mips_makes_frame(&code->bytes, effect))
+			return STAGE_BEFORE_PROLOGUE;
+		if (mips_destination(insn) == MIPS_SP || saved_register(code, insn) == MIPS_RA)
+			break;
+		if (transfer.flow == MIPS_JUMP_TO_REGISTER)
+			return transfer.target < MIPS_T9 ? STAGE_BODY : STAGE_UNKNOWN;
+		if (transfer.flow == MIPS_CALL)
+			return STAGE_BODY;
+		if (transfer.flow == MIPS_TRAP)
+			break;
+		address = transfer.flow == MIPS_JUMP ? transfer.target : address + transfer.size;
+	}
+	return STAGE_UNKNOWN;
+}
+
+// Position-independent code begins by adding its own address to an offset, to find its tables.
+static bool is_entry_without_frame(const struct mips_code *code, uint64_t address)
+{
+	const uint32_t insn = mips_word(code, address);
+
+	if (!mips_is_add(insn) || mips_rt(insn) != MIPS_T9 || mips_rs(insn) != mips_rd(insn))
+		return false;
+
+	bool has_offset = false;
+	const uint64_t start = mips_run_start(code, address, MAX_PROLOGUE_SIZE);
+	for (uint64_t at = start, end = run_end(code, at); at != end; at += 4) {
+		const uint32_t other = mips_word(code, at);
+
+		if (allocation(other) || saved_register(code, other) == MIPS_RA)
+			return false;
+		has_offset |= other >> 16 == (0x3c00 | mips_rd(insn)); // lui
+	}
+	return has_offset;
+}
+
+bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site *site,
+			     struct p2p_rule *ret)
+{
+	const enum stage stage =
+		site->flags & P2P_SITE_INTERRUPTED ? stage_at(code, site->address) : STAGE_BODY;
+	struct p2p_symbol function;
+	uint64_t reach = site->address - code->bytes.span.address, start;
+
+	if (stage == STAGE_BEFORE_PROLOGUE)
+		*ret = (struct p2p_rule){ .flags = P2P_RULE_GUESS,
+					  .cfa = p2p_value_is(MIPS_SP, 0),
+					  .return_address = p2p_value_is(MIPS_RA, 0) };
+	if (stage != STAGE_BODY)
+		return stage == STAGE_BEFORE_PROLOGUE;
+
+	if (site->image->function_at(site->image, p2p_site_inside(site), &function) &&
+	    function.size)
+		reach = site->address - function.address;
+	for (uint64_t back = 4; back <= reach && back <= MAX_FUNCTION_SIZE; back += 4) {
+		const uint64_t at = site->address - back;
+
+		if (saved_register(code, mips_word(code, at)) == MIPS_RA &&
+		    find_allocation(code, at, &start))
+			return read_prologue(code, start, at, ret);
+		if (is_entry_without_frame(code, at))
+			break;
+	}
+	return false;
+}
