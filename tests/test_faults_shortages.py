@@ -36,6 +36,8 @@ from support.perfdata import (
 from support.perfdata.event import DEFAULT_FLAGS
 from support.symbols import objcopy, placed
 from support.jit import CODE, DUMP, jit_recording, reusing_dump, write_under
+from test_kernel import MODULE_PATH, MODULE_START, with_module
+from test_module_lines import build_module
 
 MEMORY, DESCRIPTORS = "memory", "descriptors"
 CAUSES = {MEMORY: "out of memory|Cannot allocate memory", DESCRIPTORS: "Too many open files"}
@@ -153,6 +155,14 @@ def debug_files(folder):
     return Command([*words, "--time", "0%-100%"])
 
 
+def module_lines(folder):
+    """A compressed module, whose DWARF libdw relocates."""
+    module = build_module(folder)
+    placed(folder / f"{MODULE_PATH[1:]}.gz", gzip.compress(module.path.read_bytes()))
+    recording = with_module(MODULE_START, path=f"{MODULE_PATH}.gz")
+    return Command([recording.write(folder / "perf.data"), "--symfs", "."])
+
+
 def windows(folder):
     """A stream with a jitdump to follow, a chunk to split, and a wait across two windows."""
     write_under(folder, DUMP, reusing_dump().data)
@@ -192,6 +202,7 @@ COMMANDS = (
     tracepoints,
     merged_batch,
     debug_files,
+    module_lines,
     windows,
     joined_stacks,
 )

@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <gelf.h>
 
@@ -202,6 +203,9 @@ static int read_headers(struct elf_file *file)
 		return result;
 	if (result)
 		file->damage = "its section headers are cut off or unreadable";
+	file->debug_link.name = dwelf_elf_gnu_debuglink(elf, &file->debug_link.checksum);
+	if (errno == ENOMEM)
+		return libelf_failure();
 	find_build_id(file);
 	file->is_debug_only = lacks_its_code(file);
 	return 0;

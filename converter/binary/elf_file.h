@@ -38,6 +38,12 @@ struct elf_section {
 	struct span inflated;
 };
 
+// What .gnu_debuglink says of a detached debug file.
+struct debug_link {
+	const char *name;  // NULL without a link
+	uint32_t checksum; // the CRC-32 of that whole file
+};
+
 struct elf_file {
 	struct mapped_file mapping;
 	char *path;
@@ -50,6 +56,7 @@ struct elf_file {
 	bool big_endian;
 	bool is_debug_only; // its code has been taken out
 	struct build_id build_id;
+	struct debug_link debug_link;
 	struct elf_segment *segments;
 	size_t segment_count;
 	struct elf_section *sections;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "binary/inflate.h"
 
 enum {
@@ -50,12 +51,28 @@ int packed_elf_inflate(const char *path, struct span packed, struct elf_file **r
 
 int packed_elf_open(const char *path, struct elf_file **ret)
 {
-	SCOPED(mapped_file_close) struct mapped_file file;
-	int result = mapped_file_open(path, &file);
+	SCOPED(mapped_file_close) struct mapped_file file = { 0 };
 	enum packing_format format;
-
-	if (result)
+	int result = elf_file_open(path, ret);
+	if (result != FILE_NOT_ELF)
 		return result;
-	return format_of(file.bytes, &format) ? packed_elf_inflate(path, file.bytes, ret)
-					      : elf_file_open(path, ret);
+
+	result = mapped_file_open(path, &file);
+	if (result || !format_of(file.bytes, &format))
+		return result ? result : FILE_NOT_ELF;
+	result = packed_elf_inflate(path, file.bytes, ret);
+	if (!result)
+		(*ret)->mapping.status = file.status; // by which one file is told from another
+	return result;
+}
+
+size_t packed_elf_plain_length(const char *path)
+{
+	static const char *const suffixes[] = { ".gz", ".xz", ".zst" };
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		if (text_ends_with(path, suffixes[i]))
+			return strlen(path) - strlen(suffixes[i]);
+	}
+	return strlen(path);
 }

@@ -11,3 +11,5 @@ enum {
 int packed_elf_inflate(const char *path, struct span packed, struct elf_file **ret);
 // The file need not be compressed.
 int packed_elf_open(const char *path, struct elf_file **ret);
+// The length of a path without the suffix that compression adds.
+size_t packed_elf_plain_length(const char *path);

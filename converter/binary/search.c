@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "binary/debug_dirs.h"
 #include "binary/id_tree.h"
+#include "binary/packed_elf.h"
 
 static const struct warning_kind damaged_file = {
 	.name = "damaged_binary",
@@ -98,7 +99,8 @@ struct elf_file *search_check(struct search *search, const char *path, int resul
 {
 	char text[BUILD_ID_TEXT_SIZE];
 
-	if (result == FILE_NOT_ELF || result == FILE_DAMAGED_ELF) {
+	if (result == FILE_NOT_ELF || result == FILE_DAMAGED_ELF ||
+	    result == FILE_CORRUPT_PACKING) {
 		search->damaged_path = path;
 		search->damage = elf_file_problem(result);
 	}
@@ -126,7 +128,7 @@ struct elf_file *search_open(struct search *search, const char *path, const stru
 	if (!path)
 		return NULL;
 
-	int result = elf_file_open(path, &file);
+	int result = packed_elf_open(path, &file);
 	return search_check(search, path, result, file, id);
 }
 

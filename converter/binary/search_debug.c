@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "binary/packed_elf.h"
 #include "binary/search.h"
 
 static const struct warning_kind missing_supplement = {
@@ -12,13 +13,6 @@ static const struct warning_kind missing_supplement = {
 };
 
 static const struct build_id no_id;
-
-// The contents of .gnu_debuglink. The checksum is the CRC-32 of the whole debug file, and is
-// aligned to 4 bytes after the name.
-struct debug_link {
-	const char *name;
-	uint32_t checksum;
-};
 
 // Keeps the better of the candidate and the file that we have. Returns whether to stop searching.
 static bool offer(struct search *search, struct elf_file *candidate)
@@ -76,26 +70,22 @@ static bool try_link(struct search *search, const struct debug_link *link, const
 static bool try_debug_link(struct search *search)
 {
 	struct elf_file *code = search->files.in_role[ROLE_CODE];
-	if (!code || !search->path)
+	if (!code || !code->debug_link.name || !search->path)
 		return false;
 
-	struct cursor in = cursor_over(elf_file_bytes(code, ".gnu_debuglink"), code->big_endian);
-	struct debug_link link = { .name = cursor_string(&in) };
-	cursor_skip(&in, -(strlen(link.name) + 1) % sizeof(link.checksum));
-	link.checksum = cursor_u32(&in);
-
+	const struct debug_link *link = &code->debug_link;
 	const char *home = search_folder(search, search->path), *folder;
 	const char *opened = search_folder(search, code->path);
-	if (in.overrun || !home || !opened)
+	if (!home || !opened)
 		return false;
-	if (try_link(search, &link, SEARCH_PATH(search, "%s%s", search->root, home)) ||
-	    try_link(search, &link, SEARCH_PATH(search, "%s%s/.debug", search->root, home)))
+	if (try_link(search, link, SEARCH_PATH(search, "%s%s", search->root, home)) ||
+	    try_link(search, link, SEARCH_PATH(search, "%s%s/.debug", search->root, home)))
 		return true;
 	for (size_t i = 0; (folder = search_debug_dir(search, i)); i++)
-		if (try_link(search, &link, SEARCH_PATH(search, "%s%s", folder, home)) ||
-		    (i < search->options->debug_dir_count && try_link(search, &link, folder)))
+		if (try_link(search, link, SEARCH_PATH(search, "%s%s", folder, home)) ||
+		    (i < search->options->debug_dir_count && try_link(search, link, folder)))
 			return true;
-	return try_link(search, &link, opened);
+	return try_link(search, link, opened);
 }
 
 static bool try_by_id(struct search *search)
@@ -122,6 +112,8 @@ static bool try_by_name(struct search *search)
 	static const char *const suffixes[] = { ".debug", "" };
 	const char *path = search->path, *folder;
 
+	if (path) // a compressed module's debug file is plain
+		path = arena_copy(&search->attempts->arena, path, packed_elf_plain_length(path));
 	if (!path)
 		return false;
 	for (size_t i = 0; (folder = search_debug_dir(search, i)); i++)

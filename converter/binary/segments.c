@@ -83,7 +83,7 @@ bool load_segments_explain(const struct elf_file *file, struct file_off offset, 
 	size_t count;
 	AUTO(free) struct load_segment *loads = load_segments_read(file, &count);
 	if (!loads || !count)
-		return false;
+		return !size && file->type == ET_REL;
 
 	for (size_t i = 0; i < count; i++) {
 		if (is_mapped_as(loads[i].offset, loads[i].file_size, offset, size))

@@ -19,5 +19,6 @@ struct load_segment {
 struct load_segment *load_segments_read(const struct elf_file *file, size_t *count);
 
 // Whether a loader could have mapped `size` bytes of the file from `offset`: that is one segment in
-// whole pages, or the room for them all, which it takes first.
+// whole pages, or the room for them all, which it takes first. A size of 0 stands for a kernel
+// module, which has no segments.
 bool load_segments_explain(const struct elf_file *file, struct file_off offset, uint64_t size);

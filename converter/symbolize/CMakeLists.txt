@@ -1,3 +1,2 @@
-pkg_check_modules(dwarf_constants REQUIRED libdw) # only its dwarf.h
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 p2p_layer(symbolize p2p_binary ${IBERTY_LIBRARY})

@@ -1,7 +1,7 @@
 // Names for a module, which every load may put at another address.
 //
-// The recording gives where it began. That places either its lines in a kallsyms, even one of
-// another boot, or the symbols in its file.
+// The recording gives where it began. That places either its entries in a kallsyms, even one of
+// another boot, or the symbols in its file. The file's DWARF adds lines and inlined calls.
 #pragma once
 
 #include "symbolize/kernel_lists.h"

@@ -167,6 +167,7 @@ def elf():
             "g++ -gsplit-dwarf",
             "g++ -gz",
             "g++ -g0 -r -no-pie",
+            "g++ -g -r -no-pie",
             "clang++ -gdwarf-5 -ffunction-sections",
         ):
             compiler, *flags = command.split()

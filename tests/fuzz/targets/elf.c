@@ -57,6 +57,14 @@ static void read_as_program(const struct elf_file *file, struct arena *arena)
 			asked++;
 		}
 	}
+	if (bin && kernel_module_file_has_lines(bin)) {
+		struct symbol_query queries[QUERY_COUNT];
+
+		queries_spread(queries, 0, 4);
+		kernel_module_file_answer_lines(&context, bin, (struct vaddr){ 0 }, queries,
+						QUERY_COUNT);
+		queries_check(queries);
+	}
 	binary_finder_free(context.finder);
 	binary_store_free(context.store);
 }
