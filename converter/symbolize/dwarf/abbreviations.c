@@ -22,6 +22,7 @@ static bool read_attributes(struct abbreviations *table, struct abbreviation *he
 			.constant =
 				form == DW_FORM_implicit_const ? (uint64_t)cursor_sleb128(in) : 0,
 		};
+		table->has_foreign_form |= form > UINT8_MAX && form_is_foreign(form);
 		head->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges;
 		if (head->size == FORM_VARIES || size == FORM_VARIES || name == DW_AT_sibling)
 			head->size = FORM_VARIES;

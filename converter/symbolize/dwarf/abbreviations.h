@@ -36,6 +36,7 @@ struct abbreviations {
 	struct abbreviation_tables *owner;
 	struct cursor unread;
 	struct encoding encoding;
+	bool has_foreign_form;
 	const struct abbreviation **items;
 	size_t count, capacity;
 	// By code, those that are not at items[code - 1].

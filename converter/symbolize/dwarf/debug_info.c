@@ -107,7 +107,7 @@ static int compare_by_unit(const void *left, const void *right)
 // The units that were hit, for workers to take one by one.
 struct job {
 	const struct debug_source *source;
-	struct binary_finder *finder;
+	const struct symbol_context *context;
 	struct probes *items;
 	size_t count, capacity;
 	_Atomic size_t next;
@@ -138,19 +138,18 @@ static void work(void *context, size_t worker)
 		return;
 
 	SCOPED(unit_reader_close) struct unit_reader reader;
-	unit_reader_open(&reader, job->source, job->finder, &job->arenas[worker], job->allowance);
+	unit_reader_open(&reader, job->source, job->context, &job->arenas[worker], job->allowance);
 	for (size_t i; (i = atomic_fetch_add(&job->next, 1)) < job->count;)
 		unit_reader_answer(&reader, job->items[i]);
 	if (!reader.allowance)
-		binary_finder_warn_damaged(job->finder, job->source->file->path,
-					   "its DWARF overlaps past the limit on steps");
+		dwarf_fault_warn(job->context, job->source->file->path, DWARF_TOO_MANY_STEPS);
 }
 
 static void answer_probes(const struct symbol_context *context, const struct debug_info *info,
 			  struct probes probes)
 {
 	struct job job = { .source = &info->source,
-			   .finder = context->finder,
+			   .context = context,
 			   .allowance = STEPS_PER_ADDRESS * (uint64_t)(probes.end - probes.first) };
 
 	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
@@ -179,9 +178,7 @@ bool debug_info_answer(const struct symbol_context *context, struct binary *bin,
 	AUTO(free) struct probe *first = memory_new_raw(count, sizeof(*first));
 	if (!info || !first)
 		return false;
-	if (info->index.is_damaged)
-		binary_finder_warn_damaged(context->finder, info->source.file->path,
-					   unreadable_unit);
+	dwarf_fault_warn(context, info->source.file->path, info->index.fault);
 
 	struct probes probes = { first, first };
 	for (struct symbol_query *query = queries; query < queries + count; query++)

@@ -11,7 +11,8 @@
 //       functions        follows each of those to its name
 //
 // Under these, sections, unit, abbreviations, entry, forms and ranges decode the format, in
-// versions 2 to 5. Numbers such as 7.5.3 in this folder are sections of the DWARF 5 standard.
+// versions 2 to 5 and the draft of 6. Numbers such as 7.5.3 in this folder are sections of the
+// DWARF 5 standard.
 //
 // Damage is kept to the unit that has it. What stays unanswered goes on to the symbol tables.
 #pragma once

@@ -27,6 +27,10 @@ bool entry_at(struct unit *unit, const uint8_t *start, struct entry *ret)
 // on every machine used before version 4.
 static enum attribute_slot slot_of(uint32_t name)
 {
+	enum {
+		LANGUAGE_NAME = 0x90, // of version 6
+		ZIG_PARENT = 0x2ccd,
+	};
 	static const uint8_t slots[] = {
 		[DW_AT_low_pc] = AT_LOW_PC,
 		[DW_AT_high_pc] = AT_HIGH_PC,
@@ -37,9 +41,13 @@ static enum attribute_slot slot_of(uint32_t name)
 		[DW_AT_decl_line] = AT_DECL_LINE,
 		[DW_AT_abstract_origin] = AT_ABSTRACT_ORIGIN,
 		[DW_AT_specification] = AT_SPECIFICATION,
+		[DW_AT_signature] = AT_SIGNATURE,
+		[ZIG_PARENT] = AT_ZIG_PARENT,
 		[DW_AT_call_file] = AT_CALL_FILE,
 		[DW_AT_call_line] = AT_CALL_LINE,
+		[DW_AT_call_column] = AT_CALL_COLUMN,
 		[DW_AT_language] = AT_LANGUAGE,
+		[LANGUAGE_NAME] = AT_LANGUAGE_NAME,
 		[DW_AT_comp_dir] = AT_FOLDER,
 		[DW_AT_stmt_list] = AT_LINES,
 		[DW_AT_addr_base] = AT_ADDR_BASE,

@@ -45,6 +45,20 @@ int form_size(uint64_t form, struct encoding encoding)
 	}
 }
 
+bool form_is_foreign(uint64_t form)
+{
+	switch (form) {
+	case DW_FORM_GNU_addr_index:
+	case DW_FORM_GNU_str_index:
+	case DW_FORM_GNU_ref_alt:
+	case DW_FORM_GNU_strp_alt:
+	case FORM_LLVM_ADDRX_OFFSET:
+		return false;
+	default:
+		return form >= 0x1f00 && form < 0x2100;
+	}
+}
+
 static void read_varying(struct cursor *in, struct attribute *ret)
 {
 	switch (ret->form) {
@@ -63,6 +77,10 @@ static void read_varying(struct cursor *in, struct attribute *ret)
 	case DW_FORM_GNU_addr_index:
 	case DW_FORM_GNU_str_index:
 		ret->number = cursor_uleb128(in);
+		break;
+	case FORM_LLVM_ADDRX_OFFSET:
+		ret->number = (uint32_t)cursor_uleb128(in);
+		ret->number |= (uint64_t)cursor_u32(in) << 32;
 		break;
 	case DW_FORM_block:
 	case DW_FORM_exprloc:

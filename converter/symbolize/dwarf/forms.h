@@ -20,10 +20,14 @@ struct attribute {
 };
 
 enum {
-	FORM_VARIES = -1
+	FORM_VARIES = -1,
+	// An index in .debug_addr and a distance from there. Its `number` has the index below.
+	FORM_LLVM_ADDRX_OFFSET = 0x2001,
 };
 
 // In bytes, or FORM_VARIES, as it is for an unknown form.
 int form_size(uint64_t form, struct encoding encoding);
+// Whether the form is unknown, but in the range where GNU and LLVM put their own.
+bool form_is_foreign(uint64_t form);
 // An unknown form is an overrun.
 struct attribute form_read(struct cursor *in, uint64_t form, struct encoding encoding);

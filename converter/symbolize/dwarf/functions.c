@@ -11,13 +11,15 @@
 enum {
 	MAX_ORIGIN_HOPS = 16, // ends cycles of references; what lies further is not read
 	MAX_QUALIFIERS = 64,  // ends cycles of scopes; a name nested deeper goes unqualified
-	LANGUAGE_C17 = 0x2c,  // newer than our dwarf.h
 };
+
+static const char unnamed_type[] = "{unnamed type}";
 
 // What an entry and those that it refers to say, the nearest first.
 struct declaration {
 	const char *name, *linkage_name;
-	bool has_blank_name; // which no compiler writes
+	bool has_damaged_name;
+	struct attribute signature;
 	uint32_t line;
 	struct entry entry; // the last, which stands in its namespace or class
 };
@@ -28,14 +30,17 @@ struct child_list {
 	size_t count, capacity;
 };
 
-void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena)
+void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena,
+			 uint64_t *allowance)
 {
 	*namer = (struct function_namer){ .bin = bin, .arena = arena };
+	namer->allowance = allowance;
 }
 
 void function_namer_trim(struct function_namer *namer)
 {
 	interner_release(&namer->functions.table);
+	interner_release(&namer->classes.table);
 	arena_release(&namer->scratch);
 }
 
@@ -45,15 +50,17 @@ void function_namer_forget(struct function_namer *namer)
 		free(INTERNER_AT(&namer->children, i)->items);
 	interner_release(&namer->children.table);
 	function_namer_trim(namer);
-	function_namer_init(namer, namer->bin, namer->arena);
+	function_namer_init(namer, namer->bin, namer->arena, namer->allowance);
 }
 
 static const char *read_name(struct declaration *found, struct attribute attribute)
 {
 	const char *name = attribute_string(found->entry.unit, attribute);
 
-	found->has_blank_name |= name && !*name && attribute.form != DW_FORM_string;
-	return name && *name ? name : NULL;
+	if (name && *name)
+		return name;
+	found->has_damaged_name |= attribute_string_is_damaged(found->entry.unit, attribute);
+	return NULL;
 }
 
 static struct declaration read_declaration(struct entry entry)
@@ -67,6 +74,8 @@ static struct declaration read_declaration(struct entry entry)
 			found.name = read_name(&found, values[AT_NAME]);
 		if (!found.linkage_name)
 			found.linkage_name = read_name(&found, values[AT_LINKAGE_NAME]);
+		if (values[AT_SIGNATURE].form == DW_FORM_ref_sig8)
+			found.signature = values[AT_SIGNATURE];
 		if (!found.line)
 			found.line = attribute_number(values[AT_DECL_LINE]);
 		if (!entry_follow(found.entry.unit, values[AT_ABSTRACT_ORIGIN], &entry) &&
@@ -114,6 +123,11 @@ static bool find_parent(struct function_namer *namer, const struct entry *entry,
 	return false;
 }
 
+static bool is_call_operator(const struct declaration *declared)
+{
+	return declared->name && text_starts_with(declared->name, "operator()");
+}
+
 // What `outer` adds to the name of `inner`, or NULL.
 static const char *qualifier(struct function_namer *namer, const struct declaration *outer,
 			     uint64_t tag, const struct declaration *inner)
@@ -122,8 +136,8 @@ static const char *qualifier(struct function_namer *namer, const struct declarat
 		return outer->name;
 	if (tag == DW_TAG_namespace)
 		return "(anonymous namespace)";
-	if (!inner->name || !text_starts_with(inner->name, "operator()"))
-		return "{unnamed type}";
+	if (!is_call_operator(inner))
+		return unnamed_type;
 
 	// A mangled name would number it, but the entries of other lambdas may have been pruned.
 	uint32_t line = outer->line ? outer->line : inner->line;
@@ -131,45 +145,89 @@ static const char *qualifier(struct function_namer *namer, const struct declarat
 		    : "{lambda}";
 }
 
-// Adds the namespaces, classes and functions around `inner`. A function's mangled name already
-// holds all that is around it, and ends the climb.
-static const char *qualified_name(struct function_namer *namer, struct declaration inner)
+static const char *join(struct function_namer *namer, enum language language, const char *outer,
+			const char *inner)
 {
-	const char *name = inner.name;
+	const bool has_dots = language == LANGUAGE_D || language == LANGUAGE_ZIG;
+
+	if (!outer || strlen(outer) + strlen(inner) >= MAX_DEMANGLED_SIZE)
+		return inner;
+	return arena_format(&namer->scratch, "%s%s%s", outer, has_dots ? "." : "::", inner);
+}
+
+static const char *qualify(struct function_namer *namer, struct declaration inner, const char *name,
+			   unsigned depth);
+
+// The qualified name of the class in a type unit, or NULL.
+static const char *class_name(struct function_namer *namer, uint64_t signature, unsigned depth)
+{
+	SCOPED(type_unit_close) struct type_unit unit = { 0 };
+	bool added;
+	const char **known = INTERNER_ADD(&namer->classes, signature, &added);
+
+	if (known && added && *namer->allowance && type_unit_open(&unit, namer->types, signature)) {
+		struct declaration type = read_declaration(unit.type);
+		*known = qualify(namer, type, type.name ? type.name : unnamed_type, depth);
+		allowance_spend(namer->allowance, unit.type.unit->abbreviations->count);
+	}
+	return known ? *known : NULL;
+}
+
+// Zig's entries are all at one level. Each points to its container, whose name is qualified.
+static const char *zig_container(const struct entry *entry)
+{
+	struct attribute values[ATTRIBUTE_COUNT];
+	struct entry container;
+
+	return entry_read(entry, values) &&
+			       entry_follow(entry->unit, values[AT_ZIG_PARENT], &container)
+		       ? read_declaration(container).name
+		       : NULL;
+}
+
+// Puts the namespaces, classes and functions around `inner` before `name`. A function's mangled
+// name already holds all that is around it, and ends the climb; so does a type unit.
+static const char *qualify(struct function_namer *namer, struct declaration inner, const char *name,
+			   unsigned depth)
+{
+	const enum language language = inner.entry.unit->language;
 	struct entry parent;
 
-	for (unsigned i = 0;
-	     name && i < MAX_QUALIFIERS && find_parent(namer, &inner.entry, &parent); i++) {
+	if (language == LANGUAGE_ZIG)
+		return join(namer, language, zig_container(&inner.entry), name);
+	while (name && depth++ < MAX_QUALIFIERS && find_parent(namer, &inner.entry, &parent)) {
 		struct declaration outer = read_declaration(parent);
 		uint64_t tag = parent.abbreviation->tag;
-		const char *whole = tag == DW_TAG_subprogram && outer.linkage_name
-					    ? demangle(outer.linkage_name, &namer->scratch)
-					    : NULL;
-		const char *part = whole ? whole : qualifier(namer, &outer, tag, &inner);
-		if (part && strlen(part) + strlen(name) < MAX_DEMANGLED_SIZE)
-			name = arena_format(&namer->scratch, "%s::%s", part, name);
+		const char *whole = NULL;
+
+		if (tag == DW_TAG_subprogram && outer.linkage_name)
+			whole = demangle(outer.linkage_name, &namer->scratch);
+		else if (outer.signature.form && (outer.name || !is_call_operator(&inner)))
+			whole = class_name(namer, outer.signature.number, depth);
 		if (whole)
-			break;
+			return join(namer, language, whole, name);
+		name = join(namer, language, qualifier(namer, &outer, tag, &inner), name);
 		inner = outer;
 	}
 	return name;
 }
 
-// Whether an entry's name is the whole name. Go's already has its package in it.
+// Whether an entry's name is the whole name. Those of Go and Ada already have their package in
+// them.
 static bool has_flat_names(const struct unit *unit)
 {
-	switch (unit->language) {
-	case DW_LANG_C89:
-	case DW_LANG_C:
-	case DW_LANG_C99:
-	case DW_LANG_C11:
-	case LANGUAGE_C17:
-	case DW_LANG_Go:
-	case DW_LANG_Mips_Assembler:
-		return true;
-	default:
-		return false;
-	}
+	return unit->language == LANGUAGE_C || unit->language == LANGUAGE_ASSEMBLY ||
+	       unit->language == LANGUAGE_GO || unit->language == LANGUAGE_ADA;
+}
+
+// As Zig's is, in "main.Box(u32).leaf". Through LLVM, its units claim to be C.
+static bool has_readable_linkage_name(const struct declaration *declared)
+{
+	const char *whole = declared->linkage_name;
+
+	return whole && text_ends_with(whole, declared->name) &&
+	       strlen(whole) > strlen(declared->name) &&
+	       whole[strlen(whole) - strlen(declared->name) - 1] == '.';
 }
 
 // Whether the linker's symbol for a function says more than its entry does.
@@ -178,13 +236,14 @@ static bool symbol_is_better(const struct unit *unit, const struct declaration *
 {
 	if (!declared->name)
 		return true;
-	if (unit->language == DW_LANG_Go)
+	if (unit->language == LANGUAGE_GO)
 		return false;
 	// An exported alias is what callers know: "malloc" for "__libc_malloc".
 	if (has_flat_names(unit) && symbol->binding != STB_LOCAL &&
-	    (*declared->name == '_' || unit->language == DW_LANG_Mips_Assembler))
+	    (*declared->name == '_' || unit->language == LANGUAGE_ASSEMBLY))
 		return true;
-	return !declared->linkage_name && text_starts_with(symbol->name, "_Z");
+	return !declared->linkage_name &&
+	       (text_starts_with(symbol->name, "_Z") || text_starts_with(symbol->name, "_R"));
 }
 
 static const char *keep(struct function_namer *namer, const char *text)
@@ -203,11 +262,14 @@ static void name_from_declaration(struct function_namer *namer, const struct uni
 	} else if (!declared->name) {
 		name = linkage_name ? keep(namer, linkage_name) : "[unknown]";
 		frame_set_names(frame, name, linkage_name ? name : "");
+	} else if (has_readable_linkage_name(declared)) {
+		name = keep(namer, linkage_name);
+		frame_set_names(frame, name, name);
 	} else if (has_flat_names(unit)) {
 		name = keep(namer, declared->name);
 		frame_set_names(frame, name, name);
 	} else {
-		name = qualified_name(namer, *declared);
+		name = qualify(namer, *declared, declared->name, 0);
 		if (!linkage_name && name == declared->name)
 			linkage_name = name;
 		frame_set_names(frame, keep(namer, name), keep(namer, linkage_name));
@@ -234,7 +296,7 @@ static const struct source_frame *name_function(struct function_namer *namer,
 	struct declaration declared = read_declaration(entry);
 	struct source_frame frame = { .file = "", .start_line = declared.line };
 
-	namer->has_met_blank_name |= declared.has_blank_name;
+	namer->has_met_damaged_name |= declared.has_damaged_name;
 	if (symbol && symbol_is_better(unit, &declared, symbol)) {
 		frame_name_from_symbol(&frame, symbol->name, namer->arena);
 	} else {

@@ -11,6 +11,7 @@
 
 #include "base/interner.h"
 #include "symbolize/dwarf/scopes.h"
+#include "symbolize/dwarf/type_units.h"
 
 // Remembers answers by the address of their entry, so forget them before any entry is unmapped.
 struct function_namer {
@@ -18,11 +19,15 @@ struct function_namer {
 	struct arena *arena;				    // for the answers
 	INTERNER_OF(const struct source_frame *) functions; // inlined ones, by entry and language
 	INTERNER_OF(struct child_list) children;	    // by their parent's entry
+	INTERNER_OF(const char *) classes;		    // qualified names, by signature
+	struct type_units *types;			    // of the file that is being read
+	uint64_t *allowance;
 	struct arena scratch;
-	bool has_met_blank_name;
+	bool has_met_damaged_name;
 };
 
-void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena);
+void function_namer_init(struct function_namer *namer, struct binary *bin, struct arena *arena,
+			 uint64_t *allowance);
 // Frees most of its memory, but keeps what took a pass over a unit to learn.
 void function_namer_trim(struct function_namer *namer);
 void function_namer_forget(struct function_namer *namer);

@@ -79,7 +79,7 @@ static bool read_header(struct line_table *table, const struct unit *unit)
 	table->line_range = cursor_u8(in);
 	table->opcode_base = cursor_u8(in);
 	table->operand_counts = cursor_span(in, (uint64_t)table->opcode_base - 1);
-	if (in->overrun || version < 2 || version > 5 || !table->line_range)
+	if (in->overrun || version < 2 || version > DRAFT_VERSION || !table->line_range)
 		return false;
 	if (version < 5)
 		return read_plain_list(in, false, &table->folders) &&

@@ -53,6 +53,7 @@ static inline void emit_row(struct machine *machine)
 }
 
 // For perf's files, see emit_lne_define_filename() in Linux's tools/perf/util/genelf_debug.c.
+// Zig pads its programs with opcode 0, which like any unknown one is passed over.
 static inline bool run_extended(struct machine *machine, struct cursor operation)
 {
 	uint8_t opcode = cursor_u8(&operation);
@@ -69,7 +70,7 @@ static inline bool run_extended(struct machine *machine, struct cursor operation
 		file.folder = cursor_uleb128(&operation);
 		return !operation.overrun && ARRAY_PUSH(&machine->table->files, file);
 	}
-	return opcode; // none is 0, but a zeroed program reads so
+	return !operation.overrun; // of no length, as a zeroed program reads
 }
 
 // Takes the cursor by value, so that the caller's can stay in registers.

@@ -12,12 +12,13 @@ enum {
 };
 
 void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
-		      struct binary_finder *finder, struct arena *arena, uint64_t allowance)
+		      const struct symbol_context *context, struct arena *arena, uint64_t allowance)
 {
 	*reader = (struct unit_reader){
-		.source = source, .finder = finder, .arena = arena, .allowance = allowance
+		.source = source, .context = context, .arena = arena, .allowance = allowance
 	};
-	function_namer_init(&reader->namer, source->bin, arena);
+	reader->types = (struct type_units){ .file = source->file, .sections = &source->sections };
+	function_namer_init(&reader->namer, source->bin, arena, &reader->allowance);
 	reader->units.sections = &source->sections;
 	reader->units.supplement = &reader->supplement_units;
 	reader->supplement_units.sections = &source->supplement;
@@ -26,6 +27,7 @@ void unit_reader_open(struct unit_reader *reader, const struct debug_source *sou
 void unit_reader_close(struct unit_reader *reader)
 {
 	function_namer_forget(&reader->namer);
+	type_units_release(&reader->types);
 	line_table_release(&reader->lines);
 	unit_cache_clear(&reader->units);
 	unit_cache_clear(&reader->supplement_units);
@@ -99,40 +101,42 @@ static void find_lines(struct unit_reader *reader, const struct unit *unit, stru
 			line_table_answer(lines, probes, &reader->allowance);
 
 	allowance_spend(&reader->allowance, lines->size);
-	if (!is_sound && unit->has_lines)
-		binary_finder_warn_damaged(reader->finder, source->file->path,
-					   "a DWARF line table is unreadable");
+	// The whole section may have been stripped on purpose.
+	if (!is_sound && unit->has_lines && source->sections.bytes[DEBUG_LINE].size)
+		dwarf_fault_warn(reader->context, source->file->path,
+				 unit_explain(unit, DWARF_DAMAGED_LINES));
 }
 
-static void answer_from_entries(struct unit_reader *reader, struct unit *unit, const char *path,
-				struct probes probes)
+static void answer_from_entries(struct unit_reader *reader, struct unit *unit,
+				struct type_units *types, const char *path, struct probes probes)
 {
 	SCOPED(arena_release) struct arena scopes = { 0 };
-	const char *fault = scopes_find(unit, probes, &scopes, &reader->allowance);
+	enum dwarf_fault fault = scopes_find(unit, probes, &scopes, &reader->allowance);
 
-	if (fault)
-		binary_finder_warn_damaged(reader->finder, path, fault);
+	dwarf_fault_warn(reader->context, path, unit_explain(unit, fault));
+	reader->namer.types = types;
 	make_frames(reader, unit, probes);
-	if (reader->namer.has_met_blank_name)
-		binary_finder_warn_damaged(reader->finder, path, "names in its DWARF are blank");
-	reader->namer.has_met_blank_name = false;
+	if (reader->namer.has_met_damaged_name)
+		dwarf_fault_warn(reader->context, path, unit_explain(unit, DWARF_DAMAGED_NAMES));
+	reader->namer.has_met_damaged_name = false;
 }
 
 static bool answer_from_split_unit(struct unit_reader *reader, const struct unit *skeleton,
 				   struct probes probes)
 {
 	SCOPED(split_unit_close) struct split_unit split = { 0 };
-	if (!split_unit_open(&split, reader->finder, reader->source->bin, skeleton))
+	if (!split_unit_open(&split, reader->context->finder, reader->source->bin, skeleton))
 		return false;
 
-	answer_from_entries(reader, split.unit, split.path, probes);
+	answer_from_entries(reader, split.unit, &split.types, split.path, probes);
 	function_namer_forget(&reader->namer);
 	if (split.file && split.file->damage)
-		binary_finder_warn_damaged(reader->finder, split.path, split.file->damage);
+		binary_finder_warn_damaged(reader->context->finder, split.path, split.file->damage);
 	if (split.file && mapped_file_changed(&split.file->mapping)) {
 		for (struct probe *probe = probes.first; probe < probes.end; probe++)
 			symbol_queries_forget(probe->query, 1);
-		binary_finder_warn_damaged(reader->finder, split.path, "changed while being read");
+		binary_finder_warn_damaged(reader->context->finder, split.path,
+					   "changed while being read");
 	}
 	return true;
 }
@@ -158,12 +162,13 @@ void unit_reader_answer(struct unit_reader *reader, struct probes probes)
 
 	struct unit *unit = unit_at(&reader->units, probes.first->unit_offset);
 	if (!unit) {
-		binary_finder_warn_damaged(reader->finder, file->path, unreadable_unit);
+		dwarf_fault_warn(reader->context, file->path,
+				 unit_fault_at(&reader->units, probes.first->unit_offset));
 		return;
 	}
 	find_lines(reader, unit, probes);
 	if (!unit->split_name || !answer_from_split_unit(reader, unit, probes))
-		answer_from_entries(reader, unit, file->path, probes);
+		answer_from_entries(reader, unit, &reader->types, file->path, probes);
 	if (unit->bytes.size >= LARGE_UNIT_SIZE)
 		elf_file_evict(file, unit->bytes);
 	allowance_spend(&reader->allowance, unit->bytes.size);

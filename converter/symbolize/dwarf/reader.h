@@ -14,17 +14,19 @@ struct debug_source {
 
 struct unit_reader {
 	const struct debug_source *source;
-	struct binary_finder *finder;
+	const struct symbol_context *context;
 	struct arena *arena; // for the answers
 	uint64_t allowance;
 
 	struct unit_cache units, supplement_units;
+	struct type_units types;
 	struct line_table lines;
 	struct function_namer namer;
 };
 
 void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
-		      struct binary_finder *finder, struct arena *arena, uint64_t allowance);
+		      const struct symbol_context *context, struct arena *arena,
+		      uint64_t allowance);
 // The probes are all in one unit. It does nothing once the allowance is spent.
 void unit_reader_answer(struct unit_reader *reader, struct probes probes);
 void unit_reader_close(struct unit_reader *reader);

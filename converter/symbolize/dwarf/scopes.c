@@ -13,7 +13,7 @@ struct search {
 	size_t unclaimed;
 	uint64_t range_allowance, *allowance;
 	struct scope *scope; // the innermost one around the entry that is being visited
-	const char *fault;
+	enum dwarf_fault fault;
 };
 
 // Gives the entry those probes within its ranges that its caller holds, and returns whether there
@@ -27,7 +27,7 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 	struct attribute values[ATTRIBUTE_COUNT];
 
 	if (!entry_read(&scope.entry, values)) {
-		search->fault = unreadable_unit;
+		search->fault = DWARF_DAMAGED_UNIT;
 		return false;
 	}
 
@@ -57,7 +57,7 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 		}
 	}
 	if (ranges.in.overrun)
-		search->fault = "a DWARF range list is unreadable";
+		search->fault = DWARF_DAMAGED_RANGES;
 	return search->scope != around;
 }
 
@@ -74,7 +74,7 @@ static bool visit(struct search *search, const struct entry_walk *walk)
 			return false;
 		if (search->scope->frame_count < MAX_INLINE_DEPTH)
 			return claim(search, walk, search->scope);
-		search->fault = "inlined calls are nested past the limit of 1,024";
+		search->fault = DWARF_UNSUPPORTED_DEPTH;
 		return false;
 	case DW_TAG_namespace:
 	case DW_TAG_module:
@@ -102,11 +102,11 @@ static void walk_unit(struct search *search, bool enters_everything)
 	}
 	// Zeros end every list of children, and so the unit, before its time.
 	if (walk.failed || walk.unread > MAX_UNIT_PADDING)
-		search->fault = unreadable_unit;
+		search->fault = DWARF_DAMAGED_UNIT;
 }
 
-const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena,
-			uint64_t *allowance)
+enum dwarf_fault scopes_find(struct unit *unit, struct probes probes, struct arena *arena,
+			     uint64_t *allowance)
 {
 	const uint64_t range_allowance = ranges_allowance(unit->sections, unit->bytes.size);
 	struct search search = { .probes = probes,
@@ -116,7 +116,7 @@ const char *scopes_find(struct unit *unit, struct probes probes, struct arena *a
 
 	search.allowance = allowance;
 	if (!entry_at(unit, unit->root, &search.root))
-		return unreadable_unit;
+		return DWARF_DAMAGED_UNIT;
 	walk_unit(&search, false);
 	// A few functions are defined inside classes or other functions, which are most of a unit.
 	if (search.unclaimed)

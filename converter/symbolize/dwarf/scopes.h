@@ -27,6 +27,6 @@ struct scope {
 	const struct source_frame *named; // left for whoever names it
 };
 
-// Sets each probe's scope, which lives in `arena`. Returns what is wrong with the unit, or NULL.
-const char *scopes_find(struct unit *unit, struct probes probes, struct arena *arena,
-			uint64_t *allowance);
+// Sets each probe's scope, which lives in `arena`.
+enum dwarf_fault scopes_find(struct unit *unit, struct probes probes, struct arena *arena,
+			     uint64_t *allowance);

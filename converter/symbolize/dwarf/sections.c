@@ -33,7 +33,8 @@ static void find_code(const struct elf_file *file, struct debug_sections *ret)
 	}
 }
 
-// Zeros read as empty strings and empty lists, but no producer writes so many in a row.
+// Zeros read as empty strings and empty lists, but only gold's incremental links leave so many
+// in a row.
 static bool ends_in_zeros(struct span bytes)
 {
 	enum {
@@ -59,13 +60,34 @@ struct debug_sections debug_sections_read(struct elf_file *file, const char *suf
 	}
 	sections.bytes[DEBUG_STR] = elf_checked_strings(file, sections.bytes[DEBUG_STR]);
 	sections.bytes[DEBUG_LINE_STR] = elf_checked_strings(file, sections.bytes[DEBUG_LINE_STR]);
-	if (ends_in_zeros(sections.bytes[DEBUG_STR]) ||
-	    ends_in_zeros(sections.bytes[DEBUG_LINE_STR]) ||
-	    ends_in_zeros(sections.bytes[DEBUG_RNGLISTS]))
+	if ((ends_in_zeros(sections.bytes[DEBUG_STR]) ||
+	     ends_in_zeros(sections.bytes[DEBUG_LINE_STR]) ||
+	     ends_in_zeros(sections.bytes[DEBUG_RNGLISTS])) &&
+	    !elf_file_section(file, ".gnu_incremental_inputs"))
 		file->damage = "a DWARF section is overwritten with zeros";
 	sections.big_endian = file->big_endian;
 	find_code(file, &sections);
 	return sections;
+}
+
+struct elf_section *debug_section_after(const struct elf_file *file, const char *name,
+					struct elf_section *previous)
+{
+	if (!previous)
+		return elf_file_section(file, name);
+	for (struct elf_section *next = previous + 1; next < file->sections + file->section_count;
+	     next++)
+		if (!strcmp(next->name, previous->name))
+			return next;
+	return NULL;
+}
+
+bool debug_string_is_zeroed(const struct debug_sections *sections, const char *text)
+{
+	struct cursor in = debug_cursor(
+		sections, DEBUG_STR, (uintptr_t)text - (uintptr_t)sections->bytes[DEBUG_STR].data);
+
+	return !cursor_u32(&in) && !in.overrun;
 }
 
 // A length of all ones announces the 64-bit format (7.4), whatever the size of addresses is.

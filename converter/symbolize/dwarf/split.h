@@ -4,11 +4,9 @@
 //
 //     in the binary   the skeleton unit, the line table and .debug_addr
 //     in the .dwo     the entries and their strings, with indexes in place of addresses
-//
-// A package is many .dwo files with their sections joined, and an index of each one's share.
 #pragma once
 
-#include "symbolize/dwarf/unit.h"
+#include "symbolize/dwarf/type_units.h"
 #include "symbolize/query.h"
 
 // A zeroed one is closed.
@@ -16,6 +14,7 @@ struct split_unit {
 	struct unit *unit;
 	struct debug_sections sections;
 	struct unit_cache cache;
+	struct type_units types;
 	struct elf_file *file; // NULL for a package, which the binary owns
 	const char *path;
 };

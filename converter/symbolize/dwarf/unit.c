@@ -5,8 +5,6 @@
 #include "symbolize/dwarf/entry.h"
 #include "symbolize/names.h"
 
-const char unreadable_unit[] = "a DWARF unit is unreadable";
-
 static const char *string_at(const struct debug_sections *sections, enum debug_section section,
 			     uint64_t offset)
 {
@@ -45,7 +43,7 @@ static const char *string_of_any_size(const struct unit *unit, struct attribute 
 	case DW_FORM_GNU_str_index:
 		return string_at(unit->sections, DEBUG_STR,
 				 table_entry(unit, DEBUG_STR_OFFSETS, unit->str_offsets_base,
-					     attribute.number, unit->encoding.offset_size));
+					     attribute.number, unit->str_offset_size));
 	default:
 		return NULL;
 	}
@@ -56,6 +54,17 @@ const char *attribute_string(const struct unit *unit, struct attribute attribute
 	const char *text = string_of_any_size(unit, attribute);
 
 	return text && strnlen(text, MAX_NAME_SIZE + 1) <= MAX_NAME_SIZE ? text : NULL;
+}
+
+// The dwz file's absence has a warning of its own.
+bool attribute_string_is_damaged(const struct unit *unit, struct attribute attribute)
+{
+	if (!attribute.form || attribute.form == DW_FORM_strp_sup ||
+	    attribute.form == DW_FORM_GNU_strp_alt)
+		return false;
+
+	const char *text = string_of_any_size(unit, attribute);
+	return !text || debug_string_is_zeroed(unit->sections, text);
 }
 
 uint32_t attribute_number(struct attribute attribute)
@@ -83,6 +92,11 @@ bool attribute_address(const struct unit *unit, struct attribute attribute, stru
 	case DW_FORM_GNU_addr_index:
 		*ret = unit_address(unit, attribute.number);
 		return true;
+	case FORM_LLVM_ADDRX_OFFSET:
+		*ret = unit_address(unit, (uint32_t)attribute.number);
+		if (debug_address_is_live(unit->sections, *ret))
+			ret->value += attribute.number >> 32;
+		return true;
 	default:
 		return false;
 	}
@@ -92,12 +106,8 @@ bool attribute_address(const struct unit *unit, struct attribute attribute, stru
 //
 //     2 to 4  | length | version | abbreviations | address size |
 //     5       | length | version | type | address size | abbreviations | more, by type |
-static bool read_header(struct unit *unit, uint64_t offset)
+bool unit_read_header(struct unit *unit, uint64_t offset)
 {
-	enum {
-		STR_OFFSETS_FIELDS_SIZE = 4, // of the section's header, after its length
-		RNGLISTS_FIELDS_SIZE = 8,
-	};
 	struct encoding *encoding = &unit->encoding;
 	struct cursor section = debug_cursor(unit->sections, DEBUG_INFO, offset);
 	struct span rest = { section.at, section.left };
@@ -108,26 +118,43 @@ static bool read_header(struct unit *unit, uint64_t offset)
 	if (encoding->version >= 5) {
 		unit->type = cursor_u8(&in);
 		encoding->address_size = cursor_u8(&in);
-		// A split unit states no bases: its tables are the first in their sections.
-		uint64_t length_size = encoding->offset_size == 8 ? 12 : 4;
-		unit->str_offsets_base = length_size + STR_OFFSETS_FIELDS_SIZE;
-		unit->rnglists_base = length_size + RNGLISTS_FIELDS_SIZE;
 	}
-	uint64_t abbreviations = cursor_unsigned(&in, encoding->offset_size);
-	if (encoding->version < 5)
+	unit->abbreviations_offset = cursor_unsigned(&in, encoding->offset_size);
+	if (encoding->version < 5) {
+		unit->type = unit->sections->is_debug_types ? DW_UT_type : DW_UT_compile;
 		encoding->address_size = cursor_u8(&in);
-	if (unit->type == DW_UT_skeleton || unit->type == DW_UT_split_compile)
+	}
+	if (unit->type == DW_UT_skeleton || unit->type == DW_UT_split_compile || unit_is_type(unit))
 		unit->id = cursor_u64(&in);
-	if (unit->type == DW_UT_type || unit->type == DW_UT_split_type)
-		cursor_skip(&in, sizeof(uint64_t) + encoding->offset_size);
+	if (unit_is_type(unit))
+		unit->type_offset = cursor_unsigned(&in, encoding->offset_size);
 	unit->root = in.at;
-	if (in.overrun || encoding->version < 2 || encoding->version > 5 ||
-	    (encoding->address_size != 4 && encoding->address_size != 8))
-		return false;
-	unit->abbreviations = abbreviation_tables_get(&unit->cache->abbreviations,
-						      unit->sections->bytes[DEBUG_ABBREV],
-						      abbreviations, *encoding);
-	return unit->abbreviations;
+	return !in.overrun && encoding->version >= 2 && encoding->version <= DRAFT_VERSION &&
+	       (encoding->address_size == 4 || encoding->address_size == 8);
+}
+
+static uint64_t length_size(uint8_t offset_size)
+{
+	return offset_size == 8 ? 12 : 4;
+}
+
+// A split unit states no bases: its tables are the first in their sections. That of string offsets
+// has a width of its own, since llvm-dwp widens it once a package has 4 GiB of strings.
+static void assume_bases(struct unit *unit)
+{
+	enum {
+		STR_OFFSETS_FIELDS_SIZE = 4, // of the section's header, after its length
+		RNGLISTS_FIELDS_SIZE = 8,
+	};
+	struct cursor offsets = debug_cursor(unit->sections, DEBUG_STR_OFFSETS, 0);
+
+	unit->str_offset_size = unit->encoding.offset_size;
+	if (unit->encoding.version < 5)
+		return;
+	if (unit->type == DW_UT_split_compile || unit->type == DW_UT_split_type)
+		debug_contribution(&offsets, &unit->str_offset_size);
+	unit->str_offsets_base = length_size(unit->str_offset_size) + STR_OFFSETS_FIELDS_SIZE;
+	unit->rnglists_base = length_size(unit->encoding.offset_size) + RNGLISTS_FIELDS_SIZE;
 }
 
 // The bases are set first, since the root's own strings and addresses may be indexes that need
@@ -137,8 +164,15 @@ static bool read_root(struct unit *unit)
 	struct attribute values[ATTRIBUTE_COUNT];
 	struct entry root;
 
-	if (!entry_at(unit, unit->root, &root) || !entry_read(&root, values))
+	// gold's incremental links leave room as units without entries.
+	unit->is_filler = unit->root == unit->bytes.data + unit->bytes.size || !*unit->root;
+	unit->abbreviations = abbreviation_tables_get(&unit->cache->abbreviations,
+						      unit->sections->bytes[DEBUG_ABBREV],
+						      unit->abbreviations_offset, unit->encoding);
+	if (!unit->abbreviations || !entry_at(unit, unit->root, &root) ||
+	    !entry_read(&root, values))
 		return false;
+	assume_bases(unit);
 	if (values[AT_STR_OFFSETS_BASE].form)
 		unit->str_offsets_base = values[AT_STR_OFFSETS_BASE].number;
 	if (values[AT_RNGLISTS_BASE].form)
@@ -147,7 +181,8 @@ static bool read_root(struct unit *unit)
 		unit->id = values[AT_SPLIT_ID].number;
 	unit->addr_base = values[AT_ADDR_BASE].number;
 	unit->split_ranges_base = values[AT_SPLIT_RANGES_BASE].number;
-	unit->language = values[AT_LANGUAGE].number;
+	unit->language =
+		language_from_codes(values[AT_LANGUAGE].number, values[AT_LANGUAGE_NAME].number);
 	unit->has_lines = values[AT_LINES].form;
 	unit->line_offset = values[AT_LINES].number;
 	unit->split_name = attribute_string(unit, values[AT_SPLIT_NAME]);
@@ -166,10 +201,32 @@ struct unit *unit_at(struct unit_cache *cache, uint64_t offset)
 	struct unit *unit = INTERNER_ADD(&cache->units, offset, &added);
 	if (unit && added) {
 		*unit = (struct unit){ .cache = cache, .sections = cache->sections };
-		if (!read_header(unit, offset) || !read_root(unit))
+		if (!unit_read_header(unit, offset) || !read_root(unit))
 			unit->root = NULL;
 	}
 	return unit && unit->root ? unit : NULL;
+}
+
+enum dwarf_fault unit_explain(const struct unit *unit, enum dwarf_fault fault)
+{
+	enum {
+		LAST_LIKELY_VERSION = 9
+	};
+	const uint16_t version = unit->encoding.version;
+
+	if (!fault || fault >= DWARF_UNSUPPORTED_VERSION)
+		return fault;
+	if (version > LAST_FINAL_VERSION && version <= LAST_LIKELY_VERSION)
+		return DWARF_UNSUPPORTED_VERSION;
+	return unit->abbreviations && unit->abbreviations->has_foreign_form ? DWARF_UNSUPPORTED_FORM
+									    : fault;
+}
+
+enum dwarf_fault unit_fault_at(const struct unit_cache *cache, uint64_t offset)
+{
+	const struct unit *unit = INTERNER_FIND(&cache->units, offset);
+
+	return unit && !unit->is_filler ? unit_explain(unit, DWARF_DAMAGED_UNIT) : DWARF_SOUND;
 }
 
 bool unit_skip(const struct debug_sections *sections, uint64_t offset, uint64_t *next)

@@ -47,14 +47,13 @@ static bool add_listed_ranges(struct builder *builder, struct cursor *sets)
 	       interner_add(&builder->listed, &item.unit_offset, sizeof(item.unit_offset), NULL);
 }
 
-static bool add_unit(struct builder *builder, uint64_t offset)
+static bool add_unit(struct builder *builder, struct unit *unit, uint64_t offset)
 {
-	struct unit *unit = unit_at(&builder->units, offset);
 	struct unit_range item = { .unit_offset = offset };
 	struct attribute values[ATTRIBUTE_COUNT];
 	struct entry root;
 
-	if (!unit || !entry_at(unit, unit->root, &root) || !entry_read(&root, values))
+	if (!entry_at(unit, unit->root, &root) || !entry_read(&root, values))
 		return false;
 
 	// perf inject --jit writes a lone unit that has lines but does not say for what code.
@@ -71,17 +70,35 @@ static bool add_unit(struct builder *builder, uint64_t offset)
 	return !ranges.in.overrun;
 }
 
+// Type units have no code, and may be most of the units.
+static enum dwarf_fault add_unit_at(struct builder *builder, uint64_t offset)
+{
+	struct unit header = { .sections = builder->sections };
+	if (unit_read_header(&header, offset) && unit_is_type(&header))
+		return DWARF_SOUND;
+
+	struct unit *unit = unit_at(&builder->units, offset);
+	if (!unit)
+		return unit_fault_at(&builder->units, offset);
+	return add_unit(builder, unit, offset) ? DWARF_SOUND
+					       : unit_explain(unit, DWARF_DAMAGED_UNIT);
+}
+
 // A program that was built with two compilers has a table for only some of its units.
 static void add_unlisted_units(struct builder *builder)
 {
 	uint64_t offset = 0;
 
-	for (uint64_t next; unit_skip(builder->sections, offset, &next); offset = next)
-		if (!interner_find(&builder->listed, &offset, sizeof(offset)) &&
-		    !add_unit(builder, offset))
-			builder->index->is_damaged = true;
+	for (uint64_t next; unit_skip(builder->sections, offset, &next); offset = next) {
+		if (interner_find(&builder->listed, &offset, sizeof(offset)))
+			continue;
+
+		enum dwarf_fault fault = add_unit_at(builder, offset);
+		if (fault)
+			builder->index->fault = fault;
+	}
 	if (offset != builder->sections->bytes[DEBUG_INFO].size)
-		builder->index->is_damaged = true;
+		builder->index->fault = DWARF_DAMAGED_UNIT;
 }
 
 void unit_index_build(const struct debug_sections *sections, struct unit_index *index)

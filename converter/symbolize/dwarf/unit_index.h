@@ -12,7 +12,7 @@ struct unit_range {
 struct unit_index {
 	struct unit_range *items;
 	size_t count, capacity;
-	bool is_damaged;
+	enum dwarf_fault fault;
 };
 
 // Fills a zeroed index, whose items the caller frees. It has gaps if memory ran out.
