@@ -4,8 +4,8 @@
 _perf2pprof() {
 	local flags='--input --output --force --format --column --disasm-for --files-from --out-dir
 		--skip-existing --merge --fold-aslr --split-by --every --jobs --pid --tid --comms --cpu
-		--time --event --no-join --no-kernel --max-stack --no-inline --labels --fields --sum --symfs
-		--buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux --source-map --plugin-dir
+		--time --event --no-join --no-kernel --max-stack --no-inline --labels --fields --sum --no-wall
+		--symfs --buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux --source-map --plugin-dir
 		--list-plugins --check-plugin --report --strict --quiet --verbose --help --version'
 	local labels='process thread pid tid cpu cgroup data_symbol mem_level pmu guest stack none'
 	local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
@@ -23,7 +23,7 @@ _perf2pprof() {
 	--format) choices=(-W 'pprof folded') ;;
 	--split-by) choices=(-W process) ;;
 	--every) choices=(-W '500ms 1s 10s 1m 1h') ;;
-	--column) choices=(-W 'samples cpu off_cpu') ;;
+	--column) choices=(-W 'samples cpu off_cpu wall') ;;
 	--labels)
 		choices=(-P "${word%"${word##*,}"}" -W "$labels")
 		word=${word##*,}

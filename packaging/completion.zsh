@@ -5,7 +5,7 @@ _arguments -s -S \
 	'(-o --output --out-dir)'{-o+,--output=}'[where to write; - is standard output]:profile:_files' \
 	'(-f --force)'{-f,--force}'[replace a file that is not an earlier output]' \
 	'--format=[the kind of output]:format:(pprof folded)' \
-	'--column=[the column to fold, or for pprof to show first]:column:(samples cpu off_cpu)' \
+	'--column=[the column to fold, or for pprof to show first]:column:(samples cpu off_cpu wall)' \
 	'--disasm-for=[make -disasm and -weblist of pprof work for this binary]:binary:_files' \
 	'*--files-from=[take inputs from a list]:list:_files' \
 	'(-o --output)--out-dir=[write DIR/NAME.pb.gz for each NAME.data]:folder:_files -/' \
@@ -28,6 +28,7 @@ _arguments -s -S \
 	'*--labels=[the labels of samples]:labels:_values -s , label process thread pid tid cpu cgroup data_symbol mem_level pmu guest stack none' \
 	'*--fields=[make labels of these tracepoint fields]:fields:' \
 	'*--sum=[add a column that totals a tracepoint field]:field:' \
+	'--no-wall[do not add the column wall]' \
 	'--symfs=[seek every recorded path under this folder]:folder:_files -/' \
 	'--buildid-dir=[the build-ID cache of perf]:folder:_files -/' \
 	'*--debug-dir=[also seek debug files in this folder]:folder:_files -/' \

@@ -70,7 +70,7 @@ def test_cpu_time_stays_the_default_and_its_samples_get_no_off_cpu_time():
     recording.sample(WORK, event=recording.events[1], time=900)
     recording.block(NAP, 1000, 1300)
     profile = convert(recording).profile
-    assert (profile.default_column, list(profile.columns)[-1]) == ("cpu", "off_cpu")
+    assert (profile.default_column, list(profile.columns)[-2:]) == ("cpu", ["off_cpu", "wall"])
     assert profile.address_stacks("off_cpu") == {(NAP,): 300}
 
 

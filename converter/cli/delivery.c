@@ -11,6 +11,7 @@
 #include "cli/output.h"
 #include "cli/output_names.h"
 #include "profile/split.h"
+#include "profile/wall.h"
 
 // In one write, so that a reader never sees half a path.
 static struct error *announce(const char *path)
@@ -165,7 +166,11 @@ static struct error *write_parts(struct delivery *delivery, const struct profile
 struct error *delivery_write(struct delivery *delivery, struct profile *profile)
 {
 	const struct options *options = delivery->rules->options;
+	AUTO(profile_free) struct profile *with_wall = NULL;
 
+	if (!options->no_wall)
+		TRY(profile_with_wall(profile, &with_wall));
+	profile = with_wall ?: profile;
 	profile_freeze(profile);
 	if (options->column)
 		TRY(choose_column(profile, options->column));

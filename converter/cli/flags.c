@@ -58,6 +58,7 @@ const struct flag flags[] = {
 	     "make labels of these tracepoint fields"),
 	FLAG("sum", 0, JOINED, selection.sums, "FIELD",
 	     "add a column that totals a tracepoint field"),
+	FLAG("no-wall", 0, SWITCH, no_wall, NULL, "do not add the column wall, cpu plus off_cpu"),
 
 	FLAG("symfs", 0, TEXT, symfs, "DIR", "seek every recorded path under DIR",
 	     .section = "Symbols"),

@@ -94,7 +94,7 @@ struct error *profile_fold_aslr(struct profile **profile)
 {
 	SCOPED(binary_homes_release) struct binary_homes homes = { 0 };
 	AUTO(free) struct placement *placements = binary_homes_place(&homes, *profile);
-	AUTO(profile_free) struct profile *folded = profile_new_like(*profile);
+	AUTO(profile_free) struct profile *folded = profile_new_like(*profile, 0);
 	if (!placements || !folded)
 		return error_no_memory();
 

@@ -18,7 +18,8 @@ struct merged_column {
 	const char *name;  // for an event, the NAME of its columns when it is not the primary one
 	const char *unit;
 	bool was_primary, was_cpu_measure, was_clock, was_default;
-	bool is_taken; // by the profile being matched
+	bool was_not_clock; // some profile had it under a name other than `cpu`
+	bool is_taken;	    // by the profile being matched
 	int64_t period;
 };
 
@@ -37,14 +38,6 @@ struct event_columns {
 	uint32_t count, period;
 	struct merged_column wanted;
 };
-
-static uint32_t find_column(const struct profile *profile, const char *name)
-{
-	for (uint32_t i = 0; name && i < profile->column_count; i++)
-		if (!strcmp(profile_string(profile, profile->columns[i].name), name))
-			return i;
-	return UNMATCHED;
-}
 
 // What the period column of a clock would be called, had it not been the first: cpu_clock, say.
 static const char *clock_name(struct interner *texts, const char *event)
@@ -126,11 +119,12 @@ static struct merged_column *take(struct matcher *matcher, uint32_t own, uint32_
 
 static bool match_event(struct matcher *matcher, const struct merge_event *event, bool same_event)
 {
-	struct event_columns own = { .count = find_column(matcher->profile, event->count_column),
-				     .period =
-					     find_column(matcher->profile, event->period_column) };
+	struct event_columns own = {
+		.count = profile_find_column(matcher->profile, event->count_column),
+		.period = profile_find_column(matcher->profile, event->period_column)
+	};
 
-	if (own.count == UNMATCHED || own.period == UNMATCHED ||
+	if (own.count == NO_SUCH_COLUMN || own.period == NO_SUCH_COLUMN ||
 	    matcher->matches[own.period] != UNMATCHED)
 		return true;
 	if (!describe_event(matcher, event, &own))
@@ -146,6 +140,7 @@ static bool match_event(struct matcher *matcher, const struct merge_event *event
 	period->was_primary |= own.wanted.was_primary;
 	period->was_cpu_measure |= own.wanted.was_cpu_measure;
 	period->was_clock |= own.wanted.was_clock;
+	period->was_not_clock |= !own.wanted.was_clock;
 	return true;
 }
 
@@ -274,6 +269,7 @@ bool merged_columns_name(const struct merged_columns *columns, const uint32_t *p
 				add_unique_name(sum, &taken, column->name,
 						column->role == EVENT_COUNT ? "_samples" : "");
 		named->unit = profile_add_string(sum, column->unit);
+		named->stands_for_cpu = column->was_clock && !column->was_not_clock;
 		if (!named->name)
 			return false;
 	}

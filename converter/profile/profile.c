@@ -248,6 +248,14 @@ const struct profile_label *profile_labels(const struct profile *profile, uint32
 	return interned_key(entry);
 }
 
+uint32_t profile_find_column(const struct profile *profile, const char *name)
+{
+	for (uint32_t i = 0; i < profile->column_count; i++)
+		if (!strcmp(profile_string(profile, profile->columns[i].name), name))
+			return i;
+	return NO_SUCH_COLUMN;
+}
+
 struct profile_sample profile_sample(const struct profile *profile, size_t index)
 {
 	struct interned *entry = profile->samples.items[index];

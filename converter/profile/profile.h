@@ -65,8 +65,11 @@ struct profile_label {
 	int64_t number;
 };
 
+#define NO_SUCH_COLUMN UINT32_MAX
+
 struct profile_column {
 	uint32_t name, unit; // strings
+	bool stands_for_cpu; // in a sum: it was `cpu` in the inputs that had it
 };
 
 struct profile_sample {
@@ -142,4 +145,6 @@ const struct profile_function *profile_function(const struct profile *profile, u
 const struct profile_location *profile_location(const struct profile *profile, uint32_t id);
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
 					   size_t *count);
+// NO_SUCH_COLUMN if it has none of that name.
+uint32_t profile_find_column(const struct profile *profile, const char *name);
 struct profile_sample profile_sample(const struct profile *profile, size_t index);

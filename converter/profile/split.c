@@ -55,7 +55,7 @@ struct error *profile_split(const struct profile *profile, const struct split_re
 
 	for (size_t i = 0; i < count;) {
 		const struct owned_sample *first = &samples[i];
-		AUTO(profile_free) struct profile *part = profile_new_like(profile);
+		AUTO(profile_free) struct profile *part = profile_new_like(profile, 0);
 		if (!part)
 			return error_no_memory();
 

@@ -191,9 +191,9 @@ void transfer_all(struct transfer *transfer)
 		transfer_sample(transfer, i);
 }
 
-struct profile *profile_new_like(const struct profile *model)
+struct profile *profile_new_like(const struct profile *model, uint32_t extra_columns)
 {
-	struct profile *profile = profile_new(model->column_count);
+	struct profile *profile = profile_new(model->column_count + extra_columns);
 	if (!profile)
 		return NULL;
 
@@ -203,6 +203,7 @@ struct profile *profile_new_like(const struct profile *model)
 			profile_add_string(profile, profile_string(model, column->name));
 		profile->columns[i].unit =
 			profile_add_string(profile, profile_string(model, column->unit));
+		profile->columns[i].stands_for_cpu = column->stands_for_cpu;
 	}
 	profile->default_column = model->default_column;
 	profile->period_column = model->period_column;

@@ -45,6 +45,6 @@ void transfer_sample(struct transfer *transfer, size_t index);
 void transfer_all(struct transfer *transfer);
 void transfer_release(struct transfer *transfer);
 
-// A profile with the columns, period and times of `model`, and nothing in it. NULL when memory ran
-// out.
-struct profile *profile_new_like(const struct profile *model);
+// A profile with the columns, period and times of `model`, and nothing in it. The caller fills in
+// the extra columns. NULL when memory ran out.
+struct profile *profile_new_like(const struct profile *model, uint32_t extra_columns);
