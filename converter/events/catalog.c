@@ -4,7 +4,7 @@
 
 static const struct warning_kind unknown_sample_fields = {
 	.name = "unknown_sample_fields",
-	.cause = "samples have fields that this version does not know, and may be misread",
+	.cause = "events whose samples have unsupported fields, which this version does not know",
 	.remedy = "try a newer perf2pprof",
 };
 
@@ -56,8 +56,15 @@ static bool name_event(const struct builder *builder, const struct event *event,
 	info->name = event->name ? event->name
 		     : format	 ? format->name
 				 : event_name_from_attr(attr, builder->arena);
-	if (!info->name || !event_name_split(info->name, attr->type == EVENT_TRACEPOINT,
-					     builder->arena, &info->parts))
+
+	// simpleperf says cpu-cycles for perf's cycles, but the two must be one column.
+	const char *perf_name =
+		builder->recording->simpleperf.is_recorder && attr->type == EVENT_HARDWARE
+			? event_name_from_attr(attr, builder->arena)
+			: info->name;
+	if (!info->name || !perf_name ||
+	    !event_name_split(perf_name, attr->type == EVENT_TRACEPOINT, builder->arena,
+			      &info->parts))
 		return false;
 
 	// On a hybrid CPU, the upper half of a hardware or cache event's config is a PMU's type.

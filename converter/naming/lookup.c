@@ -2,6 +2,7 @@
 
 #include "base/bisect.h"
 #include "base/memory.h"
+#include "naming/stored_names.h"
 #include "symbolize/binary_symbols.h"
 #include "symbolize/jitdump.h"
 #include "symbolize/perf_map.h"
@@ -12,6 +13,7 @@ struct lookup {
 	const struct naming_context *context;
 	struct source_set *set;
 	struct keyed *order; // the sources with the most frames first
+	struct kallsyms stored_list;
 };
 
 typedef INTERNER_OF(struct symbol_source *) sources_by_pid;
@@ -25,6 +27,7 @@ static struct symbol_context context_of(const struct naming_context *context,
 	return symbols;
 }
 
+// Without the binary, its stored symbols say how.
 static void translate_to_elf(const struct source_set *set, const struct binary *bin,
 			     struct symbol_source *source)
 {
@@ -34,7 +37,12 @@ static void translate_to_elf(const struct source_set *set, const struct binary *
 		struct file_off offset = mapping_file_offset(frame->mapping, frame->address);
 		struct elf_addr address;
 
-		entry->key = binary_locate(bin, offset, &address) ? address.value : NOWHERE;
+		if (bin)
+			entry->key = binary_locate(bin, offset, &address) ? address.value : NOWHERE;
+		else
+			entry->key = stored_file_locate(
+				frame->mapping->object->stored, frame->mapping->offset.value,
+				frame->address.value - frame->mapping->start.value);
 	}
 }
 
@@ -61,7 +69,7 @@ static bool needs_perf_map(const struct symbol_source *source)
 	const struct mapping *mapping = source->example;
 
 	return mapping_is_named_by_runtime(mapping) && !mapping->jit_function &&
-	       source->frames.count;
+	       !mapping->object->stored && source->frames.count;
 }
 
 // A process that has no map of its own uses that of the process from which it inherited the code.
@@ -154,6 +162,47 @@ static const char *answer(const struct naming_context *naming, struct binary *bi
 	}
 }
 
+// A vmlinux has more to tell than the recording. Other sources are of use only if that has nothing.
+static const char *answer_kernel(const struct lookup *lookup, struct symbol_source *source)
+{
+	const struct naming_context *naming = lookup->context;
+	const struct mapping *mapping = source->example;
+	const struct stored_file *module = mapping->object->stored;
+	uint64_t bias;
+	const bool has_image = mapping->object->kind == OBJECT_KERNEL && mapping->start.value &&
+			       kernel_symbols_image(naming->kernel, &bias);
+	const char *origin = has_image ? answer(naming, NULL, source) : NULL;
+
+	bool is_stored =
+		module &&
+		stored_names_answer(module, stored_file_locate(module, 0, 0) - mapping->start.value,
+				    &source->arena, source->queries, source->query_count);
+	is_stored |=
+		stored_names_answer_kernel(naming->symbols.stored, &lookup->stored_list,
+					   &source->arena, source->queries, source->query_count);
+	return origin ?: is_stored ? STORED_ORIGIN : answer(naming, NULL, source);
+}
+
+static const char *answer_from_any(const struct lookup *lookup, struct binary *bin,
+				   struct symbol_source *source)
+{
+	const struct mapped_object *object = source->example->object;
+
+	if (object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE)
+		return answer_kernel(lookup, source);
+
+	const char *origin = answer(lookup->context, bin, source);
+	const bool is_stored = stored_names_answer(object->stored, 0, &source->arena,
+						   source->queries, source->query_count);
+	return is_stored && !strcmp(origin, "none") ? STORED_ORIGIN : origin;
+}
+
+static bool is_stored_file(const struct mapping *mapping)
+{
+	return mapping && mapping->object->stored &&
+	       (mapping->object->kind == OBJECT_FILE || mapping->object->kind == OBJECT_MEMORY);
+}
+
 static void look_up_source(void *context, size_t index)
 {
 	const struct lookup *lookup = context;
@@ -169,10 +218,10 @@ static void look_up_source(void *context, size_t index)
 		source->example && !mapping_is_jit(source->example)
 			? mapped_object_binary(source->example->object, naming->symbols.finder)
 			: NULL;
-	if (bin)
+	if (bin || is_stored_file(source->example))
 		translate_to_elf(lookup->set, bin, source);
 	if (make_queries(source) && source->example && source->query_count)
-		source->origin = answer(naming, bin, source);
+		source->origin = answer_from_any(lookup, bin, source);
 }
 
 // Returns whether an earlier source has the same map, and so will answer for this one.
@@ -197,7 +246,7 @@ void lookup_all(const struct naming_context *context, struct source_set *set)
 {
 	SCOPED_INTERNER sources_by_pid firsts = { 0 };
 	AUTO(free) struct keyed *order = memory_new(set->sources.count, sizeof(*order));
-	struct lookup lookup = { context, set, order };
+	struct lookup lookup = { context, set, .order = order };
 	size_t count = 0;
 
 	for (size_t i = 0; order && i < set->sources.count; i++) {
@@ -210,6 +259,8 @@ void lookup_all(const struct naming_context *context, struct source_set *set)
 		if (!needs_perf_map(source) || !share_perf_map(context, &firsts, source))
 			order[count++] = (struct keyed){ UINT64_MAX - source->frames.count, i };
 	}
-	if (order && radix_sort(order, count))
+	if (order && radix_sort(order, count) &&
+	    kallsyms_parse(context->symbols.stored->kallsyms, &lookup.stored_list))
 		pool_for_each(context->symbols.pool, count, look_up_source, &lookup);
+	kallsyms_release(&lookup.stored_list);
 }

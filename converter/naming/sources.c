@@ -39,7 +39,8 @@ static struct symbol_source *find_source(struct source_set *set, const struct ma
 		key[2] = mapping->start.value;
 	if (mapping_is_jit(mapping)) {
 		key[0] = OBJECT_JIT;
-		key[1] = mapping->jit_function ? (uintptr_t)mapping->jitdump : 0;
+		key[1] = mapping->jit_function ? (uintptr_t)mapping->jitdump
+					       : (uintptr_t)mapping->object->stored;
 		key[3] = mapping->jit_function;
 	}
 	if (mapping && mapping->pid)

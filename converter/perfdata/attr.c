@@ -15,6 +15,11 @@ enum attr_flag {
 	FLAG_CONTEXT_SWITCH = 26,
 	FLAG_WRITE_BACKWARD = 27,
 	FLAG_DEFER_CALLCHAIN = 38,
+	FLAG_FIRST_UNKNOWN = 40,
+};
+
+enum {
+	KNOWN_SIZE = 176 // with the members that choose vector registers
 };
 
 // A size of 0 stands for that of the first version.
@@ -46,6 +51,8 @@ static void set_flags(struct attr *attr, uint64_t word, bool big_endian)
 	attr->use_clock_id = bit_field(word, FLAG_USE_CLOCK_ID, 1, big_endian);
 	attr->context_switch = bit_field(word, FLAG_CONTEXT_SWITCH, 1, big_endian);
 	attr->is_overwritten = bit_field(word, FLAG_WRITE_BACKWARD, 1, big_endian);
+	attr->has_unknown_settings =
+		bit_field(word, FLAG_FIRST_UNKNOWN, 64 - FLAG_FIRST_UNKNOWN, big_endian);
 	attr->defer_callchain = bit_field(word, FLAG_DEFER_CALLCHAIN, 1, big_endian);
 }
 
@@ -85,6 +92,15 @@ static void derive_layout(struct attr *attr)
 	attr->has_branch_counters = attr->branch_sample_type & BRANCH_COUNTERS;
 }
 
+static bool has_unknown_members(struct span bytes)
+{
+	size_t end = bytes.size;
+
+	while (end > KNOWN_SIZE && !bytes.data[end - 1])
+		end--;
+	return end > KNOWN_SIZE;
+}
+
 struct attr attr_parse(struct span bytes, bool big_endian)
 {
 	struct cursor in = cursor_over(bytes, big_endian); // overruns give the zeros that we want
@@ -106,6 +122,10 @@ struct attr attr_parse(struct span bytes, bool big_endian)
 	attr.interrupt_register_mask = cursor_u64(&in);
 	cursor_skip(&in, sizeof(uint32_t)); // aux_watermark
 	attr.max_stack = cursor_u16(&in);
+	attr.has_unknown_settings |= (attr.sample_type & ~(uint64_t)SAMPLE_KNOWN_FIELDS) ||
+				     (attr.read_format & ~(uint64_t)READ_KNOWN_FIELDS) ||
+				     (attr.branch_sample_type & ~(uint64_t)BRANCH_KNOWN_TYPES) ||
+				     cursor_u16(&in) || has_unknown_members(bytes);
 	derive_layout(&attr);
 	return attr;
 }

@@ -26,6 +26,7 @@ struct attr {
 	bool inherit, sample_id_all, use_clock_id, context_switch;
 	bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
 	bool defer_callchain, is_overwritten;
+	bool points_into_calls; // its callchains have those addresses, not return addresses
 
 	// Derived from the above. An offset counts from the start of a sample's body, and a trailer
 	// offset from the end of any other record; -1 means absent.
@@ -34,6 +35,7 @@ struct attr {
 	size_t trailer_size;
 	size_t user_registers_size, interrupt_registers_size;
 	bool has_branch_counters;
+	bool has_unknown_settings; // which may or may not change the layout of its samples
 };
 
 // The size that an attr states for itself, at the start of `bytes`.

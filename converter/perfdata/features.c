@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "perfdata/simpleperf.h"
 
 enum {
 	EVENT_UPDATE_NAME = 2
@@ -156,13 +157,6 @@ static void read_time_pair(struct cursor *in, uint64_t *first, uint64_t *second)
 	*second = in->overrun ? 0 : b;
 }
 
-static struct span keep_bytes(struct recording *recording, struct span bytes)
-{
-	const uint8_t *copy = arena_copy(&recording->arena, bytes.data, bytes.size);
-
-	return (struct span){ copy, copy ? bytes.size : 0 };
-}
-
 void feature_warn_damaged(uint64_t feature, struct warnings *warnings)
 {
 	static const char *const names[] = {
@@ -176,6 +170,9 @@ void feature_warn_damaged(uint64_t feature, struct warnings *warnings)
 		[FEATURE_GROUP_DESC] = "event groups",
 		[FEATURE_SAMPLE_TIME] = "sample times",
 		[FEATURE_CLOCK_DATA] = "clock data",
+		[FEATURE_SIMPLEPERF_FILE] = "stored symbols",
+		[FEATURE_SIMPLEPERF_META_INFO] = "meta info",
+		[FEATURE_SIMPLEPERF_FILE2] = "stored symbols",
 	};
 
 	if (feature < COUNT_OF(names) && names[feature])
@@ -191,7 +188,7 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 
 	switch (feature) {
 	case FEATURE_TRACING_DATA:
-		recording->tracing_data = keep_bytes(recording, bytes);
+		recording->tracing_data = recording_keep(recording, bytes);
 		break;
 	case FEATURE_BUILD_ID:
 		read_build_ids(recording, &in);
@@ -207,7 +204,7 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 		break;
 	case FEATURE_EVENT_DESC:
 		if (!recording->events.count)
-			recording->early_event_names = keep_bytes(recording, bytes);
+			recording->early_event_names = recording_keep(recording, bytes);
 		read_event_names(recording, &in);
 		break;
 	case FEATURE_PMU_MAPPINGS:
@@ -239,6 +236,7 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 		recording->elf_machine = cursor_u32(&in);
 		break;
 	default:
+		simpleperf_apply_feature(recording, feature, &in);
 		break;
 	}
 	if (in.overrun)
@@ -297,6 +295,11 @@ bool metadata_is_record(uint32_t type)
 	case RECORD_EVENT_UPDATE:
 	case RECORD_TIME_CONV:
 	case RECORD_FEATURE:
+	case RECORD_SIMPLEPERF_KALLSYMS:
+	case RECORD_SIMPLEPERF_SPLIT:
+	case RECORD_SIMPLEPERF_SPLIT_END:
+	case RECORD_SIMPLEPERF_EVENT_ID:
+	case RECORD_SIMPLEPERF_TRACING_DATA:
 		return true;
 	default:
 		return false;
@@ -317,7 +320,7 @@ struct error *metadata_apply(struct recording *recording, const struct record *r
 		break;
 	}
 	case RECORD_TRACING_DATA:
-		recording->tracing_data = keep_bytes(recording, record->payload);
+		recording->tracing_data = recording_keep(recording, record->payload);
 		break;
 	case RECORD_THREAD_MAP:
 		recording->is_per_task = lists_chosen_tasks(&in);
@@ -339,6 +342,7 @@ struct error *metadata_apply(struct recording *recording, const struct record *r
 		break;
 	}
 	default:
+		simpleperf_apply_record(recording, record->type, &in);
 		break;
 	}
 	if (in.overrun)

@@ -3,7 +3,7 @@
 //
 // Those below RECORD_FIRST_FROM_PERF, and the bits of samples and attrs, are from Linux's
 // include/uapi/linux/perf_event.h. perf's own records are in tools/lib/perf/include/perf/event.h,
-// and its features in tools/perf/util/header.h.
+// and its features in tools/perf/util/header.h. For simpleperf's, see simpleperf.h.
 //
 // Every integer is in the writer's byte order. A 32-bit writer uses the same layouts.
 #pragma once
@@ -46,6 +46,16 @@ enum record_type {
 	RECORD_COMPRESSED = 81,
 	RECORD_COMPRESSED2 = 83,
 	RECORD_LAST_FROM_PERF = 86,
+
+	// The others in this range are for debugging, or were given up in 2016.
+	RECORD_FIRST_FROM_SIMPLEPERF = 32769,
+	RECORD_SIMPLEPERF_KALLSYMS = 32769,
+	RECORD_SIMPLEPERF_SPLIT = 32772,
+	RECORD_SIMPLEPERF_SPLIT_END = 32773,
+	RECORD_SIMPLEPERF_EVENT_ID = 32774,
+	RECORD_SIMPLEPERF_CALLCHAIN = 32775,
+	RECORD_SIMPLEPERF_TRACING_DATA = 32777,
+	RECORD_LAST_FROM_SIMPLEPERF = 32778,
 };
 
 enum cpu_mode {
@@ -108,6 +118,7 @@ enum {
 	READ_ID = 1 << 2,
 	READ_GROUP = 1 << 3,
 	READ_LOST = 1 << 4,
+	READ_KNOWN_FIELDS = (1 << 5) - 1,
 };
 
 // Bits of an attr's `branch_sample_type`. Without the first, a branch stack is a history of jumps
@@ -116,7 +127,15 @@ enum {
 	BRANCH_CALL_STACK = 1 << 11,
 	BRANCH_HW_INDEX = 1 << 17,
 	BRANCH_COUNTERS = 1 << 19,
+	BRANCH_KNOWN_TYPES = (1 << 20) - 1,
 	BRANCH_ENTRY_SIZE = 24,
+};
+
+// Bits of the word before a sample's registers.
+enum {
+	REGISTERS_32_BIT = 1,
+	REGISTERS_64_BIT = 2,
+	REGISTERS_WITH_VECTORS = 4,
 };
 
 enum event_type {
@@ -154,6 +173,9 @@ enum feature {
 	FEATURE_CLOCK_DATA = 29,
 	FEATURE_PMU_CAPS = 31,
 	FEATURE_E_MACHINE = 33,
+	FEATURE_SIMPLEPERF_FILE = 128,
+	FEATURE_SIMPLEPERF_META_INFO = 129,
+	FEATURE_SIMPLEPERF_FILE2 = 132,
 	FEATURE_BITS = 256,
 };
 

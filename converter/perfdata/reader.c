@@ -5,6 +5,7 @@
 #include <zstd_errors.h>
 
 #include "base/memory.h"
+#include "perfdata/simpleperf.h"
 
 enum {
 	RECORDS_PREFETCHED = 4,
@@ -233,6 +234,12 @@ static struct error *take_tracing_data(struct reader *reader, struct record *rec
 	struct cursor in = cursor_over(record->body, reader->recording.big_endian);
 	uint32_t size = cursor_u32(&in);
 
+	// Older simpleperf counts it within the record. perf's has at most padding after the size.
+	if (in.left > sizeof(uint32_t) && size <= in.left) {
+		record->payload = cursor_span(&in, size);
+		*is_whole = true;
+		return NULL;
+	}
 	if (size > MAX_TRACING_DATA_SIZE) {
 		*is_whole = false;
 		end_at_damage(reader, record->offset, "tracing data passes the limit of 256 MiB");
@@ -245,6 +252,30 @@ static struct error *take_tracing_data(struct reader *reader, struct record *rec
 	record->payload = (struct span){ reader->tracing_data, size };
 	record->body.size = 0; // its block may be gone once the payload has been read
 	return take_payload(reader, record, size, reader->tracing_data, is_whole);
+}
+
+// The sample that follows is replaced by one among the unpacked records, which are read first.
+static struct error *take_callchain(struct reader *reader, const struct record *record)
+{
+	SCOPED(buffer_release) struct buffer joined = { 0 };
+	struct record sample;
+
+	if (reader->unpacked.unread.size ||
+	    !record_parse(reader->stored.unread, reader->recording.big_endian, &sample) ||
+	    !simpleperf_join_callchain(&reader->recording, record, &sample, &joined))
+		return NULL;
+
+	reader->packed_offset = reader->stored.offset;
+	unparsed_advance(&reader->stored, record_bytes(&sample).size);
+	for (size_t done = 0, size; done < joined.count; done += size) {
+		uint8_t *room = unparsed_room(&reader->unpacked, &reader->blocks, &size);
+		if (!room)
+			return error_no_memory();
+		size = MIN(size, joined.count - done);
+		memcpy(room, joined.items + done, size);
+		reader->unpacked.unread.size += size;
+	}
+	return NULL;
 }
 
 // Deals with the stored records that are about the stream itself.
@@ -267,6 +298,8 @@ static struct error *handle_stored(struct reader *reader, struct record *record,
 	}
 	case RECORD_TRACING_DATA:
 		return take_tracing_data(reader, record, is_for_caller);
+	case RECORD_SIMPLEPERF_CALLCHAIN:
+		return take_callchain(reader, record);
 	default:
 		*is_for_caller = true;
 		return NULL;

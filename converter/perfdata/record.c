@@ -8,7 +8,8 @@ enum {
 bool record_type_is_known(uint32_t type)
 {
 	return (type >= 1 && type <= RECORD_LAST_FROM_KERNEL) ||
-	       (type >= RECORD_FIRST_FROM_PERF && type <= RECORD_LAST_FROM_PERF);
+	       (type >= RECORD_FIRST_FROM_PERF && type <= RECORD_LAST_FROM_PERF) ||
+	       (type >= RECORD_FIRST_FROM_SIMPLEPERF && type <= RECORD_LAST_FROM_SIMPLEPERF);
 }
 
 // Tells a header from the pid and tid in a trailer, where the pid is 9.
@@ -137,8 +138,8 @@ struct mmap_record mmap_record_parse(const struct record *record, struct cursor 
 			mmap.inode = cursor_u64(&identity);
 			mmap.inode_generation = cursor_u64(&identity);
 		}
-		cursor_skip(in,
-			    2 * sizeof(uint32_t)); // protection and flags; old kernels give none
+		mmap.protection = cursor_u32(in);
+		cursor_skip(in, sizeof(uint32_t)); // flags
 	}
 	mmap.path = rest_as_text(in);
 	return mmap;

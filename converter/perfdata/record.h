@@ -92,6 +92,7 @@ struct mmap_record {
 	uint32_t pid;
 	uint64_t start, size, offset;
 	uint64_t inode, inode_generation; // 0 if they were not recorded
+	uint32_t protection;		  // likewise
 	struct build_id build_id;
 	struct span path;
 	bool is_executable;

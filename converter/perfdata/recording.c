@@ -13,7 +13,16 @@ void recording_release(struct recording *recording)
 	interner_release(&recording->event_ids.table);
 	interner_release(&recording->build_ids.table);
 	interner_release(&recording->pmu_names.table);
+	stored_files_release(&recording->simpleperf.files);
+	buffer_release(&recording->simpleperf.pieces);
 	arena_release(&recording->arena);
+}
+
+struct span recording_keep(struct recording *recording, struct span bytes)
+{
+	const uint8_t *copy = arena_copy(&recording->arena, bytes.data, bytes.size);
+
+	return (struct span){ copy, copy ? bytes.size : 0 };
 }
 
 struct error *recording_add_event(struct recording *recording, struct span attr, struct span ids)

@@ -3,11 +3,13 @@
 // A file states all this in its header. A pipe sends it as records, so it can grow while reading.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/interner.h"
 #include "base/warnings.h"
 #include "perfdata/attr.h"
+#include "perfdata/stored_files.h"
 
 enum {
 	MAX_EVENTS = 4096
@@ -50,6 +52,13 @@ struct recording {
 	bool has_switch_records;
 	bool is_per_task; // it followed chosen tasks, not whole CPUs
 
+	struct {
+		bool is_recorder;
+		struct stored_files files;
+		uint64_t lost_samples; // in its own buffer, of which no record tells
+		struct buffer pieces;  // of a record that is too large to come whole
+	} simpleperf;
+
 	INTERNER_OF(struct event *) event_ids;		 // by sample id
 	INTERNER_OF(const struct listed_id *) build_ids; // by path
 	INTERNER_OF(const char *) pmu_names;		 // by attr type
@@ -58,6 +67,9 @@ struct recording {
 
 void recording_init(struct recording *recording);
 void recording_release(struct recording *recording);
+
+// A copy that lives as long as the recording; empty if memory ran out.
+struct span recording_keep(struct recording *recording, struct span bytes);
 
 // `ids` is an array of 64-bit sample ids. An event has one for each CPU and thread that it was
 // opened on.

@@ -2,7 +2,8 @@
 
 enum {
 	WORD = sizeof(uint64_t),
-	REGISTERS_32_BIT = 1
+	// The kernel shrinks a dump only so that its record fits in 64 KiB.
+	NEVER_SHRUNK_DUMP = 32 << 10,
 };
 
 // As in perf, id 0 means the first event. An unknown id is not guessed at: its layout may be any.
@@ -74,16 +75,30 @@ static void parse_branches(const struct attr *attr, struct cursor *in, struct sa
 		cursor_array(in, count, WORD);
 }
 
-// The ABI is 0 for a kernel thread. It is also all that a sample says of its task's word size.
-static void parse_user_registers(const struct attr *attr, struct cursor *in, struct sample *sample)
+static void skip_vectors(struct cursor *in)
 {
-	uint64_t abi = cursor_u64(in);
-	if (!abi)
-		return;
+	for (struct cursor counts = cursor_split(in, 4 * WORD); counts.left;) {
+		const uint64_t registers = cursor_u64(&counts), words = cursor_u64(&counts);
 
-	sample->registers = cursor_span(in, attr->user_registers_size);
+		cursor_array(in, registers, MIN(words, RECORD_MAX_SIZE) * WORD);
+	}
+}
+
+// The ABI is 0 for a kernel thread. It is also all that a sample says of its task's word size.
+// False if we do not know it, and so neither where the next field begins.
+static inline bool parse_registers(struct cursor *in, size_t size, struct span *registers,
+				   unsigned *width)
+{
+	const uint64_t abi = cursor_u64(in), kind = abi & ~(uint64_t)REGISTERS_WITH_VECTORS;
+
+	if (kind != REGISTERS_32_BIT && kind != REGISTERS_64_BIT)
+		return !abi;
+	*registers = cursor_span(in, size);
 	if (!in->overrun)
-		sample->register_width = abi == REGISTERS_32_BIT ? 4 : 8;
+		*width = kind == REGISTERS_32_BIT ? 4 : 8;
+	if (UNLIKELY(abi != kind))
+		skip_vectors(in);
+	return true;
 }
 
 static void parse_stack(struct cursor *in, struct sample *sample)
@@ -102,8 +117,9 @@ static void parse_stack(struct cursor *in, struct sample *sample)
 	sample->stack_is_full = valid == size;
 }
 
-// The fields come in this order, which is not that of their bits.
-static void parse_details(const struct attr *attr, struct cursor *in, struct sample *sample)
+// The fields come in this order, which is not that of their bits. False at a layout that we do not
+// know.
+static bool parse_details(const struct attr *attr, struct cursor *in, struct sample *sample)
 {
 	const uint64_t type = attr->sample_type;
 
@@ -115,8 +131,12 @@ static void parse_details(const struct attr *attr, struct cursor *in, struct sam
 		sample->raw = cursor_span(in, cursor_u32(in));
 	if (type & SAMPLE_BRANCH_STACK)
 		parse_branches(attr, in, sample);
-	if (type & SAMPLE_REGS_USER)
-		parse_user_registers(attr, in, sample);
+	if ((type & SAMPLE_REGS_USER) &&
+	    !parse_registers(in, attr->user_registers_size, &sample->registers,
+			     &sample->register_width)) {
+		sample->lacks_callers = type & SAMPLE_STACK_USER;
+		return false;
+	}
 	if (type & SAMPLE_STACK_USER)
 		parse_stack(in, sample);
 	sample->weight = optional_word(in, type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
@@ -125,10 +145,51 @@ static void parse_details(const struct attr *attr, struct cursor *in, struct sam
 		sample->weight &= UINT32_MAX;
 	sample->data_source = optional_word(in, type & SAMPLE_DATA_SRC);
 	optional_word(in, type & SAMPLE_TRANSACTION);
-	if (optional_word(in, type & SAMPLE_REGS_INTR))
-		cursor_skip(in, attr->interrupt_registers_size);
+	if ((type & SAMPLE_REGS_INTR) && !parse_registers(in, attr->interrupt_registers_size,
+							  &(struct span){ 0 }, &(unsigned){ 0 }))
+		return false;
 	optional_word(in, type & SAMPLE_PHYS_ADDR);
 	sample->cgroup = optional_word(in, type & SAMPLE_CGROUP);
+	optional_word(in, type & SAMPLE_DATA_PAGE_SIZE);
+	optional_word(in, type & SAMPLE_CODE_PAGE_SIZE);
+	cursor_skip(in, optional_word(in, type & SAMPLE_AUX));
+	return true;
+}
+
+static bool has_stated_dump(const struct sample *sample)
+{
+	const uint32_t stated = sample->event->attr.stack_dump_size;
+	const uint64_t size =
+		sample->stack.data ? load_u64(sample->stack.data - WORD, sample->big_endian) : 0;
+
+	return size && size <= stated && size >= MIN(stated, NEVER_SHRUNK_DUMP);
+}
+
+// For an event with unknown settings. If the fields that we know fill the record exactly, those
+// have added nothing. Otherwise two fields prove that nothing was added before them: a callchain by
+// its first marker, and a dump by its size. Whatever follows the last proof goes.
+static enum sample_state keep_what_is_proved(struct sample *sample, bool fills_record)
+{
+	const struct attr *attr = &sample->event->attr;
+	const bool has_marker =
+		sample->callchain.size &&
+		load_u64(sample->callchain.data, sample->big_endian) >= CONTEXT_FIRST;
+	const bool may_be_chain = has_marker || !sample->callchain.size;
+
+	if (fills_record && may_be_chain)
+		return SAMPLE_WHOLE;
+	sample->weight = sample->data_source = sample->cgroup = 0;
+	if (has_stated_dump(sample) && may_be_chain)
+		return SAMPLE_UNSUPPORTED;
+
+	sample->raw = sample->branches = sample->registers = sample->stack = (struct span){ 0 };
+	sample->register_width = 0;
+	if (!has_marker)
+		sample->counters = sample->callchain = (struct span){ 0 };
+	sample->lacks_callers = (attr->sample_type & SAMPLE_STACK_USER) ||
+				(attr->branch_sample_type & BRANCH_CALL_STACK) ||
+				((attr->sample_type & SAMPLE_CALLCHAIN) && !has_marker);
+	return SAMPLE_UNSUPPORTED;
 }
 
 enum sample_state sample_parse(const struct event *event, const struct record *record,
@@ -160,7 +221,12 @@ enum sample_state sample_parse(const struct event *event, const struct record *r
 	ret->period = type & SAMPLE_PERIOD ? cursor_u64(&in) : attr->period_or_frequency;
 	if (in.overrun)
 		return SAMPLE_USELESS;
-	parse_details(attr, &in, ret);
+
+	const bool is_known = parse_details(attr, &in, ret);
+	if (UNLIKELY(attr->has_unknown_settings))
+		return keep_what_is_proved(ret, is_known && !in.left && !in.overrun);
+	if (UNLIKELY(!is_known))
+		return SAMPLE_UNSUPPORTED;
 	if (UNLIKELY(in.left) && record_hides_samples((struct span){ in.at, in.left }, big_endian))
 		return SAMPLE_OVERSIZED;
 	return in.overrun ? SAMPLE_CUT : SAMPLE_WHOLE;

@@ -13,12 +13,13 @@
 //     CALLCHAIN     count, addresses[count]
 //     RAW           u32 size, bytes[size]
 //     BRANCH_STACK  count, [hardware index], entries[count], [counters[count]]
-//     REGS_USER     abi, and unless that is 0: registers[bits in the mask]
+//     REGS_USER     abi, and unless that is 0: registers[bits in the mask], and if it says so:
+//                   vectors, words in each, predicates, words in each, all those words
 //     STACK_USER    size, and unless that is 0: bytes[size], how many of them are valid
 //     WEIGHT or WEIGHT_STRUCT, DATA_SRC, TRANSACTION
 //     REGS_INTR     as REGS_USER
 //     PHYS_ADDR, CGROUP
-//     DATA_PAGE_SIZE, CODE_PAGE_SIZE, AUX, which we do not read
+//     DATA_PAGE_SIZE, CODE_PAGE_SIZE, AUX
 #pragma once
 
 #include "perfdata/record.h"
@@ -39,6 +40,7 @@ struct sample {
 	struct span registers;
 	struct span stack;  // from the user stack pointer up
 	bool stack_is_full; // it was cut by the size of the dump
+	bool lacks_callers; // they are in some layout that we do not know
 };
 
 extern const struct sample blank_sample;
@@ -69,8 +71,9 @@ static inline uint64_t sample_time(const struct event *event, struct span body, 
 
 enum sample_state {
 	SAMPLE_WHOLE,
-	SAMPLE_OVERSIZED, // it is good, but its size takes in later samples
-	SAMPLE_CUT,	  // its task, address and period are good; what came later may be missing
+	SAMPLE_OVERSIZED,   // it is good, but its size takes in later samples
+	SAMPLE_CUT,	    // its task, address and period are good; what came later may be missing
+	SAMPLE_UNSUPPORTED, // the same, but for a layout that we do not know
 	SAMPLE_USELESS,
 	SAMPLE_STATE_COUNT,
 };

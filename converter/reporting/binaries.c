@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "naming/stored_names.h"
 #include "reporting/explain.h"
 #include "reporting/jit_code.h"
 #include "reporting/remedies.h"
@@ -82,8 +83,10 @@ static void warn_of_binary(struct warnings *warnings, const struct binary_statis
 {
 	const struct binary_report *report = &binary->report;
 	const struct warning_kind *of_jit_code = jit_code_warning(binary, jit_runtime);
-	// A perf map may have named all of a file that is not to be had.
-	const bool lacks_names = binary->named_addresses < binary->addresses;
+	// A perf map may have named all of a file that is not to be had. simpleperf had the file,
+	// so the few that it left would have no names anyway.
+	const bool is_stored = !strcmp(report->symbol_source, STORED_ORIGIN);
+	const bool lacks_names = (is_stored ? 2 : 1) * binary->named_addresses < binary->addresses;
 
 	if (of_jit_code)
 		warn(warnings, of_jit_code, report);

@@ -13,6 +13,10 @@ static const struct warning_kind lost_samples = {
 };
 static const struct warning_kind damaged_records = { .name = "damaged_records" };
 static const struct warning_kind damaged_samples = { .name = "damaged_samples" };
+static const struct warning_kind unsupported_samples = {
+	.name = "unsupported_samples",
+	.remedy = "try a newer perf2pprof",
+};
 static const struct warning_kind unknown_events = { .name = "unknown_events" };
 static const struct warning_kind unknown_records = { .name = "unknown_records", .is_advice = true };
 static const struct warning_kind late_samples = {
@@ -96,6 +100,10 @@ static void warn_of_input(const struct explainer *explainer, uint64_t lost)
 			"of an impossible type skipped");
 	warn_of_records(warnings, &damaged_samples, &statistics->samples.damaged[SAMPLE_CUT],
 			"damaged sample", "counted without all of the stack");
+	warn_of_records(
+		warnings, &unsupported_samples, &statistics->samples.damaged[SAMPLE_UNSUPPORTED],
+		"sample",
+		"in an unsupported layout counted without the fields that it may have moved");
 	warn_of_records(warnings, &unknown_events, &counts->without_event, "sample",
 			"of an unknown event skipped");
 	warn_of_records(warnings, &unknown_records, &counts->unknown, "record",

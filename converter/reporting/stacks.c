@@ -35,6 +35,7 @@ static const struct {
 	[UNWIND_DEFERRED_LIMIT] = { "deferred_limit", "at the 510 frames of a deferred callchain" },
 	[UNWIND_OFF_CPU_LIMIT] = { "off_cpu_limit", "at the 32 frames of --off-cpu" },
 	[UNWIND_BRANCH_LIMIT] = { "lbr_limit", "where the hardware's call stack was full" },
+	[UNWIND_UNSUPPORTED] = { "unsupported_layout", NULL },
 };
 
 _Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");

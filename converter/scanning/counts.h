@@ -6,10 +6,10 @@
 
 // A zeroed struct has counted nothing.
 struct scan_counts {
-	uint64_t lost_records; // from LOST records
-	uint64_t lost_summed;  // the same losses, as perf sums them up at the end
-	uint64_t lost_by_hardware;
-	uint64_t late_samples; // their window was closed, or their time forgotten
+	uint64_t lost_records;	   // from LOST records
+	uint64_t lost_summed;	   // the same losses, as perf sums them up at the end
+	uint64_t lost_by_hardware; // or in the buffer of simpleperf
+	uint64_t late_samples;	   // their window was closed, or their time forgotten
 	uint64_t deferred_without_chain;
 	uint64_t open_waits, lost_waits;
 	uint64_t hardware_trace_size;

@@ -2,12 +2,27 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "scanning/simpleperf_mappings.h"
+
+static const struct mapping *add_mapping(struct target *target, enum object_kind kind,
+					 const struct binary_request *request, struct mapping range)
+{
+	const struct mapping *mapping = timeline_mapping(target->timeline, kind, request, range);
+	const struct stored_file *stored =
+		target->recording->simpleperf.is_recorder && kind != OBJECT_KERNEL
+			? stored_file_at(&target->recording->simpleperf.files, request->path)
+			: NULL;
+
+	if (mapping && stored && !mapping->object->stored)
+		mapping->object->stored = stored;
+	return mapping;
+}
 
 static struct error *map_kernel_code(struct target *target, struct moment moment,
 				     enum object_kind kind, const struct binary_request *request,
 				     struct mapping range)
 {
-	const struct mapping *mapping = timeline_mapping(target->timeline, kind, request, range);
+	const struct mapping *mapping = add_mapping(target, kind, request, range);
 	if (!mapping)
 		return error_no_memory();
 
@@ -41,7 +56,8 @@ static struct error *map_kernel_image(struct target *target, const struct change
 		.path = (const char *)mmap->path.data,
 		.build_id = mmap->build_id.size ? mmap->build_id : target->recording->kernel_id,
 	};
-	const struct vaddr reference = { mmap->offset };
+	const struct vaddr reference = { target->recording->simpleperf.is_recorder ? mmap->start
+										   : mmap->offset };
 	struct mapping range = range_of(mmap);
 
 	target_place_kernel(target, strstr(request.path, "_stext") ? "_stext" : "_text", reference,
@@ -95,7 +111,8 @@ static void note_inode(struct mapped_path *place, const struct change *change)
 	*last = (struct recorded_inode){ mmap->inode, mmap->inode_generation };
 }
 
-static struct error *map_as_recorded(struct mapper *mapper, const struct change *change)
+static struct error *map_as(struct mapper *mapper, const struct change *change,
+			    enum object_kind kind)
 {
 	struct target *target = mapper->target;
 	struct timeline *timeline = target->timeline;
@@ -113,9 +130,6 @@ static struct error *map_as_recorded(struct mapper *mapper, const struct change 
 	if (!mapping_size(&range))
 		return NULL;
 	identify(target->recording, mmap, path, &request);
-
-	enum object_kind kind =
-		object_kind_of(path, mmap->is_executable, request.build_id.size || request.listed);
 	if (kind == OBJECT_FILE)
 		request.inode = mmap->inode;
 	if (text_starts_with(path, "[vdso")) {
@@ -125,7 +139,7 @@ static struct error *map_as_recorded(struct mapper *mapper, const struct change 
 	if (kind == OBJECT_JIT)
 		range.pid = range.mapped_by = mmap->pid;
 	if (mmap->is_executable || timeline->keeps_data_mappings) {
-		mapping = timeline_mapping(timeline, kind, &request, range);
+		mapping = add_mapping(target, kind, &request, range);
 		if (!mapping)
 			return error_no_memory();
 	}
@@ -137,6 +151,31 @@ static struct error *map_as_recorded(struct mapper *mapper, const struct change 
 	note_inode(mapping->object->place, change);
 	timeline_map_code(timeline, change->moment, mmap->pid, mapping);
 	return target_consult_binary(target, mapping->object);
+}
+
+static struct error *map_as_recorded(struct mapper *mapper, const struct change *change)
+{
+	const struct mmap_record *mmap = &change->mmap;
+	const char *path = (const char *)mmap->path.data;
+	const bool has_id =
+		mmap->build_id.size || recording_build_ids(mapper->target->recording, path);
+
+	return map_as(mapper, change, object_kind_of(path, mmap->is_executable, has_id));
+}
+
+static struct error *map_for_simpleperf(struct mapper *mapper, const struct change *change)
+{
+	const struct stored_files *files = &mapper->target->recording->simpleperf.files;
+	const uint32_t pid = change->mmap.pid;
+	struct change own = *change;
+
+	if (!timeline_present_space(mapper->target->timeline, pid).code &&
+	    simpleperf_mmap_of_symbol_map(files, pid, &own.mmap))
+		TRY(map_as(mapper, &own, OBJECT_JIT));
+	own.mmap = change->mmap;
+
+	const enum object_kind kind = simpleperf_interpret_mmap(files, &own.mmap);
+	return map_as(mapper, &own, kind);
 }
 
 static struct extent extent_of(const struct mmap_record *mmap)
@@ -298,6 +337,8 @@ struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *chan
 		return text_starts_with(path, KERNEL_IMAGE_PREFIX)
 			       ? map_kernel_image(mapper->target, change)
 			       : map_module(mapper->target, change);
+	if (mapper->target->recording->simpleperf.is_recorder)
+		return map_for_simpleperf(mapper, change);
 	return jitdump_is_path(path) ? attach_jitdump(mapper, change) : map_user(mapper, change);
 }
 

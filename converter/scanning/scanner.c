@@ -392,6 +392,8 @@ static struct error *finish_input(struct scanner *scanner)
 
 	TRY(sequencer_finish(&scanner->sequencer));
 	reader_finish(reader);
+	scanner->counts.lost_by_hardware = saturating_add(
+		scanner->counts.lost_by_hardware, reader->recording.simpleperf.lost_samples);
 	if (scanner->progress)
 		scanner->progress->done = MAX(reader_position(reader), reader->input.size);
 	return NULL;

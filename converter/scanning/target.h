@@ -65,6 +65,10 @@ MUST_USE struct error *target_end_window(struct target *target, bool is_live);
 static inline struct symbol_context target_symbol_context(const struct target *target,
 							  struct arena *arena)
 {
-	return (struct symbol_context){ target->options->pool, target->options->store,
-					target->finder, target->warnings, arena };
+	return (struct symbol_context){ target->options->pool,
+					target->options->store,
+					target->finder,
+					target->warnings,
+					arena,
+					&target->recording->simpleperf.files };
 }

@@ -7,7 +7,7 @@
 
 static bool is_absent_file(const struct sum_context *context, const struct mapping *mapping)
 {
-	return mapping && mapping->object->kind == OBJECT_FILE &&
+	return mapping && mapping->object->kind == OBJECT_FILE && !mapping->object->stored &&
 	       !mapped_object_binary(mapping->object, context->unwind.finder) &&
 	       mapping->object->request.path[0] == '/';
 }

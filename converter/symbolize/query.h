@@ -59,4 +59,5 @@ struct symbol_context {
 	struct binary_finder *finder;
 	struct warnings *warnings;
 	struct arena *arena; // the caller's own: concurrent calls are given different ones
+	const struct stored_files *stored; // the symbols within the recording; may be NULL
 };

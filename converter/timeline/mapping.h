@@ -8,7 +8,8 @@
 enum object_kind {
 	OBJECT_FILE,   // the vDSO included
 	OBJECT_JIT,    // executable memory with no file
-	OBJECT_MEMORY, // anything else with no file: the heap, a stack, a page from the kernel
+	OBJECT_MEMORY, // anything else with no file: the heap, a stack, a page from the kernel;
+		       // or bytecode that the recording names
 	OBJECT_KERNEL,
 	OBJECT_MODULE,
 	OBJECT_KERNEL_JIT, // such as a BPF program; its path is its name
@@ -31,7 +32,8 @@ struct mapped_object {
 	enum object_kind kind;
 	uint64_t index; // in order of first mention
 	struct binary_request request;
-	uint32_t last_mapped_by; // the pid; the request has the first
+	const struct stored_file *stored; // its symbols within the recording, or NULL
+	uint32_t last_mapped_by;	  // the pid; the request has the first
 	struct mapped_path *place;
 	struct mapped_object *next_at_path;
 	bool is_marked; // during a collection

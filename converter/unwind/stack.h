@@ -22,6 +22,7 @@ enum unwind_end {
 	UNWIND_DEFERRED_LIMIT,
 	UNWIND_OFF_CPU_LIMIT,
 	UNWIND_BRANCH_LIMIT,
+	UNWIND_UNSUPPORTED, // the sample has its callers in a layout that we do not know
 	UNWIND_END_COUNT,
 };
 

@@ -6,6 +6,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	REPAIR_ROOM = 4, // as the plugin header promises
+	MAX_STEP_INTO_CALL = 4,
 	ADDRESS_CAPACITY = RECORD_MAX_SIZE / WORD + REPAIR_ROOM,
 };
 
@@ -207,10 +208,36 @@ static bool cut_stray_end(struct job *job, uint32_t *count)
 	return false;
 }
 
+// simpleperf steps back from each return address, by up to 4 bytes. Where the code shows the call,
+// the frame becomes what it would be in perf's callchain. Any other is taken as it is.
+static void push_inside_call(struct job *job, enum world world, struct vaddr address)
+{
+	const struct frame_list *frames = &job->stack.table->list;
+	const uint32_t id = frame_in(job, world, address, FRAME_INTERRUPTED)->id;
+	const struct site *site = id == FRAME_GARBAGE ? NULL : frames->items[id].site;
+	const struct p2p_arch *arch = site && site->binary ? binary_info(site->binary)->arch : NULL;
+
+	for (uint64_t ahead = 1; arch && ahead <= MAX_STEP_INTO_CALL; ahead++) {
+		const struct vaddr after = { address.value + ahead };
+		if ((site->for_plugin.address + ahead) % arch->insn_align)
+			continue;
+
+		const uint32_t caller = frame_in(job, world, after, 0)->id;
+		const struct site *call =
+			caller == FRAME_GARBAGE ? NULL : frames->items[caller].site;
+		if (call && call->binary == site->binary && call->step_back >= ahead) {
+			push_address(job, world, after, 0);
+			return;
+		}
+	}
+	push_address(job, world, address, FRAME_INTERRUPTED);
+}
+
 // Pushes the `count` addresses that lay between two markers.
 static void push_part(struct job *job, enum world world, uint32_t count)
 {
 	const struct sample *sample = job->sample;
+	const bool points_into_calls = sample->event->attr.points_into_calls;
 	uint64_t *addresses = job->unwinder->addresses;
 
 	if (!job->has_leaf && sample->ip) {
@@ -224,17 +251,22 @@ static void push_part(struct job *job, enum world world, uint32_t count)
 			push_sampled_address(job);
 	}
 	job->has_leaf = true;
-	if (world != WORLD_GUEST && any_plugin_repairs(job->stack.table->setup)) {
+	if (world != WORLD_GUEST && !points_into_calls &&
+	    any_plugin_repairs(job->stack.table->setup)) {
 		memset(addresses + count, 0, REPAIR_ROOM * sizeof(*addresses));
 		count = repair(job, world, count);
 	}
 
 	bool has_stray_end = world == WORLD_USER && cut_stray_end(job, &count);
 	for (uint32_t i = 0; i < count; i++) {
-		// Some kernels write 0 for an entry that they know to be stale.
-		if (addresses[i] || !i)
-			push_address(job, world, (struct vaddr){ addresses[i] },
-				     i ? 0 : FRAME_INTERRUPTED);
+		const struct vaddr address = { addresses[i] };
+
+		if (i && !address.value) // some kernels write that for a stale entry
+			continue;
+		if (UNLIKELY(points_into_calls) && i)
+			push_inside_call(job, world, address);
+		else
+			push_address(job, world, address, i ? 0 : FRAME_INTERRUPTED);
 	}
 	if (has_stray_end && job->end == UNWIND_COMPLETE)
 		job->end = UNWIND_BAD_ADDRESS;
@@ -484,6 +516,8 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_inpu
 	// Not part of a memo, since the leaf itself may be the root.
 	if (job.is_chain || job.end == UNWIND_BRANCH_LIMIT)
 		job.end = chain_root_judge(&unwinder->roles, &job.stack, job.end);
+	if (UNLIKELY(sample->lacks_callers))
+		job.end = UNWIND_UNSUPPORTED;
 	*depth = job.stack.depth;
 	return job.end;
 }
