@@ -24,7 +24,8 @@ foreach(source ${end_to_end_tests})
 	set_tests_properties(${name} PROPERTIES ENVIRONMENT P2P_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
 # The longest start first, so that no core is left idle at the end.
-set_tests_properties(end-to-end/go end-to-end/installation end-to-end/faults_shortages PROPERTIES COST 100)
+set_tests_properties(end-to-end/go end-to-end/disassembly end-to-end/installation
+	end-to-end/faults_shortages PROPERTIES COST 100)
 
 add_subdirectory(arch)
 add_subdirectory(fuzz)

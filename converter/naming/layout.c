@@ -8,6 +8,7 @@
 
 // Flipping it takes an address far from those of any process or kernel.
 #define ASIDE (UINT64_C(1) << 62)
+#define UPPER_HALF (UINT64_C(1) << 63)
 
 static const struct warning_kind superseded_binary = {
 	.name = "superseded_binary",
@@ -111,6 +112,18 @@ static uint64_t missing_lead(const struct mapping *mapping)
 	return 0;
 }
 
+// No address's file offset changes. The standalone pprof would now take the mapping for that of the
+// segment before, but in the upper half of addresses it always takes the one with .text
+// (findProgramHeader in its internal/binutils/binutils.go). So the limit goes there.
+static void begin_where_aligned(const struct mapping *mapping, struct profile_mapping *shown)
+{
+	const uint64_t lead = shown->limit < UPPER_HALF ? missing_lead(mapping) : 0;
+
+	shown->start -= lead;
+	shown->offset -= lead;
+	shown->limit += lead ? UPPER_HALF : 0;
+}
+
 // What is added to the addresses of another binary, or to one that has no mapping.
 static uint64_t shift_aside(const struct layout *layout, struct vaddr lowest, struct vaddr highest)
 {
@@ -133,9 +146,7 @@ void layout_place_mapping(const struct layout *layout, const struct used_mapping
 			  struct profile_mapping_facts *facts)
 {
 	if (!layout->has_choice) {
-		const uint64_t lead = missing_lead(used->mapping);
-		shown->start -= lead;
-		shown->offset -= lead;
+		begin_where_aligned(used->mapping, shown);
 		return;
 	}
 	if (is_chosen(layout, used->mapping)) {
