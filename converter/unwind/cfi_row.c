@@ -5,7 +5,10 @@
 enum {
 	PRIMARY_OPCODE = 0xc0,
 	PRIMARY_OPERAND = 0x3f,
-	// Vendors use these two, without operands, for the state of return address signing.
+	// Vendors use these for the state of return address signing. It is not needed, since a
+	// signature is known by its bits. Only the first has operands: the state, and a code
+	// offset.
+	VENDOR_SET_SIGNING = 0x2b,
 	VENDOR_SIGNING_WITH_PC = 0x2c,
 	VENDOR_SIGNING = 0x2d,
 };
@@ -187,6 +190,10 @@ static void run_extended(struct interpreter *state, uint8_t opcode)
 	case DW_CFA_nop:
 	case VENDOR_SIGNING:
 	case VENDOR_SIGNING_WITH_PC:
+		break;
+	case VENDOR_SET_SIGNING:
+		cursor_uleb128(in);
+		cursor_sleb128(in);
 		break;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb128(in);

@@ -72,7 +72,15 @@ def _judge(options: argparse.Namespace, converter: Path, folder: Path, profile: 
         true_stacks, code = truth["stacks"], [Mapping(*each) for each in truth["code"]]
     except (ValueError, KeyError, TypeError):
         raise Failure(f"{folder / _TRUTH}: not written by --keep") from None
-    command = [converter, "-i", folder / _RECORDING, "-o", profile, "--no-join", "--labels=tid"]
+    command: list[str | Path] = [
+        converter,
+        "-i",
+        folder / _RECORDING,
+        "-o",
+        profile,
+        "--no-join",
+        "--labels=tid",
+    ]
     command += [f"--plugin-dir={each}" for each in options.plugin_dir]
     done = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
     if done.returncode:

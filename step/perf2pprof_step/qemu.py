@@ -61,10 +61,12 @@ class Qemu:
     def run(self, signal: int = 0) -> int | None:
         return self._resume("c", signal)
 
-    def run_to(self, address: int) -> int | None:
-        self._ask(f"Z0,{address:x},4")
+    def run_to(self, addresses: set[int]) -> int | None:
+        for address in addresses:
+            self._ask(f"Z0,{address:x},4")
         signal = self.run()
-        self._ask(f"z0,{address:x},4")
+        for address in addresses:
+            self._ask(f"z0,{address:x},4")
         return signal
 
     def registers(self) -> bytes:
@@ -113,7 +115,7 @@ def start_qemu(qemu: str, sysroot: Path | None, command: list[str]) -> Iterator[
         with output.open("wb") as sink:
             process = subprocess.Popen(
                 [qemu, *options, *command],
-                env={},
+                env=dict[str, str](),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=sink,

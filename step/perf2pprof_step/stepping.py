@@ -13,8 +13,10 @@ from .elf import PAGE, Elf
 from .machine import Machine
 from .mappings import Mapping, Mappings
 from .qemu import SIGALRM, SIGTRAP, start_qemu
-from .shadow import Shadow, Step
+from .shadow import LONGEST_CALL, Shadow, Step
 from .state import StateReader
+
+_LONGEST_ATOMIC_LOOP = 16  # steps
 
 
 @dataclass
@@ -57,6 +59,15 @@ def _words_at_start_signal(subject: Subject) -> set[int] | None:
     return {_within_page(word) for word in words}
 
 
+def _exits_of_endless_loop(steps: list[Step]) -> set[int]:
+    """On some machines a step makes a conditional store fail, so that its loop never ends."""
+    recent = [step.state for step in steps[-_LONGEST_ATOMIC_LOOP:]]
+    if recent[-1] not in recent[:-2]:
+        return set()
+    loop = {state.pc for state in recent[recent.index(recent[-1]) :]}
+    return {pc + size for pc in loop for size in range(1, LONGEST_CALL)} - loop
+
+
 def step_through(subject: Subject, most_steps: int, folder: Path) -> Run:
     """Code that has no file is given one in `folder`."""
     pending_at_start = _words_at_start_signal(subject)
@@ -75,9 +86,11 @@ def step_through(subject: Subject, most_steps: int, folder: Path) -> Run:
                 pending_at_start = None
             delivered = 0 if signal in (None, SIGTRAP, SIGALRM) else signal or 0
             if call and pending_at_start and _within_page(call.returns_to) not in pending_at_start:
-                signal = qemu.run_to(call.returns_to)
+                signal = qemu.run_to({call.returns_to})
                 if signal != SIGTRAP:
                     raise Failure(f"in start-up, the call at {call.addresses[0]:#x} did not return")
+            elif not delivered and (exits := _exits_of_endless_loop(shadow.steps)):
+                signal = qemu.run_to(exits)
             else:
                 signal = qemu.step(delivered)
             if signal is None:

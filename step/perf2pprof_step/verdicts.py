@@ -47,18 +47,20 @@ class Verdicts:
         return f"{address:#x}"
 
     def _examples(self, faults: list[tuple[int, Stack, list[int]]]) -> Iterator[str]:
-        """One for each place where a walk went astray."""
-        places = defaultdict(list)
+        """One for each way in which walks went astray."""
+        ways = defaultdict(list)
         for number, stack, truth in faults:
             right = _agreement(stack, truth)
             found = [frame.address for frame in stack.frames]
-            places[truth[max(right - 1, 0)]].append((number, found[right:], truth[right:]))
-        for place, ((number, found, true), *others) in sorted(places.items()):
-            given, wanted = (self._describe(it[0]) if it else "the end" for it in (found, true))
-            yield (
-                f"        {len(others) + 1} at {self._describe(place)}, first in sample {number}: "
-                f"{given} instead of {wanted}"
+            given, wanted = (
+                self._describe(it[right]) if it[right:] else "the end" for it in (found, truth)
             )
+            ways[given, wanted].append((truth[max(right - 1, 0)], number))
+        for (given, wanted), cases in ways.items():
+            (first, number), (last, _) = min(cases), max(cases)
+            places = self._describe(first) + (f" to +{last - first}" if last > first else "")
+            outcome = f"{given} instead of {wanted}" if given != wanted else "not seen as a root"
+            yield f"{len(cases):12} at {places}, as in sample {number}: {outcome}"
 
     def lines(self, verbose: bool) -> Iterator[str]:
         total = self.totals.total()
