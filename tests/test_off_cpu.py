@@ -204,7 +204,19 @@ def test_lost_records_are_noticed_without_cpu_numbers(delay):
         if ip == WAIT:
             recording.lost(500, time=end + delay)
         recording.switch(out=False, time=end)
-    assert off_cpu(recording) == {(NAP,): 320}
+    run = convert(recording)
+    assert run.profile.address_stacks("off_cpu") == {(NAP,): 320}
+    assert run.warning("changed CPUs.*--sample-cpu")
+
+
+@pytest.mark.parametrize("told", [0, 500])
+def test_a_loss_that_only_perfs_total_shows_casts_doubt_on_off_cpu(told):
+    recording = Switches()
+    recording.block(NAP, 1000, 1300)
+    if told:
+        recording.lost(told, time=2000)
+    recording.lost_samples(500, time=0)
+    assert ("changed CPUs" in convert(recording).stderr) == (not told)
 
 
 def test_a_sample_from_before_lost_records_does_not_serve_a_switch_after_them():

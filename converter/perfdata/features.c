@@ -42,13 +42,17 @@ static bool is_kernel_image(const char *path)
 // (Linux's tools/perf/util/build-id.c).
 const char *build_id_entry_apply(struct recording *recording, uint16_t misc, struct cursor *in)
 {
-	cursor_skip(in, sizeof(uint32_t)); // pid
+	const bool is_hosts = cursor_u32(in) == UINT32_MAX;
 	struct span bytes = cursor_span(in, BUILD_ID_RECORDED_SIZE);
 	uint8_t size = cursor_u8(in);
 	cursor_skip(in, 3);
 	struct span path = span_until_nul(cursor_span(in, in->left));
 	enum cpu_mode mode = misc & MISC_MODE_MASK;
 
+	// perf inject -b gives this mode to what it first meets among a kernel sample's callers
+	// (mark_dso_hit() in tools/perf/builtin-inject.c).
+	if (mode == MODE_GUEST_USER && is_hosts)
+		mode = MODE_USER;
 	if (in->overrun || mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
 		return NULL;
 	if (misc & MISC_BUILD_ID_SIZE)
@@ -56,7 +60,8 @@ const char *build_id_entry_apply(struct recording *recording, uint16_t misc, str
 
 	const struct build_id id = build_id_from(bytes);
 	const char *news = recording_add_build_id(recording, path, &id);
-	if (news && mode == MODE_KERNEL && is_kernel_image(news))
+	if (news && (mode == MODE_KERNEL ? is_kernel_image(news)
+					 : text_starts_with(news, KERNEL_IMAGE_PREFIX)))
 		recording->kernel_id = id;
 	return news;
 }

@@ -102,6 +102,7 @@ static void count_losses(struct scan_counts *counts, const struct change *change
 
 	if (change->kind == CHANGE_LOST || !(change->misc & MISC_LOST_ON_PURPOSE))
 		*total = saturating_add(*total, change->lost.count);
+	counts->has_loss_without_cpu |= change->kind == CHANGE_LOST && change->cpu == UINT32_MAX;
 }
 
 struct error *changes_apply_first(struct changes *changes)

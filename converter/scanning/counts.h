@@ -14,6 +14,7 @@ struct scan_counts {
 	uint64_t open_waits, lost_waits;
 	uint64_t hardware_trace_size;
 	bool has_incomplete_maps;
+	bool has_loss_without_cpu;
 	struct record_count unknown, damaged, oversized, impossible, without_event;
 };
 
@@ -28,6 +29,7 @@ static inline void scan_counts_add(struct scan_counts *into, const struct scan_c
 	into->lost_waits += other->lost_waits;
 	into->hardware_trace_size += other->hardware_trace_size;
 	into->has_incomplete_maps |= other->has_incomplete_maps;
+	into->has_loss_without_cpu |= other->has_loss_without_cpu;
 	record_count_merge(&into->unknown, &other->unknown);
 	record_count_merge(&into->damaged, &other->damaged);
 	record_count_merge(&into->oversized, &other->oversized);

@@ -326,10 +326,22 @@ static struct error *attach_jitdump(struct mapper *mapper, const struct change *
 	return reconsider_moves(mapper, change, dump->dump);
 }
 
+// perf inject -B files a mapping under a guest's user space if it first meets it among the callers
+// of a kernel sample (mark_dso_hit() in tools/perf/builtin-inject.c). It leaves the protection of
+// the kernel's own at 0.
+static enum cpu_mode mode_of(const struct change *change)
+{
+	const enum cpu_mode mode = change->misc & MISC_MODE_MASK;
+
+	if (mode != MODE_GUEST_USER || !(change->misc & MISC_MMAP_BUILD_ID))
+		return mode;
+	return change->mmap.protection ? MODE_USER : MODE_KERNEL;
+}
+
 struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *change)
 {
 	const char *path = (const char *)change->mmap.path.data;
-	enum cpu_mode mode = change->misc & MISC_MODE_MASK;
+	const enum cpu_mode mode = mode_of(change);
 
 	if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
 		return NULL;
