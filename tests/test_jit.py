@@ -44,9 +44,9 @@ def convert_with_map(root, text, *offsets):
     ],
 )
 def test_map_is_read_however_it_is_spelled(tmp_path, form):
-    text = form.format(CODE, 0x2A, "JS:*f a b.js:1") + form.format(CODE + 0x30, 0x10, "größe")
+    text = form.format(CODE, 0x2A, "f a b.js:1") + form.format(CODE + 0x30, 0x10, "größe")
     names, run = convert_with_map(tmp_path, text.encode(), 0, 0x29, 0x2A, 0x30, 0x40)
-    assert names == ["JS:*f a b.js:1", "JS:*f a b.js:1", "?", "größe", "?"]
+    assert names == ["f a b.js:1", "f a b.js:1", "?", "größe", "?"]
     assert "perf map" not in run.stderr
 
 
@@ -101,7 +101,7 @@ def test_map_that_is_a_fifo_is_not_opened(tmp_path):
 
 
 def test_pprof_shows_jit_names_unchanged(tmp_path):
-    shown = ["void [App] Ns.List`1<int>::Add(!0)[Tier1]", "JS:~<anonymous> (x.js:3)", "geo::step"]
+    shown = ["void [App] Ns.List`1<int>::Add(!0)[Tier1]", "JS:<anonymous> (x.js:3)", "geo::step"]
     written = [*shown[:2], "_ZN3geo4stepEv"]
     text = "".join(f"{CODE + index:x} 1 {name}\n" for index, name in enumerate(written))
     _, run = convert_with_map(tmp_path, text.encode(), 0, 1, 2)
@@ -334,9 +334,13 @@ def record_node(folder, flag, *perf_flags):
     return record(folder / "perf.data", node, "-F", "999", "-g", *perf_flags)
 
 
+def written_name(sample):
+    return "".join(line.function.system_name for line in sample.stack[0].lines)
+
+
 def hot_samples(profile):
     """Those in the optimized leaf, which must be called by the optimized outer."""
-    hot = [each for each in profile.samples if "*leaf" in each.names[0]]
+    hot = [each for each in profile.samples if "*leaf" in written_name(each)]
     assert hot and all("outer" in each.names[1] for each in hot)
     return hot
 

@@ -103,6 +103,11 @@ def test_dotnet_is_told_what_would_name_its_assemblies(tmp_path):
     warning = convert(recording, "--symfs", tmp_path).warning("precompiled")
     assert FILES[1] in warning and "DOTNET_PerfMapEnabled=1" in warning
 
+    write_under(tmp_path, DUMP, Dump().data)
+    recording.mmap(0x7F0000000000, 0x1000, DUMP)
+    recording.sample(CODE, [0x400010])
+    assert "DOTNET_" not in convert(recording, "--symfs", tmp_path).warning("precompiled")
+
 
 @pytest.mark.parametrize(
     "text, told",

@@ -116,7 +116,7 @@ def test_kallsyms_may_be_unsorted_and_saved_on_windows(tmp_path):
 
 
 def test_bad_lines_are_counted_and_skipped(tmp_path):
-    found, run = names_from(tmp_path, f"junk\n{kallsyms()}ffff T\n", 0x100)
+    found, run = names_from(tmp_path, f"ffffffff8\n{kallsyms()}ffff T\n", 0x100)
     assert found == ["read"]
     assert "NAME: 2)" in run.warning("damaged")
 

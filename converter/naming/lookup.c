@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "naming/stored_names.h"
 #include "symbolize/binary_symbols.h"
+#include "symbolize/jit_names.h"
 #include "symbolize/jitdump.h"
 #include "symbolize/perf_map.h"
 
@@ -146,8 +147,14 @@ static const char *answer(const struct naming_context *naming, struct binary *bi
 			       source->queries, source->query_count);
 		return "jitdump";
 	}
-	if (bin)
-		return binary_symbols_answer(&context, bin, source->queries, source->query_count);
+	if (bin) {
+		const char *origin =
+			binary_symbols_answer(&context, bin, source->queries, source->query_count);
+
+		if (jit_is_injected_file(request->path))
+			jit_names_respell(&source->arena, source->queries, source->query_count);
+		return origin;
+	}
 	switch (mapping->object->kind) {
 	case OBJECT_KERNEL:
 	case OBJECT_MODULE:

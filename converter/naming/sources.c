@@ -70,10 +70,11 @@ static struct used_mapping *find_mapping(struct source_set *set, const struct ma
 					       .lowest = { UINT64_MAX } };
 	if (!used || !used->source)
 		return NULL;
-	if (mapping && mapping->jitdump && mapping_is_jit(mapping)) {
+	if (mapping && mapping->jitdump) {
 		used->source->has_jitdump = true;
-		used->source->is_ahead_of_jitdump |=
-			!mapping->jit_function && jitdump_may_lag(mapping->jitdump);
+		used->source->is_ahead_of_jitdump |= mapping_is_jit(mapping) &&
+						     !mapping->jit_function &&
+						     jitdump_may_lag(mapping->jitdump);
 	}
 	return set->last_found = used;
 }

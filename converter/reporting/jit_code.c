@@ -47,15 +47,25 @@ static const struct warning_kind unnamed_assembly = {
 	.remedy = write_dotnet_dump,
 };
 
+static const struct warning_kind unlisted_assembly_code = {
+	.name = "unlisted_assembly_code",
+	.cause = "precompiled .NET code that its jitdump leaves out, as it does stubs",
+	.is_advice = true,
+};
+
+static bool is_unnamed_assembly(const struct binary_statistics *binary, enum runtime runtime)
+{
+	return runtime == RUNTIME_DOTNET && !binary->was_found && !binary->named_addresses &&
+	       text_ends_with(binary->report.path, ".dll");
+}
+
 const struct warning_kind *jit_code_warning(const struct binary_statistics *binary,
 					    enum runtime runtime)
 {
+	if (is_unnamed_assembly(binary, runtime))
+		return binary->has_jitdump ? &unlisted_assembly_code : &unnamed_assembly;
 	if (binary->kind != OBJECT_JIT)
-		return runtime == RUNTIME_DOTNET && !binary->was_found &&
-				       !binary->named_addresses &&
-				       text_ends_with(binary->report.path, ".dll")
-			       ? &unnamed_assembly
-			       : NULL;
+		return NULL;
 	if (binary->is_ahead_of_jitdump)
 		return &lagging_jitdump;
 	if (binary->named_addresses)

@@ -16,6 +16,20 @@ static inline void field_skip_blanks(struct cursor *in)
 		cursor_skip(in, 1);
 }
 
+// Some editors end lines with a carriage return alone.
+static inline uint8_t line_end_of(struct span text)
+{
+	return text.size && !memchr(text.data, '\n', text.size) ? '\r' : '\n';
+}
+
+// The next line, with its end.
+static inline struct span line_take(struct cursor *text, uint8_t line_end)
+{
+	const uint8_t *end = memchr(text->at, line_end, text->left);
+
+	return cursor_span(text, end ? (size_t)(end - text->at) + 1 : text->left);
+}
+
 // A cursor over a line, less its blanks at both ends and any byte order mark.
 static inline struct cursor fields_of(struct span line)
 {

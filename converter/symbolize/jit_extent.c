@@ -13,11 +13,10 @@ struct extent jit_extent_of_map(const struct symbol_context *context, uint32_t p
 	if (jit_file_open_map(context, pid, &file))
 		return hull;
 
+	const uint8_t line_end = line_end_of(file.bytes);
 	const uint8_t *resident = file.bytes.data;
 	for (struct cursor text = cursor_over(file.bytes, false); text.left;) {
-		const uint8_t *newline = memchr(text.at, '\n', text.left);
-		struct cursor in = fields_of(
-			cursor_span(&text, newline ? (size_t)(newline - text.at) + 1 : text.left));
+		struct cursor in = fields_of(line_take(&text, line_end));
 		const uint64_t start = field_hex(&in), size = field_hex(&in);
 		const struct extent named = { start, saturating_add(start, size) };
 

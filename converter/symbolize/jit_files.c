@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "symbolize/names.h"
 
 enum {
 	PROC_PATH_SIZE = 48
@@ -49,13 +48,4 @@ int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct
 	uint32_t own_pid = binary_finder_is_host(context->finder) ? host_process_own_pid(pid) : pid;
 
 	return open_either(context, pid, map_path(own_pid, inside), map_path(pid, outside), ret);
-}
-
-struct source_frame *jit_frame_new(struct arena *arena, struct span name)
-{
-	static const char unnamed[] = "[unnamed]";
-
-	if (!name.size)
-		name = (struct span){ (const uint8_t *)unnamed, strlen(unnamed) };
-	return frame_new_verbatim(arena, (struct span){ name.data, MIN(name.size, MAX_NAME_SIZE) });
 }

@@ -1,4 +1,4 @@
-// What perf maps and jitdumps have in common: where they are, and how their names are shown.
+// Where perf maps and jitdumps are.
 #pragma once
 
 #include "base/mapped_file.h"
@@ -10,6 +10,3 @@ int jit_file_open(const struct symbol_context *context, uint32_t pid, const char
 		  struct mapped_file *ret);
 // The same for /tmp/perf-PID.map, which a contained process names by the pid that it sees.
 int jit_file_open_map(const struct symbol_context *context, uint32_t pid, struct mapped_file *ret);
-
-// A frame for a function that its runtime called `name`; NULL when memory ran out.
-struct source_frame *jit_frame_new(struct arena *arena, struct span name);

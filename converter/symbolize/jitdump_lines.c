@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/memory.h"
-#include "symbolize/jit_files.h"
+#include "symbolize/jit_names.h"
 
 // The V8 of Node 20 frees a script's name before writing it. The name keeps its length, but malloc
 // has overwritten its start, with a NUL among the first few bytes.
@@ -126,10 +126,13 @@ static const struct source_frame *frame_at(struct arena *arena, const struct sou
 {
 	struct source_frame frame = *function;
 
-	if (row->file.size)
-		frame.file = arena_copy(arena, row->file.data, MIN(row->file.size, PATH_MAX));
-	frame.line = is_reached ? row->line : 0;
-	return frame.file ? arena_copy(arena, &frame, sizeof(frame)) : NULL;
+	frame.file = jit_script_path(arena, row->file);
+	if (!frame.file)
+		return NULL;
+	if (strcmp(frame.file, function->file) != 0) // inlined from another script
+		frame.start_line = 0;
+	frame.line = is_reached ? row->line : frame.start_line;
+	return arena_copy(arena, &frame, sizeof(frame));
 }
 
 void jit_function_answer(const struct jit_function *function, bool big_endian, uint64_t bias,
@@ -147,7 +150,7 @@ void jit_function_answer(const struct jit_function *function, bool big_endian, u
 
 		while (reached < row_count && rows[reached].offset <= offset + bias)
 			reached++;
-		// A prologue before the first row has that row's file, but no line.
+		// A prologue before the first row has that row's file, but not its line.
 		queries[i].frames =
 			row_count ? frame_at(arena, named, &rows[MAX(reached, 1) - 1], reached)
 				  : named;

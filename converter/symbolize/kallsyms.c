@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "symbolize/fields.h"
 #include "symbolize/names.h"
+#include "symbolize/stray_lines.h"
 
 // kallsyms has no sizes. Like perf, we let a function with no successor run to the first page
 // boundary that is at least a page away. See symbols__fixup_end() in Linux's
@@ -59,32 +60,33 @@ static struct kallsyms_module *module_add(struct kallsyms *list, struct span nam
 }
 
 // Where a list is in order, the lost line said where the symbol before it ends.
-static void note_damaged_line(struct kallsyms *list)
+static void note_damage(struct kallsyms *list, size_t lines)
 {
+	if (!lines)
+		return;
+
 	struct kallsyms_symbol *last = list->count ? &list->items[list->count - 1] : NULL;
 
-	list->damaged_lines++;
+	list->damaged_lines += lines;
 	if (last && (last == list->items || last[-1].address.value <= last->address.value))
 		last->has_lost_end = true;
 }
 
 // "ADDRESS TYPE NAME [MODULE]"
-static bool parse_line(struct kallsyms *list, struct span line)
+static bool parse_line(struct kallsyms *list, struct stray_lines *strays, struct span line)
 {
 	struct cursor in = fields_of(line);
-	if (!in.left)
-		return true;
-
 	uint64_t address = field_hex(&in);
 	struct span type = field_word(&in), name = field_word(&in);
-	struct span tag = in.left ? field_word(&in) : (struct span){ 0 };
+	struct span tag = in.left && *in.at != '#' ? field_word(&in) : (struct span){ 0 };
 	bool has_module = tag.size > 2 && tag.data[0] == '[' && tag.data[tag.size - 1] == ']';
 
 	if (in.overrun || type.size != 1 || (tag.size && !has_module) ||
 	    memchr(name.data, '\0', name.size)) {
-		note_damaged_line(list);
+		note_damage(list, stray_lines_add(strays, line));
 		return true;
 	}
+	note_damage(list, stray_lines_meet_entry(strays));
 	if (is_label(name))
 		return true;
 
@@ -146,10 +148,10 @@ bool kallsyms_parse(struct span text, struct kallsyms *ret)
 	text.size = MIN(text.size, KALLSYMS_MAX_SIZE);
 	*ret = (struct kallsyms){ .text = text };
 
+	const uint8_t line_end = line_end_of(text);
+	struct stray_lines strays = { 0 };
 	for (struct cursor in = cursor_over(text, false); in.left;) {
-		const uint8_t *end = memchr(in.at, '\n', in.left);
-
-		if (!parse_line(ret, cursor_span(&in, end ? (size_t)(end - in.at) + 1 : in.left)))
+		if (!parse_line(ret, &strays, line_take(&in, line_end)))
 			return false;
 	}
 	return sort_symbols(ret);

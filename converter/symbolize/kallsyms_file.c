@@ -1,16 +1,20 @@
 #include "symbolize/kallsyms_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/io.h"
 #include "base/lock.h"
 #include "base/mapped_file.h"
+#include "base/shortage.h"
 
 enum {
 	READ_SIZE = 32 << 10,
-	MAX_SHARED_FILES = 8, // a batch from many kernels must not keep all their lists
+	WRITER_WAIT_MS = 1000, // for a named pipe's writer, started along with us, to open it
+	MAX_SHARED_FILES = 8,  // a batch from many kernels must not keep all their lists
 };
 
 // The file from its start. Each stage has its own copy, since lists point into it.
@@ -24,7 +28,7 @@ struct kallsyms_file {
 	char *path;
 	int fd; // open between stages: procfs seeks by formatting all that comes before
 	int problem;
-	bool is_shared, at_end;
+	bool is_shared, is_pipe, at_end;
 	struct stage stages[KALLSYMS_ALL + 1];
 	struct stage *latest;
 };
@@ -142,7 +146,8 @@ static int read_more(struct kallsyms_file *file, struct buffer *text, size_t siz
 	if (!ARRAY_RESERVE(text, text->count + size))
 		return ENOMEM;
 
-	int result = io_read_without_waiting(file->fd, text->items + text->count, size, &got);
+	int result = (file->is_pipe ? io_read : io_read_without_waiting)(
+		file->fd, text->items + text->count, size, &got);
 	text->count += got;
 	file->at_end = !result && got < size;
 	return result;
@@ -172,6 +177,16 @@ static int read_until(struct kallsyms_file *file, struct buffer *text, enum kall
 	return result;
 }
 
+// A pipe that nobody writes to then reads as empty, where a plain open() would wait for ever.
+static int open_pipe(const char *path, int *fd)
+{
+	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (*fd < 0)
+		return shortage_note(errno);
+	poll(&(struct pollfd){ .fd = *fd, .events = POLLIN }, 1, WRITER_WAIT_MS);
+	return 0;
+}
+
 static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
 {
 	struct stage *stage = &file->stages[extent];
@@ -179,7 +194,7 @@ static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
 
 	if (!file->latest || file->fd < 0) {
 		int fd;
-		result = file_open_regular(file->path, &fd);
+		result = (file->is_pipe ? open_pipe : file_open_regular)(file->path, &fd);
 		file->fd = result ? -1 : fd;
 	} else if (!buffer_append(&stage->text, file->latest->text.items,
 				  file->latest->text.count)) {
@@ -214,7 +229,16 @@ const struct kallsyms *kallsyms_file_read(struct kallsyms_file *file, enum kalls
 		return &file->latest->list;
 
 	*problem = file->problem ? file->problem : read_stage(file, extent);
-	if (*problem != ENOMEM && *problem != EMFILE && *problem != ENFILE) // these may pass
+	// A shortage may pass, but what was taken from a pipe is gone.
+	if ((*problem != ENOMEM || file->is_pipe) && *problem != EMFILE && *problem != ENFILE)
 		file->problem = *problem;
 	return *problem ? NULL : &file->latest->list;
+}
+
+const struct kallsyms *kallsyms_file_read_pipe(struct kallsyms_file *file, int *problem)
+{
+	pthread_mutex_lock(&file->mutex);
+	file->is_pipe = true;
+	pthread_mutex_unlock(&file->mutex);
+	return kallsyms_file_read(file, KALLSYMS_ALL, problem);
 }

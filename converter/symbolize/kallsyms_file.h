@@ -27,3 +27,6 @@ const char *kallsyms_file_path(const struct kallsyms_file *file);
 // file_problem().
 const struct kallsyms *kallsyms_file_read(struct kallsyms_file *file, enum kallsyms_extent extent,
 					  int *problem);
+// The same for a pipe, which is read to its end at once, waiting for its
+// writer. Only a path that the user gave may be waited for.
+const struct kallsyms *kallsyms_file_read_pipe(struct kallsyms_file *file, int *problem);

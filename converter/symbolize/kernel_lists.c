@@ -8,6 +8,7 @@
 #include "base/mapped_file.h"
 #include "base/memory.h"
 #include "binary/id_tree.h"
+#include "symbolize/stray_lines.h"
 
 static const struct warning_kind missing_list = {
 	.name = "missing_kallsyms",
@@ -53,10 +54,27 @@ static struct error *add_file(struct kernel_lists *lists, enum list_origin origi
 	return lists->files[origin] ? NULL : error_no_memory();
 }
 
+// As from "<(ssh HOST cat /proc/kallsyms)". The store keeps its text for the other inputs.
+static struct error *add_named_pipe(struct kernel_lists *lists, const char *path)
+{
+	int problem;
+
+	TRY(add_file(lists, LIST_NAMED, memory_strdup(path)));
+
+	const struct kallsyms *list = kallsyms_file_read_pipe(lists->files[LIST_NAMED], &problem);
+	if (list && list->text.size)
+		return NULL;
+	return error_new("--kallsyms %s: %s", path,
+			 list ? "nothing was written to the pipe" : file_problem(problem));
+}
+
 static struct error *add_named(struct kernel_lists *lists, const char *path)
 {
-	int fd, result = file_open_regular(path, &fd);
+	struct stat status;
+	if (!stat(path, &status) && S_ISFIFO(status.st_mode))
+		return add_named_pipe(lists, path);
 
+	int fd, result = file_open_regular(path, &fd);
 	if (result)
 		return error_new("--kallsyms %s: %s", path, file_problem(result));
 	close(fd);
@@ -162,7 +180,10 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 	if (!list)
 		return refuse(lists, path, file_problem(problem), false);
 	if (!list->count)
-		return refuse(lists, path, "holds no symbols", false);
+		return refuse(lists, path,
+			      list_is_utf16(list->text) ? "is in UTF-16 (save it as UTF-8)"
+							: "holds no symbols",
+			      false);
 	if (!list->has_addresses)
 		return refuse(lists, path, "all addresses are zero", true);
 

@@ -9,6 +9,8 @@
 #include "base/memory.h"
 #include "symbolize/fields.h"
 #include "symbolize/jit_files.h"
+#include "symbolize/jit_names.h"
+#include "symbolize/stray_lines.h"
 
 enum {
 	RESIDENT_SIZE = 4 << 20
@@ -17,6 +19,12 @@ enum {
 static const struct warning_kind damaged_map = {
 	.name = "damaged_perf_map",
 	.cause = "some JIT code may be unnamed, for a perf map is damaged",
+};
+
+static const struct warning_kind utf16_map = {
+	.name = "utf16_perf_map",
+	.cause = "JIT code is unnamed, for a perf map is in UTF-16",
+	.remedy = "save it as UTF-8",
 };
 
 static const struct warning_kind unfinished_map = {
@@ -50,7 +58,7 @@ static size_t first_from(const struct search *search, uint64_t address)
 }
 
 enum line_use {
-	LINE_BAD,
+	LINE_NO_ENTRY,
 	LINE_UNUSED,
 	LINE_USED,
 };
@@ -59,13 +67,10 @@ enum line_use {
 static enum line_use apply_line(struct search *search, struct span line)
 {
 	struct cursor in = fields_of(line);
-	if (!in.left)
-		return LINE_UNUSED;
-
 	uint64_t start = field_hex(&in), size = field_hex(&in);
 	struct span name = cursor_span(&in, in.left);
 	if (in.overrun || (name.size && memchr(name.data, '\0', name.size)))
-		return LINE_BAD;
+		return LINE_NO_ENTRY;
 
 	const struct source_frame *frame = NULL;
 	for (size_t i = next_unanswered(search, first_from(search, start));
@@ -81,14 +86,23 @@ static enum line_use apply_line(struct search *search, struct span line)
 }
 
 // Takes what follows the last newline off `text`, and that newline.
-static struct span take_last_line(struct span *text)
+static struct span take_last_line(struct span *text, uint8_t line_end)
 {
-	const uint8_t *newline = memrchr(text->data, '\n', text->size);
+	const uint8_t *newline = memrchr(text->data, line_end, text->size);
 	size_t start = newline ? (size_t)(newline - text->data) + 1 : 0;
 	struct span line = { text->data + start, text->size - start };
 
 	text->size = start - (newline != NULL);
 	return line;
+}
+
+static bool starts_with_numbers(struct span line)
+{
+	struct cursor in = fields_of(line);
+
+	field_hex(&in);
+	field_hex(&in);
+	return !in.overrun;
 }
 
 // Whether a line that may have been cut got as far as its name.
@@ -114,9 +128,17 @@ struct perf_map_damage perf_map_search(struct span text, const struct mapped_fil
 	for (size_t i = 0; i <= count; i++)
 		skip[i] = i + (i < count && queries[i].frame_count);
 
-	struct span unfinished = take_last_line(&text);
+	const uint8_t line_end = line_end_of(text);
+	const struct span unfinished = take_last_line(&text, line_end);
+	const bool ends_in_entry =
+		stray_kind_of(unfinished) == STRAY_DAMAGE || starts_with_numbers(unfinished);
+	struct stray_lines strays = { .has_met_entry = ends_in_entry };
 	for (size_t resident = text.size; text.size;) {
-		damage.bad_lines += apply_line(&search, take_last_line(&text)) == LINE_BAD;
+		const struct span line = take_last_line(&text, line_end);
+
+		damage.bad_lines += apply_line(&search, line) == LINE_NO_ENTRY
+					    ? stray_lines_add(&strays, line)
+					    : stray_lines_meet_entry(&strays);
 		if (file && resident - text.size >= RESIDENT_SIZE) {
 			mapped_file_evict(
 				file, (struct span){ text.data + text.size, resident - text.size });
@@ -124,10 +146,10 @@ struct perf_map_damage perf_map_search(struct span text, const struct mapped_fil
 		}
 	}
 	// Its name may be cut, so it takes nothing from a whole line.
-	if (fields_of(unfinished).left) {
+	if (ends_in_entry) {
 		enum line_use use =
 			reaches_name(unfinished) ? apply_line(&search, unfinished) : LINE_USED;
-		damage.bad_lines += use == LINE_BAD;
+		damage.bad_lines += use == LINE_NO_ENTRY;
 		damage.is_unfinished = use == LINE_USED;
 	}
 	return damage;
@@ -156,6 +178,10 @@ bool perf_map_answer(const struct symbol_context *context, uint32_t pid,
 			     file_problem(result));
 	if (result)
 		return false;
+	if (list_is_utf16(file.bytes)) {
+		warnings_add(context->warnings, &utf16_map, "%s", file.path);
+		return true;
+	}
 
 	struct perf_map_damage damage =
 		perf_map_search(file.bytes, &file, context->arena, queries, count);
