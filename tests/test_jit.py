@@ -101,7 +101,7 @@ def test_map_that_is_a_fifo_is_not_opened(tmp_path):
 
 
 def test_pprof_shows_jit_names_unchanged(tmp_path):
-    shown = ["void [App] Ns.List`1<int>::Add(!0)[Tier1]", "JS:<anonymous> (x.js:3)", "geo::step"]
+    shown = ["void [App] Ns.List`1<int>::Add(!0)[Tier1]", "JS:*<anonymous> (x.js:3)", "geo::step"]
     written = [*shown[:2], "_ZN3geo4stepEv"]
     text = "".join(f"{CODE + index:x} 1 {name}\n" for index, name in enumerate(written))
     _, run = convert_with_map(tmp_path, text.encode(), 0, 1, 2)

@@ -13,16 +13,16 @@ LAMBDA = "boolean App$$Lambda{}.test(java.lang.Object)"
 # As Node 20 and 26, Python 3.13, Ruby 4.0, .NET 8, Java 17, Erlang, PHP 8.2 and Julia write them.
 NAMES = [
     *(
-        (f"JS:{tier}fib /a/b.js:3:13", "JS:fib /a/b.js:3:13", "/a/b.js", 3)
+        (f"JS:{tier}fib /a/b.js:3:13", "JS:*fib /a/b.js:3:13", "/a/b.js", 3)
         for tier in ("~", "^", "+", "*", "+'", "*'", "o+", "o*", "")
     ),
-    ("LazyCompile:*fib /a/b.js:3", "JS:fib /a/b.js:3", "/a/b.js", 3),
-    ("Eval:~ /a/b.js:1:1", "JS: /a/b.js:1:1", "/a/b.js", 1),
-    ("JS:^open node:fs:9:2", "JS:open node:fs:9:2", "node:fs", 9),
-    ("JS:open /a.js:9:2", None, "/a.js", 9),
-    ("JS:*get size /my app/b.js:4:7", "JS:get size /my app/b.js:4:7", "/my app/b.js", 4),
-    ("JS:^m file:///my%20app/%.mjs:2:1", "JS:m file:///my%20app/%.mjs:2:1", "/my app/%.mjs", 2),
-    ("JS:*evaluated :1:13", "JS:evaluated :1:13", "", 0),
+    ("LazyCompile:*fib /a/b.js:3", "JS:*fib /a/b.js:3", "/a/b.js", 3),
+    ("Eval:~ /a/b.js:1:1", "JS:* /a/b.js:1:1", "/a/b.js", 1),
+    ("JS:^open node:fs:9:2", "JS:*open node:fs:9:2", "node:fs", 9),
+    ("JS:open /a.js:9:2", "JS:*open /a.js:9:2", "/a.js", 9),
+    ("JS:*get size /my app/b.js:4:7", "JS:*get size /my app/b.js:4:7", "/my app/b.js", 4),
+    ("JS:^m file:///my%20app/%.mjs:2:1", "JS:*m file:///my%20app/%.mjs:2:1", "/my app/%.mjs", 2),
+    ("JS:*evaluated :1:13", "JS:*evaluated :1:13", "", 0),
     ("JS:wasm-function[0]-0-liftoff", "JS:wasm-function[0]-0", "", 0),
     ("RegExp:*a /b:1:2", None, "", 0),
     ("py::Grid.step:/a:b/app.py", None, "/a:b/app.py", 0),
@@ -77,8 +77,8 @@ def test_pprof_sums_tiers_and_can_part_them_again(tmp_path):
     fast, slow, other = "JS:*f /a.js:1:2", "JS:^f /a.js:1:2", "JS:*f /b.js:1:2"
     first = saved(tmp_path, "first", convert_names(tmp_path, fast, fast, slow, other))
     second = saved(tmp_path, "second", convert_names(tmp_path, slow, slow, slow))
-    assert flat_samples(first) == {"JS:f /a.js:1:2": 3, "JS:f /b.js:1:2": 1}
-    assert flat_samples("-diff_base", second, first) == {"JS:f /b.js:1:2": 1}
+    assert flat_samples(first) == {"JS:*f /a.js:1:2": 3, "JS:*f /b.js:1:2": 1}
+    assert flat_samples("-diff_base", second, first) == {"JS:*f /b.js:1:2": 1}
     assert flat_samples("-symbolize=remote:demangle=none", first) == {fast: 2, slow: 1, other: 1}
 
 

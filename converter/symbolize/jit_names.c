@@ -78,6 +78,8 @@ static const char *space_before_script(const char *function, const char *end)
 // "TAG:TIER NAME SCRIPT:LINE:COLUMN", with no space after the tier, which is from
 // CodeKindToMarker() in V8's src/objects/code-kind.cc. Newer versions put an "o" before it for code
 // that is entered from a running loop. The tag too changes as a function is compiled again.
+//
+// All get the spelling of optimized code, under which stored profiles have most of their samples.
 static bool read_v8(const char *name, struct reading *ret)
 {
 	static const char *const tags[] = {
@@ -95,7 +97,7 @@ static bool read_v8(const char *name, struct reading *ret)
 	if (!column && function == tier)
 		return drop_any_suffix(name, wasm_tiers, ret);
 
-	*ret = (struct reading){ "JS:", span_between(function, end), .tail = "" };
+	*ret = (struct reading){ "JS:*", span_between(function, end), .tail = "" };
 
 	// Old versions give no column.
 	const char *line = column ? number_before(function, column, ':') ?: column : NULL;

@@ -3,7 +3,7 @@
 // `name` loses what tells copies apart, and `system_name` is as the runtime wrote it:
 //
 //     system_name                             name                         file     line
-//     JS:*fib /app.js:3:13                    JS:fib /app.js:3:13          /app.js  3
+//     JS:^fib /app.js:3:13                    JS:*fib /app.js:3:13         /app.js  3
 //     int64 [app] P::Fib(int32)[QuickJitted]  int64 [app] P::Fib(int32)
 //     py::fib:/app.py                         py::fib:/app.py              /app.py
 //
