@@ -204,7 +204,7 @@ static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
 		result = read_until(file, &stage->text, extent);
 
 	struct span text = buffer_span(&stage->text);
-	while (!result && !file->at_end && text.size && text.data[text.size - 1] != '\n')
+	while (!file->at_end && text.data && text.size && text.data[text.size - 1] != '\n')
 		text.size--;
 	if (!result && !kallsyms_parse(text, &stage->list))
 		result = ENOMEM;
