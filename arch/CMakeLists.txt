@@ -26,6 +26,8 @@ install(TARGETS p2p_kit ARCHIVE DESTINATION lib)
 install(FILES cmake/perf2pprofPlugin.cmake ${CMAKE_CURRENT_BINARY_DIR}/perf2pprofConfig.cmake
 	${CMAKE_CURRENT_BINARY_DIR}/perf2pprofConfigVersion.cmake DESTINATION ${cmake_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perf2pprof.pc DESTINATION lib/pkgconfig)
+configure_file(mnemonics.txt ${PROJECT_BINARY_DIR}/${P2P_PLUGIN_DIR}/mnemonics.txt COPYONLY)
+install(FILES mnemonics.txt DESTINATION ${P2P_PLUGIN_DIR})
 install(DIRECTORY template DESTINATION ${CMAKE_INSTALL_DATADIR}/perf2pprof)
 
 # Built only so that it is held to the project's warnings and checks.

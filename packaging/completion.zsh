@@ -39,6 +39,8 @@ _arguments -s -S \
 	'*--plugin-dir=[seek architecture plugins in this folder first]:folder:_files -/' \
 	'--list-plugins[list the plugins found]' \
 	'--check-plugin=[validate a plugin, and try it on a binary]:plugin:_files -g "*.so"' \
+	'--disassembly=[also compare the plugin with the output of objdump -d]:file:_files' \
+	'--mnemonics=[how objdump spells the calls of a new machine]:file:_files' \
 	'--report=[describe each conversion in JSON]:file:_files' \
 	'--strict[status 3 if anything was damaged, lost or missing]' \
 	'(-q --quiet)'{-q,--quiet}'[print only errors]' \

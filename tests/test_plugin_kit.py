@@ -151,5 +151,6 @@ def test_our_plugins_answer_within_range_about_random_bytes(machine, tmp_path):
     for binary in [folder / "dwarf/program", *folder.glob("exidx-*/program")]:
         text = run_converter("--check-plugin", plugin, binary, status=None).stdout.decode()
 
-        assert set(re.findall("fault: (.*)", text)) <= {"call_size finds no call at all"}
+        for fault in re.findall("fault: (.*)", text):
+            assert re.search("finds no call|is not the CFI's", fault)
         assert "bytes of code" in text

@@ -78,9 +78,15 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 
 static struct error *check_plugin(const struct options *options)
 {
-	const char *binary = options->inputs.count ? options->inputs.items[0] : NULL;
+	const struct plugin_check check = {
+		.plugin = options->check_plugin,
+		.binary = options->inputs.count ? options->inputs.items[0] : NULL,
+		.disassembly = options->disassembly,
+		.mnemonics = options->mnemonics,
+		.lists_differences = options->verbose,
+	};
 
-	return plugin_check_run(options->check_plugin, binary, stdout);
+	return plugin_check_run(&check, stdout);
 }
 
 static struct error *list_plugins(const struct options *options)

@@ -76,12 +76,15 @@ const struct flag flags[] = {
 	FLAG("list-plugins", 0, SWITCH, list_plugins, NULL, "list the plugins found"),
 	FLAG("check-plugin", 0, TEXT, check_plugin, "FILE",
 	     "validate a plugin, and try it on BINARY"),
+	FLAG("disassembly", 0, TEXT, disassembly, "FILE", "also compare it with objdump -d BINARY"),
+	FLAG("mnemonics", 0, TEXT, mnemonics, "FILE", "how objdump spells a new machine's calls"),
 
 	FLAG("report", 0, TEXT, report, "FILE", "describe each conversion in JSON",
 	     .section = "Diagnostics"),
 	FLAG("strict", 0, SWITCH, strict, NULL, "status 3 after any warning that is not advice"),
 	FLAG("quiet", 'q', SWITCH, quiet, NULL, "print only errors"),
-	FLAG("verbose", 'v', SWITCH, verbose, NULL, "list the paths tried for each binary"),
+	FLAG("verbose", 'v', SWITCH, verbose, NULL,
+	     "list the paths tried, or a plugin's differences"),
 	FLAG("help", 'h', SWITCH, help, NULL, "print this help"),
 	FLAG("version", 'V', SWITCH, version, NULL, "print the version"),
 };

@@ -7,7 +7,7 @@
 
 static const char introduction[] =
 	"Usage: perf2pprof [OPTIONS] [INPUT...]\n"
-	"       perf2pprof --check-plugin FILE [BINARY]\n"
+	"       perf2pprof --check-plugin FILE [BINARY [--disassembly FILE]]\n"
 	"\n"
 	"Converts Linux perf recordings to pprof profiles: NAME.data becomes ./NAME.pb.gz.\n"
 	"With no input, it reads ./perf.data.\n"

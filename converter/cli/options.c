@@ -146,6 +146,19 @@ static struct error *gather_inputs(struct options *options)
 	return NULL;
 }
 
+static struct error *check_plugin_trial(const struct options *options)
+{
+	if (options->check_plugin && options->inputs.count > 1)
+		return error_usage("--check-plugin takes a plugin and at most one binary");
+	if (options->disassembly && (!options->check_plugin || !options->inputs.count))
+		return error_usage("--disassembly needs --check-plugin with a plugin and a binary");
+	if (options->mnemonics && !options->disassembly)
+		return error_usage("--mnemonics needs --disassembly");
+	if (is_standard_stream(options->mnemonics) && is_standard_stream(options->disassembly))
+		return error_usage("standard input (-) can be read only once");
+	return NULL;
+}
+
 struct error *options_read(int argc, char **argv, struct options *options)
 {
 	if (argc > 0) {
@@ -155,8 +168,7 @@ struct error *options_read(int argc, char **argv, struct options *options)
 	if (options->help || options->version)
 		return NULL;
 	TRY(check_paths(options));
-	if (options->check_plugin && options->inputs.count > 1)
-		return error_usage("--check-plugin takes a plugin and at most one binary");
+	TRY(check_plugin_trial(options));
 	if (options->check_plugin || options->list_plugins)
 		return NULL;
 

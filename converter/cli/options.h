@@ -31,7 +31,7 @@ struct options {
 	uint32_t max_stack;
 	bool no_kernel, no_inline, no_wall;
 
-	const char *check_plugin;
+	const char *check_plugin, *disassembly, *mnemonics;
 	bool list_plugins, help, version;
 
 	// Derived from the above.

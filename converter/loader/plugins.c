@@ -169,26 +169,37 @@ static struct error *load_from_environment(struct plugin_set *plugins)
 	return NULL;
 }
 
-// The folder is found from where the program is, so an installed tree can be moved.
-static struct error *load_beside_program(struct plugin_set *plugins)
+static const char own_link[] = "/proc/self/exe";
+
+// It is found from where the program is, so an installed tree can be moved.
+bool plugin_own_folder(char folder[PATH_MAX])
 {
-	static const char link[] = "/proc/self/exe";
-	char program[PATH_MAX];
-	ssize_t length = readlink(link, program, sizeof(program) - 1);
+	static const char rest[] = "/" PLUGINS_IN_PREFIX;
+	ssize_t length = readlink(own_link, folder, PATH_MAX - sizeof(rest));
 
 	if (length < 0)
-		return refuse(plugins, link, strerror(errno));
-	program[length] = '\0';
+		return false;
+	folder[length] = '\0';
 
 	// The link holds no symbolic links, so "FOLDER/.." can be shortened.
 	for (int level = 0; level < 2; level++) {
-		char *slash = strrchr(program, '/');
+		char *slash = strrchr(folder, '/');
 
 		if (slash)
 			*slash = '\0';
 	}
+	memcpy(folder + strlen(folder), rest, sizeof(rest));
+	return true;
+}
 
-	const char *folder = arena_format(&plugins->arena, "%s/%s", program, PLUGINS_IN_PREFIX);
+static struct error *load_beside_program(struct plugin_set *plugins)
+{
+	char own[PATH_MAX];
+
+	if (!plugin_own_folder(own))
+		return refuse(plugins, own_link, strerror(errno));
+
+	const char *folder = arena_strdup(&plugins->arena, own);
 	return folder ? load_folder(plugins, folder) : error_no_memory();
 }
 

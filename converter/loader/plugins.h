@@ -12,11 +12,15 @@
 // does not change once it is loaded, so any thread may read it.
 #pragma once
 
+#include <limits.h>
 #include <perf2pprof/plugin.h>
 
 #include "base/error.h"
 
 struct plugin_set;
+
+// The folder of the plugins that come with the program. False sets errno.
+bool plugin_own_folder(char folder[PATH_MAX]);
 
 // Loads the plugins in `folders`, then in PERF2PPROF_PLUGIN_PATH, then beside the program. A bad
 // plugin is no error: it is listed among the refusals, and the others still load.

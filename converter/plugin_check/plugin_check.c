@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/bisect.h"
+#include "base/shortage.h"
 #include "base/text.h"
-#include "plugin_check/lone_binary.h"
 #include "plugin_check/trial.h"
 
 enum {
@@ -76,113 +77,118 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 	fputs(has_hooks ? "\n" : " none\n", out);
 }
 
-static void print_counts(const struct trial *trial, FILE *out)
+static void print_gaps_in_code(const struct trial *trial, FILE *out)
 {
-	static const struct {
-		enum finding finding;
-		const char *text;
-	} lines[] = {
-		{ FOUND_FUNCTION, "functions with CFI" },
-		{ FOUND_ROW, "rows of CFI" },
-		{ FOUND_CALL, "possible return addresses" },
-		{ FOUND_STUB, "addresses in stubs" },
-		{ FOUND_INSTRUCTION, "places where instruction_at answers" },
-		{ FOUND_CLONE, "places where clone_result answers" },
-		{ FOUND_ONLY_CALLER, "of the first functions where only_caller answers" },
-		{ FOUND_OVERRIDE, "places where override_rule answers" },
-		{ FOUND_FALLBACK_COMPARABLE, "rows where fallback_rule can be compared with CFI" },
-		{ FOUND_FALLBACK_DIFFERENT, "of them with another CFA" },
-	};
+	const struct listing *listing = trial->listing;
 
-	fprintf(out, "%9" PRIu64 " bytes of code\n", trial->code_size);
-	for (size_t i = 0; i < COUNT_OF(lines); i++) {
-		enum finding finding = lines[i].finding;
+	for (size_t i = 0; i < trial->lone->code.count; i++) {
+		const struct code_range *range = &trial->lone->code.items[i];
+		const size_t first =
+			BISECT(j, listing->count, listing->items[j].address < range->address);
 
-		fprintf(out, "%9" PRIu64 " %s", trial->findings[finding].count, lines[i].text);
-		if (finding == FOUND_STUB && trial->stub_name) {
-			fputs(", such as ", out);
-			text_print(out, trial->stub_name);
-		} else if (trial->findings[finding].count) {
-			fprintf(out, ", first at %#" PRIx64,
-				trial->findings[finding].first_address);
+		if (range->is_cut) {
+			fprintf(out, "unchecked: all but the first %d MiB",
+				MAX_TRIAL_CODE_SIZE >> 20);
+			print_line(out, " of ", range->name);
 		}
-		fputc('\n', out);
+		if (listing->count &&
+		    (first == listing->count ||
+		     listing->items[first].address - range->address >= range->size))
+			print_line(out, "unchecked: the disassembly leaves out ", range->name);
 	}
 }
 
-// Returns how many kinds there are.
-static unsigned print_faults(const struct trial *trial, const struct p2p_arch *arch, FILE *out)
+// A pass says nothing of what the binary gave no chance to compare.
+static void print_gaps(const struct trial *trial, FILE *out)
 {
-	// Hand-written code and the cold parts of functions start in other ways, but most do not.
-	uint64_t functions = trial->findings[FOUND_FUNCTION].count, odd = functions / 2;
+	const struct findings *findings = &trial->findings;
+	const bool has_cfi = findings->of[FOUND_ANY_FUNCTION].count;
 	const struct {
-		enum finding finding;
-		uint64_t tolerated;
+		bool is_gap;
 		const char *text;
-	} faults[] = {
-		{ FOUND_ENTRY_OTHER_SP, odd, "on entry, CFI uses another register than dwarf_sp" },
-		{ FOUND_ENTRY_OTHER_LINK, odd,
-		  "on entry, the return address is not where dwarf_ra says" },
-		{ FOUND_ENTRY_OTHER_OFFSET, odd,
-		  "on entry, the CFA is not where sp_from_cfa says" },
-		{ FOUND_UNREADABLE_CFI, odd,
-		  "CFI is unreadable, or needs more than `registers` lists" },
-		{ FOUND_UNALIGNED_ROW, odd, "rows of CFI start between multiples of insn_align" },
-		{ FOUND_BAD_CALL_SIZE, 0, "call_size is too large, or no multiple of insn_align" },
-		{ FOUND_BAD_RULE, 0, "a rule names an unlisted register, or is out of range" },
-		{ FOUND_BAD_STUB, 0,
-		  "find_stub gives an unknown kind, or a slot outside the binary" },
-		{ FOUND_BAD_INSTRUCTION, 0, "instruction_at gives a flow or a size out of range" },
-		{ FOUND_BAD_CLONE, 0, "clone_result names an unlisted register" },
-		{ FOUND_BAD_ONLY_CALLER, 0, "only_caller gives an address outside the code" },
-		{ FOUND_BAD_FUNCTION_START, 0, "function_start gives an address past the site" },
-		{ FOUND_BAD_FUNCTION_END, 0, "function_end gives an address out of range" },
+	} gaps[] = {
+		{ !has_cfi, "registers and rules: the binary has no CFI" },
+		{ has_cfi && !findings->of[FOUND_FRAME_POINTER].count,
+		  "dwarf_fp: no function's CFI uses a frame pointer" },
+		{ !trial->listing->count,
+		  "the places and sizes of calls, and the names of stubs: add --disassembly" },
+		{ trial->listing->count && !findings->of[FOUND_LISTED_CALL].count,
+		  "calls: the disassembly has none" },
+		{ !trial->arch->find_stub, "the names of stubs: the plugin has no find_stub" },
+		{ !findings->of[FOUND_TRAMPOLINE].count,
+		  "signal frames: no trampoline is marked here; try the vDSO and the C library" },
 	};
-	unsigned count = 0;
 
-	for (size_t i = 0; i < COUNT_OF(faults); i++) {
-		enum finding finding = faults[i].finding;
-
-		if (trial->findings[finding].count <= faults[i].tolerated)
-			continue;
-		fprintf(out, "fault: %s (%" PRIu64 " times, first at %#" PRIx64 ")\n",
-			faults[i].text, trial->findings[finding].count,
-			trial->findings[finding].first_address);
-		count++;
+	for (size_t i = 0; i < COUNT_OF(gaps); i++) {
+		if (gaps[i].is_gap)
+			print_line(out, "unchecked: ", gaps[i].text);
 	}
-	if (arch->call_size && !trial->findings[FOUND_CALL].count &&
-	    functions >= MIN_FUNCTIONS_WITH_A_CALL) {
-		fputs("fault: call_size finds no call at all\n", out);
-		count++;
-	}
-	return count;
+	print_gaps_in_code(trial, out);
 }
 
-struct error *plugin_check_run(const char *plugin_path, const char *binary_path, FILE *out)
+// Returns whether it passed.
+static bool print_verdict(const struct trial *trial, FILE *out)
+{
+	const struct findings *findings = &trial->findings;
+
+	fprintf(out, "%9" PRIu64 " bytes of code in", trial->lone->code_size);
+	for (size_t i = 0; i < trial->lone->code.count; i++) {
+		fputc(' ', out);
+		text_print(out, trial->lone->code.items[i].name);
+	}
+	fputc('\n', out);
+	findings_print_counts(findings, out);
+	print_gaps(trial, out);
+
+	const bool lacks_calls = trial->arch->call_size && !findings->of[FOUND_CALL].count &&
+				 !(trial->lone->image.flags & P2P_IMAGE_VDSO) &&
+				 findings->of[FOUND_FUNCTION].count >= MIN_FUNCTIONS_WITH_A_CALL;
+	if (lacks_calls)
+		fputs("fault: call_size finds no call at all\n", out);
+	return !findings_print_faults(findings, out) && !lacks_calls;
+}
+
+static struct error *try_on_binary(const struct plugin_check *check, const struct lone_binary *lone,
+				   FILE *out)
+{
+	const struct binary_info *info = binary_info(lone->binary);
+	const struct shortage_mark mark = shortage_mark();
+	SCOPED(mnemonics_release) struct mnemonics mnemonics = { 0 };
+	SCOPED(listing_release) struct listing listing = { 0 };
+	SCOPED(trial_release)
+	struct trial trial = { lone, &listing, info->arch,
+			       .findings.details = check->lists_differences ? out : NULL };
+
+	if (!lone->code_size)
+		return error_new("%s: it has no code to try", check->binary);
+	if (check->disassembly) {
+		TRY(mnemonics_load(check->mnemonics, info->elf_machine, &mnemonics));
+		TRY(listing_read(check->disassembly, lone, &mnemonics, &listing));
+	}
+	fprintf(out, "trying %s", info->arch->name);
+	print_line(out, " on ", check->binary);
+	fflush(out); // in case a hook crashes
+
+	trial_run(&trial);
+	TRY(shortage_check(mark));
+	if (!print_verdict(&trial, out))
+		return error_new("%s: it has faults on %s%s", check->plugin, check->binary,
+				 check->lists_differences ? "" : "; -v lists them");
+	fputs("passed\n", out);
+	return NULL;
+}
+
+struct error *plugin_check_run(const struct plugin_check *check, FILE *out)
 {
 	AUTO(plugin_set_free) struct plugin_set *plugins = NULL;
 	SCOPED(lone_binary_release) struct lone_binary lone = { 0 };
-	SCOPED(trial_release) struct trial trial = { 0 };
 	const struct plugin_entry *entry;
 
-	TRY(plugin_set_load_file(plugin_path, &plugins));
+	TRY(plugin_set_load_file(check->plugin, &plugins));
 	for (size_t i = 0; (entry = plugin_set_entry(plugins, i)); i++)
 		print_descriptor(&entry->arch, out);
-	if (!binary_path)
+	if (!check->binary)
 		return NULL;
-
-	TRY(lone_binary_open(binary_path, plugins, &lone));
-	const struct p2p_arch *arch = binary_info(lone.binary)->arch;
-	fprintf(out, "trying %s", arch->name);
-	print_line(out, " on ", binary_path);
-	fflush(out); // in case a hook crashes
-
-	struct error *err = trial_run(&trial, lone.binary);
-	if (err)
-		return error_wrap(err, "%s", binary_path);
-	print_counts(&trial, out);
-	if (print_faults(&trial, arch, out))
-		return error_new("%s: it has faults on %s", plugin_path, binary_path);
-	fputs("passed\n", out);
-	return NULL;
+	TRY(lone_binary_open(check->binary, plugins, &lone));
+	return try_on_binary(check, &lone, out);
 }

@@ -1,50 +1,66 @@
-// Asks a plugin about every place in a binary's code, and holds the answers against its CFI.
+// Asks a plugin about every place in a binary's code, and holds the answers against its CFI and its
+// disassembly.
 //
-// There is no disassembler, so every aligned address is tried, even amid an instruction. A hook
-// must survive that too: a bad stack leads to such addresses.
+// Every aligned address is tried, even amid an instruction. A hook must survive that too: a bad
+// stack leads to such addresses.
 #pragma once
 
-#include "base/arena.h"
-#include "base/error.h"
-#include "binary/binary.h"
+#include "binary/cfi_entry.h"
+#include "plugin_check/findings.h"
+#include "plugin_check/listing.h"
+#include "unwind/site.h"
 
-enum finding {
-	FOUND_CALL,
-	FOUND_STUB,
-	FOUND_INSTRUCTION,
-	FOUND_CLONE,
-	FOUND_ONLY_CALLER,
-	FOUND_ROW,
-	FOUND_OVERRIDE,
-	FOUND_FALLBACK_COMPARABLE, // with the CFI: both CFAs rest on the same register
-	FOUND_FALLBACK_DIFFERENT,
-	FOUND_FUNCTION, // with CFI that starts where it does
-	FOUND_ENTRY_OTHER_SP,
-	FOUND_ENTRY_OTHER_OFFSET,
-	FOUND_ENTRY_OTHER_LINK,
-	FOUND_UNREADABLE_CFI,
-	FOUND_UNALIGNED_ROW,
-	FOUND_BAD_CALL_SIZE,
-	FOUND_BAD_RULE,
-	FOUND_BAD_STUB,
-	FOUND_BAD_INSTRUCTION,
-	FOUND_BAD_CLONE,
-	FOUND_BAD_ONLY_CALLER,
-	FOUND_BAD_FUNCTION_START,
-	FOUND_BAD_FUNCTION_END,
-	FINDING_COUNT,
+// What CFI has shown so far of the function that is being tried.
+struct tried_function {
+	uint64_t start, end;
+	uint16_t frame_pointer; // or P2P_NONE
+	bool is_unreadable, saves_link, makes_call;
 };
 
 struct trial {
-	struct {
-		uint64_t count;
-		uint64_t first_address;
-	} findings[FINDING_COUNT];
-	uint64_t code_size;
-	const char *stub_name; // of the first stub that has one
+	const struct lone_binary *lone;
+	const struct listing *listing; // it may be empty
+	const struct p2p_arch *arch;
+	struct findings findings;
+
+	const struct code_range *range;
+	struct tried_function function;
+	unsigned caller_searches;
+	uint64_t trampoline_end;
+	struct p2p_stub last_stub;
+	struct site_cache sites;
 	struct arena arena;
 };
 
-// `trial` starts zeroed, and must be released even after an error.
-MUST_USE struct error *trial_run(struct trial *trial, struct binary *bin);
+// The first four members are set, and the rest zeroed. Release it afterwards.
+void trial_run(struct trial *trial);
 void trial_release(struct trial *trial);
+
+// For the files of this folder.
+
+// An address that is being tried.
+struct spot {
+	struct p2p_site site;	     // as an interrupted one
+	const struct listed *listed; // the instruction that starts there, or NULL
+	bool has_mode;		     // a symbol gave it
+	struct fde fde;		     // with P2P_SITE_HAS_CFI
+	bool has_cfi_rule;	     // it has CFI, and that needs no expression
+	struct p2p_rule cfi_rule;
+};
+
+void spot_describe(const struct trial *trial, uint64_t address, struct spot *ret);
+// False if the hook has no answer, or a bad one.
+bool trial_ask(struct trial *trial, bool (*hook)(const struct p2p_site *, struct p2p_rule *),
+	       const struct p2p_site *site, struct p2p_rule *ret);
+
+// trial_frames.c: the descriptor's registers and the plugin's rules, against CFI.
+void trial_frames(struct trial *trial, const struct spot *spot);
+// `spot` is in the call that returns to `site`.
+void trial_return(struct trial *trial, const struct spot *spot, const struct p2p_site *site);
+void trial_end_function(struct trial *trial);
+// How a rule differs from that of a function which has just been called, or else FOUND_FUNCTION.
+enum finding entry_difference(const struct p2p_arch *arch, const struct p2p_rule *rule);
+
+void trial_calls(struct trial *trial, const struct spot *spot);
+void trial_signals(struct trial *trial, const struct spot *spot);
+void trial_stubs(struct trial *trial, const struct spot *spot);

@@ -1,0 +1,77 @@
+// find_stub, against the binary's relocations and objdump's labels; and the rule in a stub.
+#include <string.h>
+
+#include "base/text.h"
+#include "plugin_check/trial.h"
+#include "symbolize/stubs.h"
+
+static bool is_in_range(const struct trial *trial, const struct p2p_stub *stub)
+{
+	if (stub->kind == P2P_STUB_SLOT)
+		return binary_segment_kind(trial->lone->binary,
+					   (struct elf_addr){ stub->target }) != SEGMENT_NONE;
+	return stub->kind == P2P_STUB_INDEX || stub->kind == P2P_STUB_SYMBOL;
+}
+
+// Without a rule of its own, a stub would get a frame record's, which skips its caller.
+static void try_entry(struct trial *trial, const struct spot *spot)
+{
+	const struct p2p_site *site = &spot->site;
+	struct p2p_rule rule;
+
+	if (site->flags & P2P_SITE_HAS_CFI)
+		return;
+	findings_note(&trial->findings, FOUND_STUB_ENTRY, site->address);
+	if ((!trial_ask(trial, trial->arch->override_rule, site, &rule) &&
+	     !trial_ask(trial, trial->arch->fallback_rule, site, &rule)) ||
+	    entry_difference(trial->arch, &rule) != FOUND_FUNCTION)
+		findings_note(&trial->findings, FOUND_OTHER_STUB_RULE, site->address);
+}
+
+// The name that a profile would show, or NULL.
+static const char *try_name(struct trial *trial, const struct p2p_stub *stub, uint64_t address)
+{
+	struct findings *findings = &trial->findings;
+	struct source_frame frame = { .file = "" };
+
+	if (!is_in_range(trial, stub)) {
+		findings_note(findings, FOUND_BAD_STUB, address);
+		return NULL;
+	}
+	findings_note(findings, FOUND_STUB, address);
+	if (!stub_name(trial->lone->binary, (struct elf_addr){ address }, &trial->arena, &frame) ||
+	    !frame.name || !frame.system_name || !text_ends_with(frame.name, "@plt")) {
+		findings_note(findings, FOUND_NAMELESS_STUB, address);
+		return NULL;
+	}
+	findings->stub_name = findings->stub_name ?: frame.name;
+	return frame.system_name;
+}
+
+void trial_stubs(struct trial *trial, const struct spot *spot)
+{
+	const struct p2p_arch *arch = trial->arch;
+	const struct listed *listed = spot->listed;
+	const uint64_t address = spot->site.address;
+	struct p2p_stub stub = { 0 };
+
+	if (!arch->find_stub || !arch->find_stub(spot->site.image, address, &stub))
+		stub = (struct p2p_stub){ 0 };
+
+	const char *name = stub.kind ? try_name(trial, &stub, address) : NULL;
+	const bool is_labelled = listed && listed->starts_stub;
+	if (is_labelled)
+		findings_note(&trial->findings, FOUND_LISTED_STUB, address);
+	if (is_labelled || (name && (stub.kind != trial->last_stub.kind ||
+				     stub.target != trial->last_stub.target)))
+		try_entry(trial, spot);
+	trial->last_stub = stub;
+	if (!arch->find_stub || !listed || !listed->stub || listed->kind == MNEMONIC_SKIP ||
+	    (name && !strcmp(name, listed->stub)))
+		return;
+
+	// Elsewhere objdump also labels code that runs only once, when the target is bound.
+	const bool is_needed = stub.kind || strstr(trial->range->name, "plt");
+	findings_explain(&trial->findings, is_needed ? FOUND_OTHER_STUB_NAME : FOUND_STRAY_STUB,
+			 address, "%s, not %s", name ?: "none", listed->stub);
+}
