@@ -109,6 +109,7 @@ def test_kernel_symbol_without_a_name_gives_no_function():
         ("zstd", 24, b"\xff" * 16, "corrupt"),
         ("zlib", 0, struct.pack("<I", 77), "unknown format"),
         ("zlib", 8, struct.pack("<Q", 3 << 30), "corrupt"),
+        ("zstd", 8, struct.pack("<Q", 3 << 30), "limit of 1,032 times"),
         ("zlib", 8, struct.pack("<Q", 1 << 60), "limit of 4 GiB"),
     ],
 )
@@ -262,7 +263,7 @@ def test_sections_have_a_limit(calls_program, addresses, tmp_path):
     struct.pack_into("<Q", data, table + 32, 65537)
     result = convert_with(calls_program, bytes(data + bytes(64 * 65537)), tmp_path, addresses)
     assert outermost(result) == {"leaf", "middle", "top"}
-    result.run.warning("limit of 65,536")
+    assert "limit of 65,536" in result.run.warning("not supported")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -70,9 +70,9 @@ def toolchain(age):
     return recent_go() if age == "recent" else need_tool("/usr/bin/go")
 
 
-def go_build(folder, go, *flags, name="app", **variables):
+def go_build(folder, go, *flags, name="app", source=SOURCE, **variables):
     """Returns the program and what the compiler said."""
-    (folder / "main.go").write_text(SOURCE)
+    (folder / "main.go").write_text(source)
     (folder / "go.mod").write_text("module app\n\ngo 1.18\n")
     environment = {
         "PATH": os.environ["PATH"],
@@ -172,7 +172,61 @@ def test_damaged_table_costs_only_its_names(tmp_path, old_program, damage):
     locations, run = sample_everywhere(program, twin, [late, early])
     assert locations[late].names == ["?"]
     assert locations[early].names == ["runtime.main" if damage == "functions" else "?"]
-    assert str(program) in run.warning("Go code")
+    assert str(program) in run.warning("are supported" if damage == "magic" else "is damaged")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("age", ["debian", "recent"])
+def test_the_table_is_found_without_section_headers(tmp_path, age):
+    program, _ = go_build(tmp_path, toolchain(age))
+    twin, bare = Elf(program), tmp_path / "bare"
+    run_tool(need_tool("llvm-objcopy"), "--strip-sections", program, bare)
+    if age == "recent" and "go1.26" in run_tool(toolchain(age), "version"):
+        # Go 1.27 has three more words in runtime.moduledata before gofunc, which was the 41st.
+        module = twin.address("runtime.firstmoduledata")
+        (data,) = (each for each in twin.segments if 0 <= module - each.address < each.file_size)
+        at, image = module - data.address + data.offset + 8 * 39, bytearray(bare.read_bytes())
+        image[at : at + 8 * 9] = bytes(8 * 3) + image[at : at + 8 * 6]
+        bare.write_bytes(image)
+
+    addresses = addresses_in(twin, "main.leaf")
+    locations, run = sample_everywhere(bare, twin, addresses)
+    for address, expected in source_lines(program, addresses).items():
+        assert locations[address].names == [each.function for each in expected]
+    assert "Go code" not in run.stderr
+
+
+INLINED_INIT = """package main
+
+type Value struct {
+	kind   int
+	number uint64
+	text   string
+	other  interface{}
+}
+type Pair struct {
+	key   string
+	value Value
+}
+
+func raw(x int64) uint64        { return uint64(x) }
+func value(x int64) Value       { return Value{kind: 2, number: raw(x)} }
+func small(x int) Value         { return value(int64(x)) }
+func pair(k string, x int) Pair { return Pair{k, small(x)} }
+
+var A, B, C = pair("a", 1), pair("b", 2), pair("c", 3)
+
+func main() { println(A.key, B.key, C.key) }
+"""
+
+
+@pytest.mark.slow
+def test_inlined_calls_that_the_compiler_did_not_place_are_no_damage(tmp_path):
+    program, _ = go_build(tmp_path, recent_go(), source=INLINED_INIT)
+    twin = Elf(program)
+    locations, run = sample_everywhere(stripped(program), twin, addresses_in(twin, "main.init"))
+    assert {each.names[-1] for each in locations.values()} == {"main.init"}
+    assert "Go code" not in run.stderr
 
 
 def test_stack_dumps_unwind_through_compressed_debug_frame(tmp_path, old_program):

@@ -2,16 +2,20 @@
 
 #include <dwarf.h>
 
+#include "binary/unsupported.h"
+
 enum {
 	POINTER_FORMAT = 0x0f,
 	POINTER_BASE = 0x70,
 	LONGEST_AUGMENTATION = 16
 };
 
-void cfi_note_damage(const struct cfi_section *section)
+void cfi_note_fault(const struct cfi_section *section, enum cfi_entry_kind kind)
 {
 	if (section->damage)
-		*section->damage = "an entry of an unwind table is unreadable or too long";
+		*section->damage = kind == CFI_UNSUPPORTED
+					   ? unsupported_fault(UNSUPPORTED_UNWIND_ENTRY)
+					   : "an entry of an unwind table is unreadable";
 }
 
 static uint64_t read_pointer_value(struct cursor *in, uint8_t format, uint8_t word_size)
@@ -96,7 +100,8 @@ static bool read_header(const struct cfi_section *section, uint64_t offset,
 
 // A leading 'z' says that the letters' data has a length, so unknown letters do no harm. 'R' gives
 // the encoding of addresses, and 'S' marks a signal frame. 'L' and 'P' serve exceptions.
-static void read_augmentation(struct span letters, struct cursor *in, struct fde *fde)
+// False for other letters without a 'z': then there is no telling where the instructions begin.
+static bool read_augmentation(struct span letters, struct cursor *in, struct fde *fde)
 {
 	struct cursor data = { 0 };
 
@@ -115,18 +120,22 @@ static void read_augmentation(struct span letters, struct cursor *in, struct fde
 			read_pointer_value(&data, cursor_u8(&data) & POINTER_FORMAT,
 					   fde->section->word_size);
 		else if (!fde->has_augmentation_data)
-			cursor_fail(in); // there is no telling where the instructions begin
+			return false;
 	}
 	if (data.overrun)
 		cursor_fail(in);
+	return true;
 }
 
-static bool read_cie(const struct cfi_section *section, uint64_t offset, struct fde *ret)
+// Returns what the entries that refer to it are, at best.
+static enum cfi_entry_kind read_cie(const struct cfi_section *section, uint64_t offset,
+				    struct fde *ret)
 {
 	struct entry_header header;
-	if (!read_header(section, offset, &header) || !header.is_cie ||
-	    header.body.left > MAX_CIE_SIZE)
-		return false;
+	if (!read_header(section, offset, &header) || !header.is_cie)
+		return CFI_UNREADABLE;
+	if (header.body.left > MAX_CIE_SIZE)
+		return CFI_UNSUPPORTED;
 
 	struct cursor *in = &header.body;
 	uint8_t version = cursor_u8(in);
@@ -136,7 +145,7 @@ static bool read_cie(const struct cfi_section *section, uint64_t offset, struct 
 	*ret = (struct fde){ .section = section, .pointer_encoding = DW_EH_PE_absptr };
 	cursor_skip(in, letters.size);
 	if (cursor_u8(in) || version < 1 || version > 4)
-		return false;
+		return CFI_UNREADABLE;
 	if (version == 4) {
 		ret->pointer_encoding = cursor_u8(in) == 4 ? DW_EH_PE_udata4 : DW_EH_PE_udata8;
 		cursor_skip(in, 1); // segment selector size
@@ -144,9 +153,10 @@ static bool read_cie(const struct cfi_section *section, uint64_t offset, struct 
 	ret->code_alignment = cursor_uleb128(in);
 	ret->data_alignment = cursor_sleb128(in);
 	ret->return_column = version == 1 ? cursor_u8(in) : cursor_uleb128(in);
-	read_augmentation(letters, in, ret);
+	if (!read_augmentation(letters, in, ret))
+		return CFI_UNSUPPORTED;
 	ret->initial_instructions = cursor_span(in, in->left);
-	return !in->overrun;
+	return in->overrun ? CFI_UNREADABLE : CFI_FDE;
 }
 
 enum cfi_entry_kind cfi_read_entry(const struct cfi_section *section, uint64_t *offset,
@@ -166,8 +176,13 @@ enum cfi_entry_kind cfi_read_entry(const struct cfi_section *section, uint64_t *
 	*offset = header.next_offset;
 	if (header.is_cie || header.is_empty)
 		return CFI_OTHER;
-	if (in->overrun || in->left > MAX_FDE_SIZE || !read_cie(section, header.cie_offset, ret))
-		return CFI_UNREADABLE;
+
+	const enum cfi_entry_kind kind =
+		in->overrun ? CFI_UNREADABLE : read_cie(section, header.cie_offset, ret);
+	if (kind != CFI_FDE)
+		return kind;
+	if (in->left > MAX_FDE_SIZE)
+		return CFI_UNSUPPORTED;
 
 	ret->start.value = cfi_read_pointer(section, in, ret->pointer_encoding);
 	ret->size = cfi_read_pointer(section, in, ret->pointer_encoding & POINTER_FORMAT);

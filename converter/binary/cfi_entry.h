@@ -32,8 +32,6 @@ struct cfi_section {
 	const char *_Atomic *damage; // where its file keeps a fault that has been met, or NULL
 };
 
-void cfi_note_damage(const struct cfi_section *section);
-
 // A frame description entry, with what it takes from its common information entry.
 struct fde {
 	const struct cfi_section *section;
@@ -50,10 +48,13 @@ struct fde {
 
 enum cfi_entry_kind {
 	CFI_FDE,
-	CFI_OTHER,	// a common information entry, or padding
-	CFI_UNREADABLE, // the next one may still be read
+	CFI_OTHER,	 // a common information entry, or padding
+	CFI_UNREADABLE,	 // the next one may still be read
+	CFI_UNSUPPORTED, // too long, or with a vendor's augmentation
 	CFI_END,
 };
+
+void cfi_note_fault(const struct cfi_section *section, enum cfi_entry_kind kind);
 
 // Reads the entry at `*offset`, and moves that to the next one, or to the end if there is no
 // telling.

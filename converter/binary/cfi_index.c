@@ -69,11 +69,11 @@ static struct cfi_index_entry entry_at(const struct cfi_index *index, size_t i)
 static bool read_listed(const struct cfi_index *index, size_t i, struct fde *ret)
 {
 	uint64_t offset = entry_at(index, i).offset;
-	bool is_sound = cfi_read_entry(&index->section, &offset, ret) == CFI_FDE;
+	const enum cfi_entry_kind kind = cfi_read_entry(&index->section, &offset, ret);
 
-	if (!is_sound)
-		cfi_note_damage(&index->section);
-	return is_sound;
+	if (kind != CFI_FDE)
+		cfi_note_fault(&index->section, kind);
+	return kind == CFI_FDE;
 }
 
 // Zeros read as a terminator, or as padding.
@@ -99,8 +99,9 @@ bool cfi_index_build(struct cfi_index *index, bool (*is_code)(void *, struct elf
 		uint64_t offset = next;
 		enum cfi_entry_kind kind = cfi_read_entry(&index->section, &next, &fde);
 
-		if (kind == CFI_UNREADABLE || is_zeroed_from(&index->section, offset))
-			cfi_note_damage(&index->section);
+		if (kind == CFI_UNREADABLE || kind == CFI_UNSUPPORTED ||
+		    is_zeroed_from(&index->section, offset))
+			cfi_note_fault(&index->section, kind);
 		if (kind == CFI_END)
 			break;
 		if (kind == CFI_FDE && fde.start.value && fde.size && is_code(context, fde.start) &&

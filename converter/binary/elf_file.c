@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "binary/elf_notes.h"
 #include "binary/inflate.h"
+#include "binary/unsupported.h"
 
 DEFINE_AUTO(elf_end, Elf)
 
@@ -40,7 +41,7 @@ static int read_segments(struct elf_file *file, Elf *elf)
 	if (elf_getphdrnum(elf, &count))
 		return libelf_failure();
 	if (count > MAX_ELF_SEGMENTS) {
-		file->damage = "it has segments past the limit of 1,024";
+		file->damage = unsupported_fault(UNSUPPORTED_SEGMENT_COUNT);
 		count = MAX_ELF_SEGMENTS;
 	}
 	file->segments = memory_new(count, sizeof(*file->segments));
@@ -79,10 +80,11 @@ static int read_sections(struct elf_file *file, Elf *elf)
 	    !gelf_getshdr(elf_getscn(elf, names_index), &header))
 		return libelf_failure();
 
-	struct span names =
-		elf_checked_strings(file, part_of(file->bytes, header.sh_offset, header.sh_size));
+	// Sections need not have names.
+	struct span names = elf_checked_strings(
+		file, part_of(file->bytes, header.sh_offset, names_index ? header.sh_size : 0));
 	if (count > MAX_ELF_SECTIONS) {
-		file->damage = "it has sections past the limit of 65,536";
+		file->damage = unsupported_fault(UNSUPPORTED_SECTION_COUNT);
 		count = MAX_ELF_SECTIONS;
 	}
 	file->sections = memory_new(count, sizeof(*file->sections));
@@ -108,7 +110,7 @@ static int read_sections(struct elf_file *file, Elf *elf)
 					  is_stored ? header.sh_size : 0),
 			.mutex = PTHREAD_MUTEX_INITIALIZER,
 		};
-		if (!has_name || is_blank_name(names, header.sh_name))
+		if (names_index != SHN_UNDEF && (!has_name || is_blank_name(names, header.sh_name)))
 			file->damage = "the names of its sections are unreadable";
 		if (is_stored && section->stored.size != header.sh_size)
 			file->damage = "a section lies outside the file";

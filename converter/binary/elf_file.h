@@ -62,7 +62,7 @@ struct elf_file {
 	struct elf_section *sections;
 	size_t section_count;
 
-	const char *_Atomic damage; // a fault that has been met in it, or NULL
+	const char *_Atomic damage; // a fault that has been met, or NULL; see unsupported.h
 	_Atomic size_t inflated_size;
 };
 

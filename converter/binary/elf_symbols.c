@@ -14,12 +14,13 @@ static struct elf_symbols symbols_over(struct elf_file *file, struct span entrie
 				     entries.size / entry_size(file) };
 }
 
+// The name, which comes first, may be any empty string: Android's libc has such an entry.
 static bool is_null_entry(const struct elf_symbols *symbols, size_t index)
 {
 	static const uint8_t zeros[sizeof(Elf64_Sym)];
-	size_t size = entry_size(symbols->file);
+	const size_t size = entry_size(symbols->file), name_size = sizeof(Elf64_Word);
 
-	return !memcmp(symbols->entries.data + index * size, zeros, size);
+	return !memcmp(symbols->entries.data + index * size + name_size, zeros, size - name_size);
 }
 
 static struct elf_symbols symbols_of_type(struct elf_file *file, uint32_t type)
@@ -136,6 +137,8 @@ struct elf_symbol elf_symbols_get(const struct elf_symbols *symbols, uint64_t in
 	}
 	if (name < symbols->names.size)
 		symbol.name = (const char *)symbols->names.data + name;
-	symbol.has_lost_name = name && !*symbol.name;
+	// The end of another name is a sound empty one, but amid zeros a name has been overwritten.
+	symbol.has_lost_name = name && !*symbol.name &&
+			       (name >= symbols->names.size || !symbols->names.data[name - 1]);
 	return symbol;
 }

@@ -18,18 +18,35 @@ static struct span read_part(struct cursor *in, struct span bytes, unsigned word
 	return cursor_span(&part, part.left);
 }
 
+// The first 8 bytes have been alike in every release. False unless they are sound.
+static bool read_preamble(struct cursor *in, struct go_table *ret, bool *is_known)
+{
+	uint32_t magic = cursor_u32(in);
+	uint16_t padding = cursor_u16(in);
+
+	*ret = (struct go_table){ .big_endian = in->big_endian,
+				  .has_start_lines = magic == MAGIC_GO_1_20 };
+	ret->pc_unit = cursor_u8(in);
+	ret->word_size = cursor_u8(in);
+	*is_known = magic == MAGIC_GO_1_18 || magic == MAGIC_GO_1_20;
+	return !padding && ret->pc_unit && (ret->word_size == 4 || ret->word_size == 8);
+}
+
+bool go_table_is_of_other_release(struct span bytes, bool big_endian)
+{
+	struct cursor in = cursor_over(bytes, big_endian);
+	struct go_table table;
+	bool is_known;
+
+	return read_preamble(&in, &table, &is_known) && !is_known;
+}
+
 bool go_table_parse(struct span bytes, bool big_endian, struct go_table *ret)
 {
 	struct cursor in = cursor_over(bytes, big_endian);
-	uint32_t magic = cursor_u32(&in);
-	uint16_t padding = cursor_u16(&in);
+	bool is_known;
 
-	*ret = (struct go_table){ .big_endian = big_endian,
-				  .has_start_lines = magic == MAGIC_GO_1_20 };
-	ret->pc_unit = cursor_u8(&in);
-	ret->word_size = cursor_u8(&in);
-	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || padding || !ret->pc_unit ||
-	    (ret->word_size != 4 && ret->word_size != 8))
+	if (!read_preamble(&in, ret, &is_known) || !is_known)
 		return false;
 
 	uint64_t count = cursor_unsigned(&in, ret->word_size);

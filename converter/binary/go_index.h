@@ -34,6 +34,7 @@ struct go_table {
 
 // False unless `bytes` begins with a sound header.
 bool go_table_parse(struct span bytes, bool big_endian, struct go_table *ret);
+bool go_table_is_of_other_release(struct span bytes, bool big_endian);
 // Where the first function starts, as an offset in the text.
 uint32_t go_table_first_offset(const struct go_table *table);
 // `index` may be the count, which gives the end of the last function.

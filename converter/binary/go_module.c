@@ -7,7 +7,7 @@
 //      1  funcnametab  the address of the table's names, which confirms it
 //     20  minpc        the first function's address, which confirms it again
 //     22  text
-//     38  gofunc       the function data; at 40 from Go 1.20
+//     38  gofunc       the function data; at 40 from Go 1.20, and at 43 in Go 1.27
 //     39  textsectmap  a slice of struct text_section; it moves with gofunc
 #include "binary/go_module.h"
 
@@ -159,8 +159,8 @@ static bool find_table(struct go_image *image, struct go_table *ret, bool *has_m
 	return *has_module;
 }
 
-// The module's layout is not versioned, but from Go 1.26 the function data ends the table's section
-// and is easy to tell by its two bounds.
+// The module's layout is not versioned, but from Go 1.26 the function data follows the table and is
+// easy to tell by its two bounds.
 static size_t function_data_position(const struct go_image *image, const struct go_table *table)
 {
 	size_t usual =
@@ -168,8 +168,7 @@ static size_t function_data_position(const struct go_image *image, const struct 
 	uint64_t lowest = address_in_table(image, table->functions);
 	uint64_t highest = lowest + table->functions.size;
 
-	for (size_t i = usual;
-	     image->table_has_own_section && i < usual + MODULE_FUNCTION_DATA_SLACK; i++) {
+	for (size_t i = usual; i < usual + MODULE_FUNCTION_DATA_SLACK; i++) {
 		uint64_t start = module_word(image, i), end = module_word(image, i + 1);
 		if (lowest < start && start < end && end <= highest)
 			return i;
@@ -214,8 +213,12 @@ static bool locate(struct binary *bin, struct go_module *module)
 		struct cursor in = bytes_from(&image, relocations);
 		image.relocations = cursor_span(&in, size);
 	}
-	if (!find_table(&image, &module->table, &has_module))
+	if (!find_table(&image, &module->table, &has_module)) {
+		module->is_unsupported =
+			!image.table_has_own_section ||
+			go_table_is_of_other_release(image.table.bytes, image.big_endian);
 		return false;
+	}
 
 	struct elf_addr text =
 		has_module ? module_pointer(&image, MODULE_TEXT) : module->table.text_start;

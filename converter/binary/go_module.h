@@ -13,6 +13,7 @@ struct text_section {
 
 struct go_module {
 	bool is_go, is_usable;
+	bool is_unsupported; // it has no table in a known layout, and no sign of damage
 	struct go_table table;
 	size_t section_count;
 	struct text_section sections[];

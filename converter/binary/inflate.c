@@ -6,6 +6,7 @@
 #include <zstd_errors.h>
 
 #include "base/memory.h"
+#include "binary/unsupported.h"
 
 enum {
 	// A stated size is believed up to here, and beyond only at a ratio that deflate can reach.
@@ -86,12 +87,14 @@ const char *inflate_section(uint32_t format, struct span packed, uint64_t size, 
 	static const char corrupt[] = "a compressed section is corrupt";
 
 	if (format != PACKED_ZLIB && format != PACKED_ZSTD)
-		return "a section is compressed in an unknown format";
+		return unsupported_fault(UNSUPPORTED_COMPRESSION);
 	if (size > MAX_INFLATED_SECTION_SIZE || size > SIZE_MAX)
-		return "a section would inflate past the limit of 4 GiB";
-	if (!size || !packed.size ||
-	    (size > ALWAYS_PLAUSIBLE_SIZE && size / MAX_COMPRESSION_RATIO > packed.size))
+		return unsupported_fault(UNSUPPORTED_SECTION_SIZE);
+	if (!size || !packed.size)
 		return corrupt;
+	if (size > ALWAYS_PLAUSIBLE_SIZE && size / MAX_COMPRESSION_RATIO > packed.size)
+		return format == PACKED_ZLIB ? corrupt // it cannot do better
+					     : unsupported_fault(UNSUPPORTED_COMPRESSION_RATIO);
 
 	size_t made = (size_t)size;
 	AUTO(free) uint8_t *bytes = memory_new_raw(made, 1);

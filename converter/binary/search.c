@@ -7,11 +7,17 @@
 #include "binary/debug_dirs.h"
 #include "binary/id_tree.h"
 #include "binary/packed_elf.h"
+#include "binary/unsupported.h"
 
 static const struct warning_kind damaged_file = {
 	.name = "damaged_binary",
 	.cause = "names, lines or callers may be missing because a file is damaged",
 	.remedy = "restore it, or pass --debug-dir with a sound copy",
+};
+
+static const struct warning_kind unsupported_file = {
+	.name = "unsupported_binary",
+	.cause = "names, lines or callers may be missing because part of a file is not supported",
 };
 
 static const struct warning_kind download_failed = {
@@ -91,7 +97,8 @@ void search_note(struct search *search, const char *path, const char *outcome)
 
 void search_warn_damaged(struct warnings *warnings, const char *path, const char *fault)
 {
-	warnings_add(warnings, &damaged_file, "%s (%s)", path, fault);
+	warnings_add(warnings, fault_is_unsupported(fault) ? &unsupported_file : &damaged_file,
+		     "%s (%s)", path, fault);
 }
 
 struct elf_file *search_check(struct search *search, const char *path, int result,

@@ -9,6 +9,7 @@
 #include "binary/bounds.h"
 #include "binary/elf_symbols.h"
 #include "binary/packed_elf.h"
+#include "binary/unsupported.h"
 
 enum {
 	MAX_SYMBOL_NESTING = 64, // bounds a lookup; symbols further out are not found
@@ -41,7 +42,7 @@ static struct elf_file *open_minidebuginfo(struct elf_file *file)
 
 	int result = packed_elf_inflate(file->path, packed, &inner);
 	if (result == FILE_INFLATES_TOO_FAR)
-		file->damage = "its MiniDebugInfo would inflate past the limit of 256 MiB";
+		file->damage = unsupported_fault(UNSUPPORTED_MINIDEBUGINFO_SIZE);
 	else if (result == FILE_CORRUPT_PACKING)
 		file->damage = "its MiniDebugInfo is corrupt";
 	else if (result && result != ENOMEM)

@@ -209,8 +209,9 @@ static bool answer(struct function *function, uint32_t offset, struct symbol_que
 	if (function->lines.count && offset >= function->lines.items[function->lines.count - 1].end)
 		return false; // padding, or code that is not Go's
 	if (!follow_inlines(function, &offset, frames, &count)) {
-		// The line here is some inlined function's, so it is better left out.
-		function->is_damaged = true;
+		// The line here is some inlined function's, so it is better left out. In a
+		// package's init, the compiler itself may leave the place of a call at 0.
+		function->is_damaged |= offset != 0;
 		offset = function->size;
 		count = 0;
 	}

@@ -5,7 +5,14 @@
 
 static const struct warning_kind damaged_table = {
 	.name = "damaged_gopclntab",
-	.cause = "Go code may lack names or lines, for its table is damaged or older than Go 1.18",
+	.cause = "Go code may lack names or lines, for its table is damaged",
+	.remedy = "supply the unstripped binary",
+};
+
+static const struct warning_kind unsupported_table = {
+	.name = "unsupported_gopclntab",
+	.cause = "Go code may lack names or lines, for only the tables of Go 1.18 to 1.27 are "
+		 "supported",
 	.remedy = "supply the unstripped binary",
 };
 
@@ -35,6 +42,8 @@ bool gopclntab_answer(const struct symbol_context *context, struct binary *bin,
 				context->arena, queries + first, end - first, &outcome);
 	}
 	if (outcome.is_damaged)
-		warnings_add(context->warnings, &damaged_table, "%s", binary_info(bin)->path);
+		warnings_add(context->warnings,
+			     module->is_unsupported ? &unsupported_table : &damaged_table, "%s",
+			     binary_info(bin)->path);
 	return outcome.answered;
 }
