@@ -208,10 +208,10 @@ def test_events_have_the_names_in_the_meta_info():
 
 def test_an_id_from_a_cpu_that_came_online_belongs_to_its_event():
     recording = with_library(event("cpu-clock", 1, 0), event("page-faults", 1, 2))
-    for id in range(500, 700):
+    for id in range(500, 800):
         recording.add(EVENT_ID, ("QQQ", 1, 1, id))
         recording.sample(LIBRARY + 0x100, id=id)
-    assert convert(recording, "--strict").profile.total("page_faults_samples") == 200
+    assert convert(recording, "--strict").profile.total("page_faults_samples") == 300
 
 
 @pytest.mark.parametrize(

@@ -222,18 +222,28 @@ static struct elf_file *elf_file_new(const char *path)
 	return file && file->path ? TAKE(file) : NULL;
 }
 
-int elf_file_open(const char *path, struct elf_file **ret)
+int elf_file_within(const char *path, struct mapped_file *mapping, struct span bytes,
+		    struct elf_file **ret)
 {
 	AUTO(elf_file_free) struct elf_file *file = elf_file_new(path);
-	int result = file ? mapped_file_open(path, &file->mapping) : ENOMEM;
-	if (result)
-		return result;
+	if (!file)
+		return ENOMEM;
 
-	file->bytes = file->mapping.bytes;
-	result = read_headers(file);
+	file->mapping = *mapping;
+	*mapping = (struct mapped_file){ 0 };
+	file->bytes = bytes;
+	int result = read_headers(file);
 	if (!result)
 		*ret = TAKE(file);
 	return result;
+}
+
+int elf_file_open(const char *path, struct elf_file **ret)
+{
+	SCOPED(mapped_file_close) struct mapped_file mapping = { 0 };
+	const int result = mapped_file_open(path, &mapping);
+
+	return result ?: elf_file_within(path, &mapping, mapping.bytes, ret);
 }
 
 int elf_file_adopt(const char *path, void *bytes, size_t size, struct elf_file **ret)
@@ -264,6 +274,8 @@ const char *elf_file_problem(int result)
 		return "its ELF headers are damaged";
 	case FILE_CORRUPT_PACKING:
 		return "its compressed data is corrupt";
+	case FILE_PACKED_IN_ZIP:
+		return "is compressed in its archive: unzip it into a --debug-dir";
 	case FILE_INFLATES_TOO_FAR:
 		return "it would inflate past the limit of 256 MiB";
 	default:

@@ -72,10 +72,14 @@ enum {
 	FILE_DAMAGED_ELF = -3,
 	FILE_CORRUPT_PACKING = -4,
 	FILE_INFLATES_TOO_FAR = -5,
+	FILE_PACKED_IN_ZIP = -6,
 };
 
 // These return 0, or what elf_file_problem() can explain.
 int elf_file_open(const char *path, struct elf_file **ret);
+// The file is `bytes`, within `mapping`. That is taken over and left zeroed, or left as it is.
+int elf_file_within(const char *path, struct mapped_file *mapping, struct span bytes,
+		    struct elf_file **ret);
 // Takes over `bytes`, which came from base/memory.h, even on failure.
 int elf_file_adopt(const char *path, void *bytes, size_t size, struct elf_file **ret);
 const char *elf_file_problem(int result);

@@ -8,6 +8,7 @@
 #include "binary/id_tree.h"
 #include "binary/packed_elf.h"
 #include "binary/unsupported.h"
+#include "binary/zip.h"
 
 static const struct warning_kind damaged_file = {
 	.name = "damaged_binary",
@@ -136,6 +137,8 @@ struct elf_file *search_open(struct search *search, const char *path, const stru
 		return NULL;
 
 	int result = packed_elf_open(path, &file);
+	if (result == ENOENT)
+		result = zip_open_elf(path, &file);
 	return search_check(search, path, result, file, id);
 }
 

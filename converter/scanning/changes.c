@@ -9,6 +9,7 @@ void changes_release(struct changes *changes)
 	time_queue_release(&changes->queue);
 	thread_tracker_release(&changes->threads);
 	jitdump_set_release(&changes->mapper.jitdumps);
+	archives_release(&changes->mapper.archives);
 }
 
 struct error *changes_take_from(struct changes *changes, struct waiting_chunk *waiting)

@@ -349,9 +349,17 @@ struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *chan
 		return text_starts_with(path, KERNEL_IMAGE_PREFIX)
 			       ? map_kernel_image(mapper->target, change)
 			       : map_module(mapper->target, change);
-	if (mapper->target->recording->simpleperf.is_recorder)
-		return map_for_simpleperf(mapper, change);
-	return jitdump_is_path(path) ? attach_jitdump(mapper, change) : map_user(mapper, change);
+	if (jitdump_is_path(path))
+		return attach_jitdump(mapper, change);
+
+	const struct target *target = mapper->target;
+	struct change resolved = *change;
+	if (!change->mmap.build_id.size && !recording_build_ids(target->recording, path))
+		archives_resolve(&mapper->archives,
+				 search_root(binary_store_search(target->options->store)),
+				 &resolved.mmap);
+	return (target->recording->simpleperf.is_recorder ? map_for_simpleperf
+							  : map_user)(mapper, &resolved);
 }
 
 struct error *mapper_apply_ksymbol(struct mapper *mapper, const struct change *change)

@@ -1,6 +1,7 @@
 // Turns the records of mappings, with all their quirks, into changes of the timeline.
 #pragma once
 
+#include "scanning/archives.h"
 #include "scanning/change.h"
 #include "scanning/jitdumps.h"
 #include "scanning/moved_text.h"
@@ -19,6 +20,7 @@ struct recent_move {
 struct mapper {
 	struct target *target;
 	struct jitdump_set jitdumps;
+	struct archives archives;
 	struct recent_move moves[RECENT_MOVES]; // a ring
 	size_t move_count;
 };

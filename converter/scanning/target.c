@@ -249,7 +249,8 @@ struct error *target_take_metadata(struct target *target, const struct record *r
 	TRY(dispatcher_drain(&target->dispatcher));
 	if (record->type == RECORD_ATTR || record->type == RECORD_FEATURE)
 		target->has_fresh_basics = false;
-	if (record->type != RECORD_TIME_CONV && record->type != RECORD_STAT)
+	if (record->type != RECORD_TIME_CONV && record->type != RECORD_STAT &&
+	    record->type != RECORD_SIMPLEPERF_EVENT_ID)
 		target->has_fresh_catalog = false;
 	return metadata_apply(target->recording, record, target->warnings, damaged);
 }

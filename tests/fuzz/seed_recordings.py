@@ -18,6 +18,7 @@ from support.perfdata import (
     features,
 )
 from support.perfdata.event import BRANCH_CALL_STACK, IP, SP
+from support.simpleperf import EVENT_ID, JIT_METHOD, KALLSYMS, SPLIT, SPLIT_END, Kind, Simpleperf
 from support.tracepoints import Switches, Traced
 
 CODE = 0x400000
@@ -94,8 +95,37 @@ def switches():
     return made
 
 
+def later_layouts():
+    made = Recording(*(Event.dwarf(user_registers=0x180, stack_size=16) for _ in range(2)))
+    made.events[1].fields |= 1 << 25
+    for event in made.events:
+        dump = {"registers": {SP: 0x1000, IP: CODE}, "stack": bytes(16)}
+        made.sample(CODE, event=event, abi=6, **dump).parts.insert(-3, ("6Q", 1, 1, 1, 1, 0, 0))
+    return made
+
+
 def synthetic():
-    return [make() for make in (processes, every_field, tracepoints, switches)]
+    return [make() for make in (processes, every_field, tracepoints, switches, later_layouts)]
+
+
+def from_android(feature):
+    made = Simpleperf(feature=feature, timestamp=1, record_stat="userspace_lost_samples=1")
+    text = f"{KERNEL_START:x} T _stext\n{KERNEL_START + 0x500:x} t read\t[disk]\n".encode()
+    made.add(SPLIT, ("IHHI", KALLSYMS, 0, len(text) + 12, len(text)))
+    made.add(SPLIT, text)
+    made.add(SPLIT_END)
+    made.add(EVENT_ID, ("QQQ", 1, 0, 7))
+    made.map_kernel(KERNEL_START + 0x500, 0x100, "[disk]")
+    files = {"[kernel.kallsyms]": Kind.KERNEL, "[disk]": Kind.MODULE, "/a.apk!/b.so": Kind.ELF}
+    files |= {"/a.vdex": Kind.DEX, "/jit": Kind.ELF, f"perf-{PID}.map": Kind.SYMBOL_MAP}
+    for path, kind in files.items():
+        made.store(path, kind, [(0, 9, "_Z1av"), (CODE + 0x2000, 0x2000, "a.b")])
+    made.listed(CODE, 0x1000, "/a.apk!/b.so")
+    made.listed(CODE + 0x1000, 0x1000, "/a.vdex", prot=1)
+    made.listed(CODE + 0x2000, 0x1000, "/jit", prot=JIT_METHOD)
+    made.callchain([CODE + 0x1000 * i for i in range(4)], made.time)
+    made.sample(CODE, kernel=[KERNEL_START + 0x501, KERNEL_START], time=made.time)
+    return made
 
 
 def running(program):

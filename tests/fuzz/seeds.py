@@ -15,6 +15,7 @@ from support import ROOT, TESTDATA, Elf, compile_source, run_tool
 from support.perfdata import Type, tracepoint_format
 from support.perfdata.zstd import Stream
 from support.jit import CODE, Dump
+from support.simpleperf import FILE, FILE2, apk
 
 from . import seed_recordings
 
@@ -50,6 +51,8 @@ def recording():
             layout, order = ("file", "pipe")[choices % 2], "<>"[choices == 7]
             yield bytes([choices | 8 << choices % 5]) + made.encode(layout, order=order)
         yield b"\x80" + made.encode("pipe")  # in windows
+    for feature in FILE, FILE2:
+        yield b"\0" + seed_recordings.from_android(feature).encode()
     for program in PROGRAMS:
         if program.path.name == "program":
             yield b"\0" + seed_recordings.running(program).encode()
@@ -63,7 +66,7 @@ def compressed():
     made = seed_recordings.processes()
     plain = made.encode("pipe")
     head_size = len(plain) - sum(len(record.encode("<")) for record in made.records)
-    for packing in range(1, 5):
+    for packing in range(1, 6):
         yield choices(packing, head_size) + plain
     yield choices(1, 9) + made.encode()
     yield choices(0) + Stream().compress(plain)
@@ -141,7 +144,8 @@ def text():
     for time in b"1.5,2.000000001 3,", b"10%-20%,25%/3":
         yield b"\4" + time + b"\n1,2\n3\napp\n0,2-3\ncycles\npid,cpu\nfd,path\ncount"
     fields = [("__data_loc char[] path", 8, 4, True), ("const u8 * ids[2 * 3]", 16, 48, False)]
-    for some in fields[:1], fields[1:], [("char __attribute__((user)) * p", 8, 8, False)]:
+    tagged = 'char __attribute__((btf_type_tag("user"))) * p[2][1 << 3]', 8, 8, False
+    for some in fields[:1], fields[1:], [tagged]:
         yield b"\5" + tracepoint_format("event", 1, some).partition("print fmt")[0].encode()
 
 
@@ -157,6 +161,7 @@ const void *module[48] = {{ table, table + 72, [20] = text, [22] = text, [40] = 
 
 def elf():
     yield from (program.data for program in PROGRAMS)
+    yield apk({"a": b"text", "lib/liba.so": PROGRAMS[0].data}, alignment=8)[0]
     source = ROOT / "tests" / "programs" / "ledger_other.cc"
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "seed")

@@ -1,6 +1,8 @@
 """Recordings as Android's simpleperf writes them: see record.h and record_file_format.h there."""
 
+import io
 import struct
+import zipfile
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -106,3 +108,19 @@ class Simpleperf(Recording):
     def callchain(self, addresses, time, tid=PID, is_joined=True):
         head = "IIQQQ", PID, tid, 2 * is_joined, time, len(addresses)
         self.add(CALLCHAIN, head, words(addresses), words([0x7000] * len(addresses)))
+
+
+def apk(members, alignment=4096, compression=zipfile.ZIP_STORED):
+    """A zip of {name: bytes}, padded as zipalign does. Returns its bytes and {name: offset}."""
+    out, offsets = io.BytesIO(), {}
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.comment = b"signed"
+        for name, data in members.items():
+            entry = zipfile.ZipInfo(name)
+            unpadded = out.tell() + 30 + len(name) + 4
+            padding = -unpadded % alignment
+            entry.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
+            offsets[name] = unpadded + padding
+            archive.writestr(entry, data, compression)
+            entry.extra = b""  # only the member's own header has it
+    return out.getvalue(), offsets

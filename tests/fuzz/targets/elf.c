@@ -1,5 +1,6 @@
 // An ELF file, as a program and as a kernel module: headers, symbols, stubs, DWARF and CFI.
 #include "binary/packed_elf.h"
+#include "binary/zip.h"
 #include "harness.h"
 #include "symbolize/binary_symbols.h"
 #include "symbolize/kernel_module_file.h"
@@ -76,8 +77,15 @@ void fuzz_one(struct cursor *in)
 	AUTO(elf_file_free) struct elf_file *file = NULL;
 	struct symbol_query queries[QUERY_COUNT];
 
-	scratch_file_fill(&input, cursor_span(in, in->left));
-	if (packed_elf_open(input.path, &file))
+	const struct span bytes = cursor_span(in, in->left);
+	struct zip_member member;
+	const bool is_archive = zip_member_at(bytes, bytes.size / 2, &member);
+
+	scratch_file_fill(&input, bytes);
+	if (is_archive ? zip_open_elf(arena_format(&arena, "%s" ZIP_SEPARATOR "%.*s", input.path,
+						   (int)member.name.size, member.name.data),
+				      &file)
+		       : packed_elf_open(input.path, &file))
 		return;
 	if (!file->owned_bytes) // only a module may be compressed
 		read_as_program(file, &arena);
