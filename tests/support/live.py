@@ -1,6 +1,7 @@
 """Real perf. Stack dumps copy the environment, so the recorded program gets next to none."""
 
 import functools
+import os
 import subprocess
 import tempfile
 from collections import Counter
@@ -13,12 +14,19 @@ def _environment(home):
     return {"PATH": "/usr/bin:/bin", "HOME": str(home)}
 
 
-def perf(*arguments, home, env=None, **options):
+def current_perf():
+    """The `perf` program that P2P_CURRENT_PERF names, or a skip."""
+    return os.environ.get("P2P_CURRENT_PERF") or skip(
+        "P2P_CURRENT_PERF does not name a current perf, such as tests/unpack-current-perf makes"
+    )
+
+
+def perf(*arguments, home, env=None, program=None, **options):
     """Runs perf in the folder `home`, which gets its .debug cache, and returns its output."""
     environment = _environment(home) | (env or {})
     options = {"cwd": home, "env": environment} | options
     try:
-        return run_tool(need_tool("perf"), *arguments, **options)
+        return run_tool(program or need_tool("perf"), *arguments, **options)
     except AssertionError as failure:
         # A user who may record an event can still be refused some ways of recording it.
         if "perf_event_paranoid" in str(failure) or "perf_event_mlock_kb" in str(failure):
