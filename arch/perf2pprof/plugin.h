@@ -199,6 +199,13 @@ struct p2p_instruction {
 	uint32_t size; /* at most P2P_MAX_CALL_SIZE */
 };
 
+/* Where a call leads (since version 3). */
+enum {
+	P2P_TARGET_UNKNOWN = 0, /* as through a register or a stub */
+	P2P_TARGET_CALLEE = 1,	/* to the function in question */
+	P2P_TARGET_OTHER = 2,
+};
+
 /* ---- The architecture ---- */
 
 struct p2p_register {
@@ -313,6 +320,18 @@ struct p2p_arch {
 	 * bytes are missing. If calls vary in size, leave it 0: `insn_align` stays inside them all.
 	 */
 	uint16_t usual_call_size;
+
+	/*
+	 * Whether the kernel does not save the frame pointer when it is entered from `site`, as by
+	 * a system call. If a frame needs that register, the core then searches the dump for its
+	 * value.
+	 */
+	bool (*loses_frame_pointer)(const struct p2p_site *site);
+	/*
+	 * For that search: a P2P_TARGET_* for the call before the return address `caller`. `callee`
+	 * may be in another binary.
+	 */
+	uint32_t (*call_target)(const struct p2p_site *caller, const struct p2p_site *callee);
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

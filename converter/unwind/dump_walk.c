@@ -1,5 +1,6 @@
 #include "unwind/dump_walk.h"
 
+#include "unwind/lost_frame.h"
 #include "unwind/precise.h"
 #include "unwind/zero_return.h"
 
@@ -158,7 +159,7 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 	}
 }
 
-static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *stack,
+static enum unwind_end run_with_whole_rules(const struct walk *walk, struct stack *stack,
 					    const struct sample *sample)
 {
 	const struct p2p_arch *arch = walk->arch;
@@ -179,6 +180,11 @@ static enum unwind_end run_with_whole_rules(struct walk *walk, struct stack *sta
 		else if (arch->registers[slot].dwarf == arch->dwarf_sp)
 			registers.values[slot] = walk->sp.value;
 	}
+	// And the frame pointer, if it was stale.
+	if (walk->has_fp)
+		registers_write(&registers, arch_slot(arch, arch->dwarf_fp), walk->fp);
+	else
+		registers_forget(&registers, arch_slot(arch, arch->dwarf_fp));
 	whole.registers = &registers;
 	whole.scope = &scope;
 
@@ -204,6 +210,21 @@ static bool end_at_coroutine_root(struct stack *stack, uint32_t leaf)
 		return false;
 	stack->depth = depth;
 	return true;
+}
+
+static ALWAYS_INLINE enum unwind_end walk_from(const struct walk *start, struct stack *stack,
+					       const struct sample *sample)
+{
+	const uint32_t depth = stack->depth;
+	struct walk brief = *start;
+	enum unwind_end end = run(&brief, stack, false);
+
+	if (end == UNWIND_END_COUNT) {
+		stack->depth = depth;
+		end = run_with_whole_rules(start, stack, sample);
+	}
+	return end == UNWIND_BAD_ADDRESS && end_at_coroutine_root(stack, depth) ? UNWIND_COMPLETE
+										: end;
 }
 
 // The kernel stops copying at a page that was never touched, as in a large buffer. Then no sample
@@ -286,15 +307,10 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 			return end;
 	}
 
-	const uint32_t depth = stack->depth;
-	struct walk brief = start;
-	enum unwind_end end = run(&brief, stack, false);
-	if (end == UNWIND_END_COUNT) {
-		stack->depth = depth;
-		end = run_with_whole_rules(&start, stack, sample);
-	}
-	if (end == UNWIND_BAD_ADDRESS && end_at_coroutine_root(stack, depth))
-		end = UNWIND_COMPLETE;
+	const enum unwind_end end =
+		UNLIKELY(arch->loses_frame_pointer) && lost_frame_is_possible(&start, stack, sample)
+			? lost_frame_walk(walk_from, &start, stack, sample)
+			: walk_from(&start, stack, sample);
 	if (is_exact && stack->depth > leaf)
 		precise_show_leaf(stack, leaf, ip);
 	// If the kernel stopped before the dump was full, a larger one would not help.

@@ -12,21 +12,44 @@
 
 #include "mips.h"
 
-static const struct p2p_arch n64_arch, n32_arch, o32_arch;
+static const struct p2p_arch n64_arch, o32_arch;
 
-static uint32_t call_size(const struct p2p_site *site)
+// Its size is 0 if no call returns to the site.
+static struct mips_transfer call_before(const struct p2p_site *site)
 {
-	struct mips_code code = { 0 };
+	struct mips_code code;
 
 	if (!mips_open(site, &code))
-		return 0;
+		return (struct mips_transfer){ 0 };
 	for (unsigned size = 4; size <= 8; size += 4) {
 		const struct mips_transfer transfer = mips_transfer_at(&code, site->address - size);
 
 		if (transfer.flow == MIPS_CALL && transfer.size == size)
-			return size;
+			return transfer;
 	}
-	return 0;
+	return (struct mips_transfer){ 0 };
+}
+
+static uint32_t call_size(const struct p2p_site *site)
+{
+	return call_before(site).size;
+}
+
+static uint32_t call_target(const struct p2p_site *caller, const struct p2p_site *callee)
+{
+	const uint64_t target = call_before(caller).target;
+
+	return target ? mips_classify_target(caller, target, callee) : P2P_TARGET_UNKNOWN;
+}
+
+// A system call saves only the registers that the kernel's C code may change (SAVE_SOME in Linux's
+// arch/mips/include/asm/stackframe.h). It advances the pc only after interrupts are enabled.
+static bool loses_frame_pointer(const struct p2p_site *site)
+{
+	struct mips_code code;
+
+	return mips_open(site, &code) && (mips_word(&code, site->address - 4) == MIPS_SYSCALL ||
+					  mips_word(&code, site->address) == MIPS_SYSCALL);
 }
 
 // A signal frame is 24 unused bytes, then for rt_sigreturn a siginfo of 128 and the head of a
@@ -43,8 +66,8 @@ static uint32_t call_size(const struct p2p_site *site)
 	}
 
 // 32 registers, 32 floating-point registers, 8 words of products, and the pc
-static bool wide_signal_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-			     const struct p2p_code *code, struct p2p_rule *ret)
+static bool wide_signal_rule(const struct p2p_site *site, const struct p2p_code *code,
+			     struct p2p_rule *ret)
 {
 	static const uint16_t context[] = { P2P_NONE,
 					    1,
@@ -64,7 +87,7 @@ static bool wide_signal_rule(const struct p2p_arch *arch, const struct p2p_site 
 								      { { { 0 } } } };
 	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
 
-	return p2p_sigframe_rule(arch, site, code, &frame, ret);
+	return p2p_sigframe_rule(&n64_arch, site, code, &frame, ret);
 }
 
 // 8 unused bytes, the pc, and 32 registers. Each takes 8 bytes, of which the low half counts.
@@ -87,10 +110,9 @@ static bool o32_signal_rule(const struct p2p_site *site, const struct p2p_code *
 	return p2p_sigframe_rule(&o32_arch, site, code, &frame, ret);
 }
 
-static bool override_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-			  struct p2p_rule *ret)
+static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	struct mips_code code = { .saves_64_bits = arch != &o32_arch };
+	struct mips_code code;
 
 	if (!mips_open(site, &code))
 		return false;
@@ -98,44 +120,49 @@ static bool override_rule(const struct p2p_arch *arch, const struct p2p_site *si
 		ret->flags = P2P_RULE_SIGNAL; // as there, no call leads to it
 		return true;
 	}
-	return arch == &o32_arch ? o32_signal_rule(site, &code.bytes, ret)
-				 : wide_signal_rule(arch, site, &code.bytes, ret);
+	return (code.saves_64_bits ? wide_signal_rule : o32_signal_rule)(site, &code.bytes, ret);
 }
 
-static struct p2p_trace_machine machine_of(const struct p2p_arch *arch)
+// n32's frames are like n64's.
+static struct p2p_trace_machine machine_of(const struct mips_code *code)
 {
-	return (struct p2p_trace_machine){ .arch = arch,
+	return (struct p2p_trace_machine){ .arch = code->saves_64_bits ? &n64_arch : &o32_arch,
 					   .preserved = MIPS_PRESERVED,
 					   .step = mips_step,
+					   .is_dead_end = mips_is_dead_end,
 					   .traces_from_start = true,
 					   .looks_like_start = mips_makes_frame };
 }
 
-static bool fallback_rule(const struct p2p_arch *arch, const struct p2p_site *site,
-			  struct p2p_rule *ret)
+static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
-	const struct p2p_trace_machine machine = machine_of(arch);
-	struct mips_code code = { .saves_64_bits = arch != &o32_arch };
+	struct mips_code code;
 
-	// For a root, the rule stays zeroed.
-	return mips_open(site, &code) &&
-	       (mips_is_root(&code, site) || mips_stub_rule(&code, site, ret) ||
-		p2p_trace_rule(&machine, site, &code.bytes, ret) ||
-		mips_rule_from_prologue(&code, site, ret));
+	if (!mips_open(site, &code))
+		return false;
+	if (mips_is_root(&code, site))
+		return true; // the zeroed rule: outermost
+
+	const struct p2p_trace_machine machine = machine_of(&code);
+	return mips_stub_rule(&code, site, ret) || mips_longjmp_rule(&code, site, ret) ||
+	       p2p_trace_rule(&machine, site, &code.bytes, ret) ||
+	       mips_rule_from_prologue(&code, site, ret);
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
-	const struct p2p_trace_machine machine = machine_of(&n64_arch); // only the flow matters
-	struct mips_code code = { 0 };
+	struct mips_code code;
 
-	return mips_open(site, &code) &&
-	       p2p_trace_end(&machine, &code.bytes, site->address, limit, ret);
+	if (!mips_open(site, &code))
+		return false;
+
+	const struct p2p_trace_machine machine = machine_of(&code);
+	return p2p_trace_end(&machine, &code.bytes, site->address, limit, ret);
 }
 
 static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 {
-	struct mips_code code = { 0 };
+	struct mips_code code;
 
 	*ret = MIPS_V0;
 	return mips_open(site, &code) && p2p_clone_has_result(site, &code.bytes, MIPS_SYSCALL, 4);
@@ -146,44 +173,39 @@ static const struct p2p_register registers[] = {
 	{ 6, 6 }, { 7, 7 }, P2P_SAME_8(8), P2P_SAME_8(16), P2P_SAME_8(24),
 };
 
-// Defines ABI_arch. A hook is not told which descriptor it serves, so each has its own.
-#define DEFINE_ABI(abi, ...)                                                                    \
-	static bool abi##_override_rule(const struct p2p_site *site, struct p2p_rule *ret)      \
-	{                                                                                       \
-		return override_rule(&abi##_arch, site, ret);                                   \
-	}                                                                                       \
-	static bool abi##_fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)      \
-	{                                                                                       \
-		return fallback_rule(&abi##_arch, site, ret);                                   \
-	}                                                                                       \
-	static const struct p2p_arch abi##_arch = { .size = sizeof(struct p2p_arch),            \
-						    .needs_version = 3,                         \
-						    .elf_machine = EM_MIPS,                     \
-						    .insn_align = 4,                            \
-						    .usual_call_size = 8,                       \
-						    .register_count = P2P_LENGTH(registers),    \
-						    .registers = registers,                     \
-						    .perf_pc = 0,                               \
-						    .dwarf_sp = MIPS_SP,                        \
-						    .dwarf_fp = MIPS_FP,                        \
-						    .dwarf_ra = MIPS_RA,                        \
-						    .call_size = call_size,                     \
-						    .override_rule = abi##_override_rule,       \
-						    .fallback_rule = abi##_fallback_rule,       \
-						    .clone_result = clone_result,               \
-						    .adjust_symbol = p2p_discard_marker_symbol, \
-						    .find_stub = mips_find_stub,                \
-						    .function_end = function_end,               \
-						    __VA_ARGS__ }
+#define IN_EVERY_ABI                                                                             \
+	.size = sizeof(struct p2p_arch), .needs_version = 3, .elf_machine = EM_MIPS,             \
+	.insn_align = 4, .usual_call_size = 8, .register_count = P2P_LENGTH(registers),          \
+	.registers = registers, .perf_pc = 0, .dwarf_sp = MIPS_SP, .dwarf_fp = MIPS_FP,          \
+	.dwarf_ra = MIPS_RA, .call_size = call_size, .override_rule = override_rule,             \
+	.fallback_rule = fallback_rule, .adjust_symbol = p2p_discard_marker_symbol,              \
+	.find_stub = mips_find_stub, .clone_result = clone_result, .function_end = function_end, \
+	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target
 
-static const char *const kernels_64_bit[] = { "mips64*", NULL };
-static const char *const all_kernels[] = { "mips*", NULL };
+static const struct p2p_arch n64_arch = {
+	IN_EVERY_ABI,
+	.name = "mips64",
+	.recorded_on = (const char *const[]){ "mips64*", NULL },
+	.word_size = 8,
+};
 
-DEFINE_ABI(n64, .name = "mips64", .recorded_on = kernels_64_bit, .word_size = 8);
-DEFINE_ABI(n32, .name = "mipsn32", .recorded_on = kernels_64_bit, .word_size = 4, .slot_size = 8,
-	   .elf_flags_mask = EF_MIPS_ABI2, .elf_flags = EF_MIPS_ABI2);
-DEFINE_ABI(o32, .name = "mips", .recorded_on = all_kernels, .word_size = 4,
-	   .elf_flags_mask = EF_MIPS_ABI2, .elf_flags = 0);
+static const struct p2p_arch n32_arch = {
+	IN_EVERY_ABI,
+	.name = "mipsn32",
+	.recorded_on = (const char *const[]){ "mips64*", NULL },
+	.word_size = 4,
+	.slot_size = 8,
+	.elf_flags_mask = EF_MIPS_ABI2,
+	.elf_flags = EF_MIPS_ABI2,
+};
+
+static const struct p2p_arch o32_arch = {
+	IN_EVERY_ABI,
+	.name = "mips",
+	.recorded_on = (const char *const[]){ "mips*", NULL },
+	.word_size = 4,
+	.elf_flags_mask = EF_MIPS_ABI2,
+};
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)
 {

@@ -6,6 +6,7 @@
 enum {
 	MIPS_ZERO = 0,
 	MIPS_V0 = 2,
+	MIPS_A0 = 4,
 	MIPS_STUB_LINK = 15, // where a stub keeps the return address while it calls the loader
 	MIPS_T8 = 24,
 	MIPS_T9 = 25, // holds a function's own address when it is entered
@@ -66,16 +67,16 @@ static inline int32_t mips_immediate(uint32_t insn)
 	return (int32_t)p2p_sign_extend(insn, 16);
 }
 
-// addiu or daddiu
+// addi, addiu, daddi or daddiu
 static inline bool mips_is_add_immediate(uint32_t insn)
 {
-	return (insn >> 26 & ~0x10U) == 0x09;
+	return (insn >> 26 & ~0x11U) == 0x08;
 }
 
-// addu or daddu
+// add, addu, dadd or daddu
 static inline bool mips_is_add(uint32_t insn)
 {
-	return (insn & 0xfc0007ff) == 0x21 || (insn & 0xfc0007ff) == 0x2d;
+	return (insn & 0xfc0007fe) == 0x20 || (insn & 0xfc0007fe) == 0x2c;
 }
 
 // Assemblers have written a move as an addition of zero, and as an "or" with it.
@@ -115,16 +116,23 @@ struct p2p_trace_step mips_step(struct p2p_trace *trace, const struct p2p_code *
 // prologue.c
 
 bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address);
+// Whether another function begins at a return address, so that the call never returns.
+bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address);
+// The P2P_TARGET_* of a call to `target` in the code of `caller`.
+uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
+			      const struct p2p_site *callee);
 // `ret` must be zeroed, and stays so on failure.
 bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site *site,
 			     struct p2p_rule *ret);
 
-// roots.c
+// libc.c
 
 // Whether the site is where the loader or a thread begins.
 bool mips_is_root(const struct mips_code *code, const struct p2p_site *site);
 // Whether it is in the code that a function given to makecontext() returns to.
 bool mips_is_context_root(const struct mips_code *code, const struct p2p_site *site);
+bool mips_longjmp_rule(const struct mips_code *code, const struct p2p_site *site,
+		       struct p2p_rule *ret);
 
 // stubs.c
 

@@ -13,6 +13,7 @@
 enum {
 	MAX_FUNCTION_SIZE = 1 << 17, // an interpreter's loop takes half of this
 	MAX_PROLOGUE_SIZE = 512,
+	MAX_FRAME_SIZE = 1 << 20,
 	MAX_ABOVE_RETURN_ADDRESS = 176, // floating-point registers, and arguments for va_arg()
 	MAX_LOOK_AHEAD = 256,		// instructions
 };
@@ -60,6 +61,15 @@ bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address)
 	return false;
 }
 
+bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address)
+{
+	for (uint64_t end = run_end((const struct mips_code *)bytes, address); address != end;
+	     address += 4)
+		if (mips_makes_frame(bytes, address))
+			return true;
+	return false;
+}
+
 // Where the frame is allocated in which the instruction at `save` puts the return address.
 static bool find_allocation(const struct mips_code *code, uint64_t save, uint64_t *ret)
 {
@@ -76,16 +86,106 @@ static bool find_allocation(const struct mips_code *code, uint64_t save, uint64_
 	return false;
 }
 
-static bool read_prologue(const struct mips_code *code, uint64_t start, uint64_t save,
-			  struct p2p_rule *ret)
+// Position-independent code begins by adding its own address to an offset, to find its tables.
+static bool finds_its_tables(const struct mips_code *code, uint64_t address)
 {
-	struct p2p_rule rule = { .flags = P2P_RULE_GUESS, .cfa = p2p_value_is(MIPS_SP, 0) };
-	const uint64_t saves_from = mips_run_start(code, save, MAX_PROLOGUE_SIZE);
+	const uint32_t insn = mips_word(code, address);
+
+	if (!mips_is_add(insn) || mips_rt(insn) != MIPS_T9 || mips_rs(insn) != mips_rd(insn))
+		return false;
+	for (uint64_t at = mips_run_start(code, address, MAX_PROLOGUE_SIZE); at != address; at += 4)
+		if (mips_word(code, at) >> 16 == (0x3c00 | mips_rd(insn))) // lui
+			return true;
+	return false;
+}
+
+struct prologue {
+	uint64_t start, end;
+	uint64_t saves_from; // a store before this is on another path
+};
+
+// The nearest prologue that starts before `from`. A function that makes no calls may have none but
+// the finding of its tables.
+static bool find_prologue(const struct mips_code *code, const struct p2p_site *site, uint64_t from,
+			  struct prologue *ret)
+{
+	struct p2p_symbol function;
+	uint64_t reach = from - code->bytes.span.address, entry = 0;
+	bool makes_calls = !(site->flags & P2P_SITE_INTERRUPTED);
+
+	if (site->image->function_at(site->image, p2p_site_inside(site), &function) &&
+	    function.size)
+		reach = from - function.address;
+	for (uint64_t back = 4; back <= reach && back <= MAX_FUNCTION_SIZE; back += 4) {
+		const uint64_t at = from - back;
+
+		if (saved_register(code, mips_word(code, at)) == MIPS_RA &&
+		    find_allocation(code, at, &ret->start)) {
+			ret->saves_from = mips_run_start(code, at, MAX_PROLOGUE_SIZE);
+			ret->end = run_end(code, ret->saves_from);
+			return true;
+		}
+		if (!makes_calls && at < site->address)
+			makes_calls = mips_transfer_at(code, at).flow == MIPS_CALL;
+		if (!makes_calls && !entry && finds_its_tables(code, at))
+			entry = mips_run_start(code, at, MAX_PROLOGUE_SIZE);
+		if (entry && at == entry) {
+			*ret = (struct prologue){ entry, from, entry };
+			return true;
+		}
+	}
+	return false;
+}
+
+// It follows the code from the target, since a wrapper may jump to the callee.
+uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
+			      const struct p2p_site *callee)
+{
+	struct mips_code code;
+	struct prologue prologue;
+
+	if (!mips_open(caller, &code))
+		return P2P_TARGET_UNKNOWN;
+
+	const bool is_near = caller->image == callee->image &&
+			     p2p_code_left(&code.bytes, callee->address - 1) &&
+			     find_prologue(&code, callee, callee->address, &prologue);
+	const uint64_t entry =
+		is_near ? mips_run_start(&code, prologue.start, MAX_PROLOGUE_SIZE) : 0;
+	for (unsigned i = 0; i < MAX_LOOK_AHEAD; i++) {
+		const struct mips_transfer transfer = mips_transfer_at(&code, target);
+		const uint64_t taken = transfer.flow == MIPS_BRANCH ? transfer.target : target;
+
+		if (is_near && ((target >= entry && target <= prologue.start) ||
+				(taken >= entry && taken <= prologue.start)))
+			return P2P_TARGET_CALLEE;
+		if (transfer.flow == MIPS_JUMP_TO_REGISTER)
+			return transfer.target == MIPS_RA ? P2P_TARGET_OTHER : P2P_TARGET_UNKNOWN;
+		if (transfer.flow == MIPS_CALL)
+			break;
+		target = transfer.flow == MIPS_JUMP ? transfer.target : target + transfer.size;
+	}
+	return P2P_TARGET_OTHER;
+}
+
+static struct p2p_rule rule_at_entry(void)
+{
+	return (struct p2p_rule){ .flags = P2P_RULE_GUESS,
+				  .cfa = p2p_value_is(MIPS_SP, 0),
+				  .return_address = p2p_value_is(MIPS_RA, 0) };
+}
+
+// What the part of the prologue before `stop` has done.
+static bool read_prologue(const struct mips_code *code, const struct prologue *prologue,
+			  uint64_t stop, struct p2p_rule *ret)
+{
+	struct p2p_rule rule = rule_at_entry();
 	uint32_t seen = UINT32_C(1) << MIPS_ZERO;
 
-	for (uint64_t at = start, end = run_end(code, saves_from); at < end; at += 4) {
+	for (uint64_t at = prologue->start; at < prologue->end && at < stop; at += 4) {
 		const uint32_t insn = mips_word(code, at);
-		const unsigned reg = at >= saves_from ? saved_register(code, insn) : MIPS_ZERO;
+		const unsigned reg =
+			at >= prologue->saves_from ? saved_register(code, insn) : MIPS_ZERO;
 		const struct p2p_value slot =
 			p2p_value_at(P2P_CFA, mips_immediate(insn) - rule.cfa.offset);
 
@@ -99,91 +199,69 @@ static bool read_prologue(const struct mips_code *code, uint64_t start, uint64_t
 			continue;
 		if (mips_is_move(insn) && mips_rd(insn) == MIPS_FP && mips_rs(insn) == MIPS_SP)
 			rule.cfa.base = MIPS_FP;
-		else if (mips_destination(insn) == MIPS_SP && !allocation(insn))
+		else if (mips_destination(insn) == MIPS_SP && !mips_is_add_immediate(insn))
 			return false;
 		rule.cfa.offset += allocation(insn);
+		if (rule.cfa.offset > MAX_FRAME_SIZE)
+			return false;
 	}
-	if (rule.return_address.how == P2P_UNDEFINED)
-		return false;
 	*ret = rule;
 	return true;
 }
 
 enum stage {
 	STAGE_UNKNOWN,
-	STAGE_BEFORE_PROLOGUE,
-	STAGE_BODY,
+	STAGE_NO_FRAME,
+	STAGE_BEFORE_EPILOGUE,
 };
 
 // What comes next tells how far a function has got.
 static enum stage stage_at(const struct mips_code *code, uint64_t address)
 {
+	uint64_t way_out = 0; // of a loop
+
 	for (unsigned i = 0; i < MAX_LOOK_AHEAD; i++) {
 		const struct mips_transfer transfer = mips_transfer_at(code, address);
 		const uint64_t effect = address + transfer.size - 4;
 		const uint32_t insn = mips_word(code, effect);
+		const unsigned to = mips_destination(insn);
 
 		if (mips_makes_frame(&code->bytes, effect))
-			return STAGE_BEFORE_PROLOGUE;
-		if (mips_destination(insn) == MIPS_SP || saved_register(code, insn) == MIPS_RA)
+			return STAGE_NO_FRAME;
+		if (transfer.flow == MIPS_TRAP || (to == MIPS_SP && mips_is_add_immediate(insn) &&
+						   mips_rs(insn) == MIPS_SP && !allocation(insn)))
 			break;
 		if (transfer.flow == MIPS_JUMP_TO_REGISTER)
-			return transfer.target < MIPS_T9 ? STAGE_BODY : STAGE_UNKNOWN;
+			return transfer.target < MIPS_T9 ? STAGE_BEFORE_EPILOGUE : STAGE_UNKNOWN;
 		if (transfer.flow == MIPS_CALL)
-			return STAGE_BODY;
-		if (transfer.flow == MIPS_TRAP)
-			break;
-		address = transfer.flow == MIPS_JUMP ? transfer.target : address + transfer.size;
+			return STAGE_BEFORE_EPILOGUE;
+		if (transfer.flow == MIPS_BRANCH && transfer.target > way_out)
+			way_out = transfer.target;
+		if (transfer.flow != MIPS_JUMP)
+			address += transfer.size;
+		else
+			address = transfer.target < address && way_out > address ? way_out
+										 : transfer.target;
 	}
 	return STAGE_UNKNOWN;
-}
-
-// Position-independent code begins by adding its own address to an offset, to find its tables.
-static bool is_entry_without_frame(const struct mips_code *code, uint64_t address)
-{
-	const uint32_t insn = mips_word(code, address);
-
-	if (!mips_is_add(insn) || mips_rt(insn) != MIPS_T9 || mips_rs(insn) != mips_rd(insn))
-		return false;
-
-	bool has_offset = false;
-	const uint64_t start = mips_run_start(code, address, MAX_PROLOGUE_SIZE);
-	for (uint64_t at = start, end = run_end(code, at); at != end; at += 4) {
-		const uint32_t other = mips_word(code, at);
-
-		if (allocation(other) || saved_register(code, other) == MIPS_RA)
-			return false;
-		has_offset |= other >> 16 == (0x3c00 | mips_rd(insn)); // lui
-	}
-	return has_offset;
 }
 
 bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site *site,
 			     struct p2p_rule *ret)
 {
+	const bool is_interrupted = site->flags & P2P_SITE_INTERRUPTED;
 	const enum stage stage =
-		site->flags & P2P_SITE_INTERRUPTED ? stage_at(code, site->address) : STAGE_BODY;
-	struct p2p_symbol function;
-	uint64_t reach = site->address - code->bytes.span.address, start;
+		is_interrupted ? stage_at(code, site->address) : STAGE_BEFORE_EPILOGUE;
+	struct prologue prologue;
 
-	if (stage == STAGE_BEFORE_PROLOGUE)
-		*ret = (struct p2p_rule){ .flags = P2P_RULE_GUESS,
-					  .cfa = p2p_value_is(MIPS_SP, 0),
-					  .return_address = p2p_value_is(MIPS_RA, 0) };
-	if (stage != STAGE_BODY)
-		return stage == STAGE_BEFORE_PROLOGUE;
-
-	if (site->image->function_at(site->image, p2p_site_inside(site), &function) &&
-	    function.size)
-		reach = site->address - function.address;
-	for (uint64_t back = 4; back <= reach && back <= MAX_FUNCTION_SIZE; back += 4) {
-		const uint64_t at = site->address - back;
-
-		if (saved_register(code, mips_word(code, at)) == MIPS_RA &&
-		    find_allocation(code, at, &start))
-			return read_prologue(code, start, at, ret);
-		if (is_entry_without_frame(code, at))
-			break;
+	if (stage == STAGE_NO_FRAME) {
+		*ret = rule_at_entry();
+		return true;
 	}
-	return false;
+	// An interrupted site may be amid the prologue.
+	return stage == STAGE_BEFORE_EPILOGUE &&
+	       find_prologue(code, site,
+			     is_interrupted ? run_end(code, site->address) : site->address,
+			     &prologue) &&
+	       read_prologue(code, &prologue, site->address, ret);
 }

@@ -15,10 +15,10 @@ static void add(struct p2p_trace *trace, unsigned to, unsigned from, int64_t amo
 		p2p_trace_add(trace, to, from, amount);
 }
 
-// subu or dsubu
+// sub, subu, dsub or dsubu
 static bool is_subtraction(uint32_t insn)
 {
-	return (insn & 0xfc0007ff) == 0x23 || (insn & 0xfc0007ff) == 0x2f;
+	return (insn & 0xfc0007fe) == 0x22 || (insn & 0xfc0007fe) == 0x2e;
 }
 
 static void move_data(struct p2p_trace *trace, const struct mips_code *code, uint32_t insn)

@@ -1,4 +1,5 @@
-// Where stacks begin in MIPS C libraries. That code has no symbol once it is stripped, and no CFI.
+// Where MIPS C libraries begin stacks or switch them. That code has no CFI, nor a symbol once it is
+// stripped.
 #include <elf.h>
 #include <string.h>
 
@@ -8,6 +9,8 @@ enum {
 	MAX_LOADER_START_SIZE = 512,
 	MAX_THREAD_START_SIZE = 48,
 	CONTEXT_ROOT_SIZE = 64,
+	LONGJMP_HEAD_SIZE = 96, // before it loads the stack pointer
+	LONGJMP_TAIL_SIZE = 36,
 };
 
 static bool read_entry_point(const struct p2p_image *image, uint64_t *ret)
@@ -83,6 +86,39 @@ bool mips_is_context_root(const struct mips_code *code, const struct p2p_site *s
 			       mips_transfer_at(code, at - 12).flow == MIPS_JUMP_TO_REGISTER;
 		if (mips_transfer_at(code, at - 8).flow == MIPS_JUMP)
 			break;
+	}
+	return false;
+}
+
+// longjmp() loads where to go from the start of its argument, and next the stack pointer.
+static bool switches_stack(const struct mips_code *code, uint64_t address)
+{
+	const uint32_t first = mips_word(code, address - 4), second = mips_word(code, address);
+
+	return mips_is_load(second) && mips_rt(second) == MIPS_SP && mips_rs(second) == MIPS_A0 &&
+	       mips_is_load(first) && mips_rs(first) == MIPS_A0 && !mips_immediate(first);
+}
+
+// Until the switch it is a function without a frame, and afterwards it returns from setjmp().
+bool mips_longjmp_rule(const struct mips_code *code, const struct p2p_site *site,
+		       struct p2p_rule *ret)
+{
+	if (!(site->flags & P2P_SITE_INTERRUPTED))
+		return false;
+	for (uint64_t at = site->address - LONGJMP_TAIL_SIZE;
+	     at != site->address + LONGJMP_HEAD_SIZE; at += 4) {
+		if (at >= site->address && mips_transfer_at(code, at).flow != MIPS_NEXT)
+			break;
+		if (!switches_stack(code, at))
+			continue;
+
+		const unsigned goal = mips_rt(mips_word(code, at - 4));
+		if (at == site->address && goal == MIPS_RA)
+			break; // one half of each
+		ret->flags = P2P_RULE_GUESS;
+		ret->cfa = p2p_value_is(MIPS_SP, 0);
+		ret->return_address = p2p_value_is(at < site->address ? goal : MIPS_RA, 0);
+		return true;
 	}
 	return false;
 }
