@@ -269,3 +269,20 @@ def test_no_wait_is_invented_from_the_switches_of_one_process():
     for tid, next in (1, 9), (2, 1):
         recording.sample(LIBRARY + 0x100, tid=tid, raw=bytes(8) + bytes([next, 0, 0, 0]))
     assert "off_cpu" not in convert(recording).profile.columns
+
+
+def test_the_kernels_mapping_places_a_kallsyms_from_another_boot(tmp_path):
+    recording = Simpleperf()
+    map_kernel(recording, is_placed=True)
+    recording.sample(kernel=[KERNEL + 0x14])
+    names = "_stext", "el0_svc", "_etext"
+    lines = (f"{KERNEL + 0x200000 + 16 * i:x} T {name}\n" for i, name in enumerate(names))
+    (tmp_path / "kallsyms").write_text("".join(lines))
+    profile = convert(recording, "--kallsyms", tmp_path / "kallsyms").profile
+    assert profile.stacks() == {("el0_svc",): 1}
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_what_a_killed_simpleperf_leaves_is_named(piped):
+    data = bytes(104) + with_library().encode()[104:]
+    assert "as simpleperf leaves it" in convert(data, piped=piped, status=1).stderr

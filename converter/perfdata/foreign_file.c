@@ -7,6 +7,10 @@
 #define ARCHIVE(kind, command) \
 	"it is a " kind " archive: unpack it with " command ", and name the recording inside"
 
+enum {
+	SIMPLEPERF_HEADER_SIZE = 104
+};
+
 static const struct {
 	size_t offset;
 	const char *magic, *message;
@@ -25,6 +29,16 @@ static const struct {
 	  "from" },
 };
 
+// simpleperf leaves room for its header, and writes that last.
+static bool has_blank_header(struct span start)
+{
+	static const uint8_t blank[SIMPLEPERF_HEADER_SIZE];
+
+	return span_holds(start, sizeof(blank), sizeof(uint64_t)) &&
+	       !memcmp(start.data, blank, sizeof(blank)) &&
+	       load_u64(start.data + sizeof(blank), false); // the first event's id
+}
+
 struct error *foreign_file_error(struct span start)
 {
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -33,6 +47,9 @@ struct error *foreign_file_error(struct span start)
 		if (span_starts_with((struct span){ in.at, in.left }, formats[i].magic))
 			return error_new("%s", formats[i].message);
 	}
+	if (has_blank_header(start))
+		return error_new("its header is blank, as simpleperf leaves it until it ends: let "
+				 "that finish, or stop it with Ctrl-C");
 	if (byte_source_is_packed(start))
 		return error_new("it is compressed twice: unpack it once first");
 	return error_new("it is not a perf recording");
