@@ -23,7 +23,8 @@ void frame_set_names(struct source_frame *frame, const char *name, const char *s
 struct source_frame *frame_new_verbatim(struct arena *arena, struct span name)
 {
 	const char *text = arena_copy(arena, name.data, name.size);
-	const char *readable = text ? demangle(text, arena) : NULL;
+	bool is_recent;
+	const char *readable = text ? demangle_linkage_name(text, arena, &is_recent) : NULL;
 	struct source_frame frame = { .file = "" };
 
 	frame_set_names(&frame, readable ? readable : text, text);
@@ -61,8 +62,10 @@ static size_t without_suffix(const char *name, size_t length, const char *suffix
 // Compilers add these to the copies and parts that they make of a function, often several in a row.
 static size_t without_clone_suffixes(const char *name, size_t length)
 {
-	static const char *const suffixes[] = { ".cold",     ".part", ".isra",	     ".constprop",
-						".lto_priv", ".llvm", ".localalias", ".__uniq" };
+	static const char *const suffixes[] = { ".cold",       ".part",	    ".isra",
+						".constprop",  ".lto_priv", ".llvm",
+						".localalias", ".__uniq",   ".__part",
+						".specialized" };
 
 	for (size_t before = 0; before != length;) {
 		before = length;
@@ -83,4 +86,12 @@ void frame_name_from_symbol(struct source_frame *frame, const char *symbol, stru
 
 	const char *readable = plain ? demangle(plain, arena) : NULL;
 	frame_set_names(frame, readable ? readable : plain, whole);
+}
+
+void frame_decode_ada(struct source_frame *frame, struct arena *arena)
+{
+	const char *readable = demangle_ada(frame->name, arena);
+
+	if (readable)
+		frame_set_names(frame, readable, frame->system_name);
 }

@@ -22,6 +22,9 @@ void frame_set_names(struct source_frame *frame, const char *name, const char *s
 // From a linker's symbol. A function's clones and cold parts get its name.
 void frame_name_from_symbol(struct source_frame *frame, const char *symbol, struct arena *arena);
 
+// For a frame that has been named, if its function is known to be Ada's.
+void frame_decode_ada(struct source_frame *frame, struct arena *arena);
+
 // A frame with only a name, which is demangled but keeps suffixes such as ".isra.0", as it does in
 // the kernel's own traces. NULL when memory ran out.
 struct source_frame *frame_new_verbatim(struct arena *arena, struct span name);

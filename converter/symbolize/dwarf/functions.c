@@ -199,12 +199,14 @@ static const char *qualify(struct function_namer *namer, struct declaration inne
 		struct declaration outer = read_declaration(parent);
 		uint64_t tag = parent.abbreviation->tag;
 		const char *whole = NULL;
+		bool is_recent = false;
 
 		if (tag == DW_TAG_subprogram && outer.linkage_name)
-			whole = demangle(outer.linkage_name, &namer->scratch);
+			whole = demangle_linkage_name(outer.linkage_name, &namer->scratch,
+						      &is_recent);
 		else if (outer.signature.form && (outer.name || !is_call_operator(&inner)))
 			whole = class_name(namer, outer.signature.number, depth);
-		if (whole)
+		if (whole && !is_recent)
 			return join(namer, language, whole, name);
 		name = join(namer, language, qualifier(namer, &outer, tag, &inner), name);
 		inner = outer;
@@ -251,11 +253,27 @@ static const char *keep(struct function_namer *namer, const char *text)
 	return text ? arena_strdup(namer->arena, text) : NULL;
 }
 
+// The mangled name, demangled. The first release could not read clang's recent forms and spelled
+// them from their entries, so for -diff_base that stays so wherever the entries tell as much.
+static const char *demangled_name(struct function_namer *namer, const struct declaration *declared)
+{
+	bool is_recent;
+	const char *name = demangle_linkage_name(declared->linkage_name, namer->arena, &is_recent);
+
+	if (!name || !is_recent || !declared->name)
+		return name;
+
+	const char *qualified = qualify(namer, *declared, declared->name, 0);
+	const bool lacks_scopes = qualified == declared->name &&
+				  strncmp(name, qualified, strcspn(qualified, "<") + 1);
+	return lacks_scopes ? name : keep(namer, qualified);
+}
+
 static void name_from_declaration(struct function_namer *namer, const struct unit *unit,
 				  const struct declaration *declared, struct source_frame *frame)
 {
 	const char *linkage_name = declared->linkage_name;
-	const char *name = linkage_name ? demangle(linkage_name, namer->arena) : NULL;
+	const char *name = linkage_name ? demangled_name(namer, declared) : NULL;
 
 	if (name) {
 		frame_set_names(frame, name, keep(namer, linkage_name));
@@ -304,6 +322,8 @@ static const struct source_frame *name_function(struct function_namer *namer,
 		if (symbol && !has_flat_names(unit))
 			prefer_linked_name(namer, symbol, &frame);
 	}
+	if (unit->language == LANGUAGE_ADA)
+		frame_decode_ada(&frame, namer->arena);
 	return arena_copy(namer->arena, &frame, sizeof(frame));
 }
 

@@ -34,7 +34,8 @@ void unit_reader_close(struct unit_reader *reader)
 }
 
 // Assembly has lines but often no functions, and so has a skeleton whose split unit is missing.
-static void answer_from_symbol(struct unit_reader *reader, const struct probe *probe)
+static void answer_from_symbol(struct unit_reader *reader, const struct unit *unit,
+			       const struct probe *probe)
 {
 	const struct symbol *symbol = binary_function_at(reader->source->bin, probe->address);
 	struct source_frame *frame = symbol ? arena_new(reader->arena, 1, sizeof(*frame)) : NULL;
@@ -42,6 +43,8 @@ static void answer_from_symbol(struct unit_reader *reader, const struct probe *p
 		return;
 
 	frame_name_from_symbol(frame, symbol->name, reader->arena);
+	if (unit->language == LANGUAGE_ADA)
+		frame_decode_ada(frame, reader->arena);
 	frame->file = line_table_path(&reader->lines, probe->file, reader->arena);
 	frame->line = probe->line;
 	probe->query->frames = frame;
@@ -83,7 +86,7 @@ static void make_frames(struct unit_reader *reader, const struct unit *unit, str
 	for (struct probe *probe = probes.first; probe < probes.end; probe++) {
 		if (!probe->scope) {
 			if (probe->has_line)
-				answer_from_symbol(reader, probe);
+				answer_from_symbol(reader, unit, probe);
 		} else if (probe > probes.first && are_alike(probe, probe - 1)) {
 			probe->query->frames = probe[-1].query->frames;
 			probe->query->frame_count = probe[-1].query->frame_count;
