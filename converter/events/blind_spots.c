@@ -6,8 +6,8 @@ static bool add(struct blind_spots *spots, uint64_t start, uint64_t end)
 			       (struct timed_item){ .time = MIN(start, end), .rank = end });
 }
 
-// Without CPUs, only the end of a blind spot is known. Before Linux 5.10, the record that brings a
-// LOST along has a slightly earlier time.
+// Without CPUs, only the end of a blind spot is known. The record that brings a LOST along may
+// have a slightly earlier time.
 static bool see_without_cpu(struct blind_spots *spots, uint64_t time, bool is_loss)
 {
 	const uint64_t end = is_loss ? time : spots->loss_just_seen;
