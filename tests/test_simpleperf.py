@@ -1,7 +1,7 @@
 """Recordings of Android's simpleperf, built to the format that its source describes."""
 
 import pytest
-from support import compile_source, convert, need_x86_64
+from support import compile_source, convert, need_tool
 from support.perfdata import CONTEXT_USER, PID, Event, Feature, Field, Flag, Mode, Type
 from support.perfdata.features import tracepoint_format, tracing_data
 from support.perfdata.wire import pack
@@ -74,17 +74,48 @@ def test_callers_are_not_stepped_back_a_second_time():
     assert strict_stacks(recording) == {("leaf", "ns::run"): 1}
 
 
-def test_with_the_binary_a_caller_is_the_start_of_its_call(tmp_path):
-    need_x86_64()
-    source = "void leaf(void) {}\nvoid _start(void) { leaf(); leaf(); }"
-    program = compile_source(tmp_path / "app", source, "-O0", "-nostdlib")
-    recording = Simpleperf(arch="x86_64")
-    app = recording.load(program)
-    call = app.call("_start", "leaf")
-    recording.sample(app.address("leaf"), [call.end - 1])
-    profile = convert(recording).profile
-    assert profile.address_stacks() == {(app.address("leaf"), call.address): 1}
-    assert profile.stacks() == {("leaf", "_start"): 1}
+def calling_library(folder, target, call):
+    """`root` begins with the call, of `leaf`."""
+    need_tool("ld.lld")
+    source = f"""
+        .cfi_sections .eh_frame
+        .type leaf, %function; leaf: .cfi_startproc; nop; nop; .cfi_endproc; .size leaf, . - leaf
+        .type root, %function; root: {call} leaf; nop; .size root, . - root
+    """
+    flags = f"--target={target}", "-fuse-ld=lld", "-nostdlib", "-shared"
+    return compile_source(folder / "lib.so", source, *flags, compiler="clang", suffix=".s")
+
+
+# The kernel's chains are stepped back by a fixed amount, and its own by that of the call.
+@pytest.mark.parametrize(
+    "arch, target, call, distances",
+    [
+        ("x86_64", "x86_64-linux-gnu", "call", [4]),
+        ("aarch64", "aarch64-linux-gnu", "bl", [2, 0]),
+        ("armv8l", "armv7a-linux-gnueabi", "bl", [2, 0]),
+        ("aarch64", "thumbv7a-linux-gnueabi", "bl", [3, 1, 0]),
+    ],
+)
+def test_with_the_binary_a_caller_is_the_start_of_its_call(tmp_path, arch, target, call, distances):
+    recording = Simpleperf(arch=arch)
+    library = recording.load(calling_library(tmp_path, target, call))
+    leaf, root = (library.address(name) & ~("thumb" in target) for name in ("leaf", "root"))
+    for distance in distances:
+        recording.sample(leaf, [root + distance])
+    stacks = convert(recording).profile.address_stacks()
+    assert {stack[:2]: count for stack, count in stacks.items()} == {(leaf, root): len(distances)}
+
+
+@pytest.mark.parametrize("arch", ["aarch64"])
+def test_a_32_bit_tasks_pc_is_found_under_an_older_64_bit_kernel(tmp_path, arch):
+    dumps = Event.dwarf(fields=FIELDS, user_registers=2**33 - 1, stack_size=64)
+    recording = Simpleperf(dumps, arch=arch)
+    library = recording.load(calling_library(tmp_path, "armv7a-linux-gnueabi", "bl"))
+    leaf, root = library.address("leaf"), library.address("root")
+    registers = {13: 0x1000, 14: root + 4, 15: 0xBAD0, 30: root + 4, 31: 0x1000, 32: leaf}
+    recording.sample(leaf, registers=registers, abi=1, stack=bytes(64))
+    (stack,) = convert(recording).profile.stacks()
+    assert stack[:2] == ("leaf", "root")
 
 
 @both_features

@@ -133,6 +133,20 @@ static void push_sampled_address(struct job *job)
 	job->has_leaf = true;
 }
 
+// A 64-bit kernel has it where it has its own. Only since Linux 5.8 do all repeat it where the
+// task's architecture does; see perf_reg_value() for each, and RegSet in simpleperf's
+// perf_regs.cpp.
+static int pc_of_32_bit_task(const struct job *job, const struct p2p_arch *arch)
+{
+	const uint64_t mask = job->sample->event->attr.user_register_mask;
+	const int position = register_position(mask, job->stack.table->setup->arch_64_bit->perf_pc);
+	uint64_t pc;
+
+	return sample_register(job->sample, position, &pc) && pc
+		       ? position
+		       : register_position(mask, arch->perf_pc);
+}
+
 static const struct register_layout *layout_for(struct job *job, const struct p2p_arch *arch)
 {
 	struct register_layout *layout = &job->unwinder->layout;
@@ -140,6 +154,8 @@ static const struct register_layout *layout_for(struct job *job, const struct p2
 
 	if (UNLIKELY(layout->arch != arch || layout->mask != mask))
 		*layout = register_layout_of(mask, arch);
+	if (UNLIKELY(job->sample->register_width == 4) && job->stack.table->setup->arch_64_bit)
+		layout->pc = pc_of_32_bit_task(job, arch);
 	return layout;
 }
 
