@@ -6,8 +6,7 @@
 //     n32   32          64 bits     marked by EF_MIPS_ABI2
 //     o32   32          32 bits
 //
-// There is no repair_chain: the kernel follows the link register in its own chains, and makes none
-// for user code (Linux's arch/mips/kernel/perf_event.c).
+// The kernel makes no callchains for user code (Linux's arch/mips/kernel/perf_event.c).
 #include <elf.h>
 
 #include "mips.h"
@@ -120,7 +119,7 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 		ret->flags = P2P_RULE_SIGNAL; // as there, no call leads to it
 		return true;
 	}
-	return (code.saves_64_bits ? wide_signal_rule : o32_signal_rule)(site, &code.bytes, ret);
+	return wide_signal_rule(site, &code.bytes, ret) || o32_signal_rule(site, &code.bytes, ret);
 }
 
 // n32's frames are like n64's.
@@ -134,19 +133,38 @@ static struct p2p_trace_machine machine_of(const struct mips_code *code)
 					   .looks_like_start = mips_makes_frame };
 }
 
-static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
+static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 {
+	struct p2p_site site = *given;
 	struct mips_code code;
 
-	if (!mips_open(site, &code))
+	if (!mips_open(&site, &code))
 		return false;
-	if (mips_is_root(&code, site))
+	// Hardware reports a delay slot as its branch, but an emulator may not.
+	if ((site.flags & P2P_SITE_INTERRUPTED) &&
+	    mips_transfer_at(&code, site.address - 4).size == 8)
+		site.address -= 4;
+	if (mips_is_root(&code, &site))
 		return true; // the zeroed rule: outermost
 
 	const struct p2p_trace_machine machine = machine_of(&code);
-	return mips_stub_rule(&code, site, ret) || mips_longjmp_rule(&code, site, ret) ||
-	       p2p_trace_rule(&machine, site, &code.bytes, ret) ||
-	       mips_rule_from_prologue(&code, site, ret);
+	return mips_stub_rule(&code, &site, ret) || mips_longjmp_rule(&code, &site, ret) ||
+	       (!mips_is_amid_prologue(&code, &site) &&
+		p2p_trace_rule(&machine, &site, &code.bytes, ret)) ||
+	       mips_rule_from_prologue(&code, &site, ret);
+}
+
+// Early in a system call, the kernel's own chain runs on to the user's pc.
+static uint32_t repair_chain(const struct p2p_chain *chain)
+{
+	const unsigned kernel_bit = chain->addresses[0] > UINT32_MAX ? 63 : 31;
+	uint32_t count = 1;
+
+	if (!(chain->flags & P2P_CHAIN_KERNEL))
+		return chain->count;
+	while (count < chain->count && (chain->addresses[count] >> kernel_bit & 1))
+		count++;
+	return count;
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
@@ -173,13 +191,14 @@ static const struct p2p_register registers[] = {
 	{ 6, 6 }, { 7, 7 }, P2P_SAME_8(8), P2P_SAME_8(16), P2P_SAME_8(24),
 };
 
-#define IN_EVERY_ABI                                                                             \
-	.size = sizeof(struct p2p_arch), .needs_version = 3, .elf_machine = EM_MIPS,             \
-	.insn_align = 4, .usual_call_size = 8, .register_count = P2P_LENGTH(registers),          \
-	.registers = registers, .perf_pc = 0, .dwarf_sp = MIPS_SP, .dwarf_fp = MIPS_FP,          \
-	.dwarf_ra = MIPS_RA, .call_size = call_size, .override_rule = override_rule,             \
-	.fallback_rule = fallback_rule, .adjust_symbol = p2p_discard_marker_symbol,              \
-	.find_stub = mips_find_stub, .clone_result = clone_result, .function_end = function_end, \
+#define IN_EVERY_ABI                                                                    \
+	.size = sizeof(struct p2p_arch), .needs_version = 3, .elf_machine = EM_MIPS,    \
+	.insn_align = 4, .usual_call_size = 8, .register_count = P2P_LENGTH(registers), \
+	.registers = registers, .perf_pc = 0, .dwarf_sp = MIPS_SP, .dwarf_fp = MIPS_FP, \
+	.dwarf_ra = MIPS_RA, .call_size = call_size, .override_rule = override_rule,    \
+	.fallback_rule = fallback_rule, .repair_chain = repair_chain,                   \
+	.adjust_symbol = p2p_discard_marker_symbol, .find_stub = mips_find_stub,        \
+	.clone_result = clone_result, .function_end = function_end,                     \
 	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target
 
 static const struct p2p_arch n64_arch = {

@@ -116,6 +116,9 @@ struct p2p_trace_step mips_step(struct p2p_trace *trace, const struct p2p_code *
 // prologue.c
 
 bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address);
+// Whether the frame pointer is set and the return address is about to be saved. A trace would not
+// see that the slot is the one that is later loaded.
+bool mips_is_amid_prologue(const struct mips_code *code, const struct p2p_site *site);
 // Whether another function begins at a return address, so that the call never returns.
 bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address);
 // The P2P_TARGET_* of a call to `target` in the code of `caller`.

@@ -36,6 +36,11 @@ static unsigned saved_register(const struct mips_code *code, uint32_t insn)
 									       : MIPS_ZERO;
 }
 
+static bool sets_frame_pointer(uint32_t insn)
+{
+	return mips_is_move(insn) && mips_rd(insn) == MIPS_FP && mips_rs(insn) == MIPS_SP;
+}
+
 // The address after the next branch and its slot.
 static uint64_t run_end(const struct mips_code *code, uint64_t address)
 {
@@ -48,17 +53,32 @@ static uint64_t run_end(const struct mips_code *code, uint64_t address)
 	return address + MAX_PROLOGUE_SIZE;
 }
 
+static bool saves_link_before_branch(const struct mips_code *code, uint64_t address)
+{
+	for (const uint64_t end = run_end(code, address); address != end; address += 4)
+		if (saved_register(code, mips_word(code, address)) == MIPS_RA)
+			return true;
+	return false;
+}
+
+bool mips_is_amid_prologue(const struct mips_code *code, const struct p2p_site *site)
+{
+	if (!(site->flags & P2P_SITE_INTERRUPTED) || !saves_link_before_branch(code, site->address))
+		return false;
+	for (uint64_t at = mips_run_start(code, site->address, MAX_PROLOGUE_SIZE);
+	     at != site->address; at += 4)
+		if (sets_frame_pointer(mips_word(code, at)))
+			return true;
+	return false;
+}
+
 // Saves tell it from alloca(), and from the second step of a large frame.
 bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address)
 {
 	const struct mips_code *code = (const struct mips_code *)bytes;
 
-	if (address % 4 || !allocation(mips_word(code, address)))
-		return false;
-	for (uint64_t at = address, end = run_end(code, at); at != end; at += 4)
-		if (saved_register(code, mips_word(code, at)) == MIPS_RA)
-			return true;
-	return false;
+	return address % 4 == 0 && allocation(mips_word(code, address)) &&
+	       saves_link_before_branch(code, address);
 }
 
 bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address)
@@ -197,7 +217,7 @@ static bool read_prologue(const struct mips_code *code, const struct prologue *p
 
 		if (rule.cfa.base != MIPS_SP)
 			continue;
-		if (mips_is_move(insn) && mips_rd(insn) == MIPS_FP && mips_rs(insn) == MIPS_SP)
+		if (sets_frame_pointer(insn))
 			rule.cfa.base = MIPS_FP;
 		else if (mips_destination(insn) == MIPS_SP && !mips_is_add_immediate(insn))
 			return false;
@@ -250,8 +270,9 @@ bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site
 			     struct p2p_rule *ret)
 {
 	const bool is_interrupted = site->flags & P2P_SITE_INTERRUPTED;
-	const enum stage stage =
-		is_interrupted ? stage_at(code, site->address) : STAGE_BEFORE_EPILOGUE;
+	const enum stage stage = is_interrupted && !mips_is_amid_prologue(code, site)
+					 ? stage_at(code, site->address)
+					 : STAGE_BEFORE_EPILOGUE;
 	struct prologue prologue;
 
 	if (stage == STAGE_NO_FRAME) {

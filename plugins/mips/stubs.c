@@ -74,10 +74,8 @@ bool mips_stub_rule(const struct mips_code *code, const struct p2p_site *site, s
 	if (!mips_find_stub(site->image, p2p_site_inside(site), &stub))
 		return false;
 
-	const struct mips_transfer before = mips_transfer_at(code, site->address - 4);
 	const bool has_called = !(site->flags & P2P_SITE_INTERRUPTED) ||
-				mips_transfer_at(code, site->address).flow == MIPS_CALL ||
-				(before.flow == MIPS_CALL && before.size == 8);
+				mips_transfer_at(code, site->address).flow == MIPS_CALL;
 	ret->cfa = p2p_value_is(MIPS_SP, 0);
 	ret->return_address = p2p_value_is(has_called ? MIPS_STUB_LINK : MIPS_RA, 0);
 	return true;

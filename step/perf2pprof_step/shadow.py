@@ -21,6 +21,12 @@ class Frame:
     interrupted: State | None = None  # by a signal
     is_in_trampoline: bool = False  # the signal's handler has returned
 
+    @property
+    def may_be_jump(self) -> bool:
+        """Whether the caller has no frame, like a stub that calls the loader to go on for it."""
+        outer = self.outer
+        return outer is not None and outer.sp == self.sp and not self.interrupted
+
 
 @dataclass
 class Step:
@@ -93,6 +99,14 @@ class Shadow:
                 return True
         return False
 
+    def _take_over(self, new: State) -> None:
+        """A callee that puts back its caller's return address shows that the call was a jump."""
+        frame = self._frame
+        if frame and frame.outer and frame.may_be_jump and not self._pushed_size:
+            if (new.link, new.sp) == (frame.outer.returns_to, frame.sp):
+                frame.addresses = []
+                self._frame = frame.outer
+
     def _jump_out(self, new: State) -> None:
         """longjmp() makes a call return for a second time."""
         again = self._returned.get((new.pc, new.sp))
@@ -106,7 +120,7 @@ class Shadow:
         self._frame = again.outer
 
     def advance(self, new: State) -> Frame | None:
-        """Notes a step. Returns the frame of the call, if it was one."""
+        """Notes a step. Returns the frame of the call, if it surely was one."""
         old, frame = self.steps[-1].state, self._frame
         if frame and frame.interrupted and frame.is_in_trampoline:
             if not 0 < new.pc - old.pc <= LONGEST_CALL:  # the trampoline has made its system call
@@ -117,8 +131,9 @@ class Shadow:
         is_call = not self._leave(new) and self._enter(old, new)
         if not is_call:
             self._jump_out(new)
+            self._take_over(new)
         self.steps.append(Step(new, self._frame))
-        return self._frame if is_call else None
+        return self._frame if is_call and self._frame and not self._frame.may_be_jump else None
 
     def _leaves_handler(self, frame: Frame, old: State, new: State) -> bool:
         if self._pushed_size:
