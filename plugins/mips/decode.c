@@ -68,7 +68,8 @@ bool mips_open(const struct p2p_site *site, struct mips_code *ret)
 	ret->is_octeon =
 		model == FLAGS_OCTEON || model == FLAGS_OCTEON_2 || model == FLAGS_OCTEON_3;
 	return site->address % 4 == 0 &&
-	       p2p_code_open(site->image, p2p_site_inside(site), &ret->bytes);
+	       (p2p_code_open(site->image, p2p_site_inside(site), &ret->bytes) ||
+		p2p_code_open(site->image, site->address, &ret->bytes));
 }
 
 static uint64_t target_of(uint64_t address, uint32_t insn, unsigned offset_bits)

@@ -89,7 +89,8 @@ static bool wide_signal_rule(const struct p2p_site *site, const struct p2p_code 
 	return p2p_sigframe_rule(&n64_arch, site, code, &frame, ret);
 }
 
-// 8 unused bytes, the pc, and 32 registers. Each takes 8 bytes, of which the low half counts.
+// 8 unused bytes, the pc, and 32 registers. Each takes 8 bytes, of which the low half counts. In
+// the vDSO the end of the first trampoline is the start of the second, and far more often sampled.
 static bool o32_signal_rule(const struct p2p_site *site, const struct p2p_code *code,
 			    struct p2p_rule *ret)
 {
@@ -100,8 +101,8 @@ static bool o32_signal_rule(const struct p2p_site *site, const struct p2p_code *
 		HALF(3),      HALVES_4(4),	     HALVES_4(8),    HALVES_4(12), HALVES_4(16),
 		HALVES_4(20), HALVES_4(24),	     HALVES_4(28)
 	};
-	static const struct p2p_sigframe_trampoline trampolines[] = { TRAMPOLINE(4119, 24 + 8),
-								      TRAMPOLINE(4193, 176 + 8),
+	static const struct p2p_sigframe_trampoline trampolines[] = { TRAMPOLINE(4193, 176 + 8),
+								      TRAMPOLINE(4119, 24 + 8),
 								      { { { 0 } } } };
 	const struct p2p_sigframe frame = { trampolines, halves + !code->big_endian,
 					    P2P_LENGTH(halves) - 1 };
