@@ -17,6 +17,10 @@ TARGETS = {
     "ppc64": ["--target=powerpc64-linux-gnu", "-mabi=elfv2"],
     "riscv64": ["--target=riscv64-linux-gnu", "-mno-relax"],
 }
+PLUGINS = dict.fromkeys(["x86_64", "i386"], "x86") | dict.fromkeys(
+    ["aarch64", "a32", "thumb"], "arm"
+)
+PLUGINS |= {"ppc64le": "ppc64", "ppc64": "ppc64", "riscv64": "riscv"}
 
 
 def link(folder, target, source, *flags, suffix=".s"):
@@ -46,9 +50,9 @@ CALLS = {
 def test_call_start_is_objdumps_where_reading_backwards_is_ambiguous(target, tmp_path):
     binary = link(tmp_path, target, f".text\nf: {CALLS[target]}\nnop\n")
 
-    tally = binary.compare_calls()
+    check = binary.check_plugin(PLUGINS[target])
 
-    assert tally.total >= 3 and not tally.differences
+    assert check.passed and check.count("calls in the disassembly") >= 3, check.text
 
 
 def sample_of_our_code():
@@ -87,8 +91,11 @@ def compiled(request, tmp_path_factory):
     return link(folder, request.param, sample_of_our_code(), *flags, suffix=".c")
 
 
-def test_calls_and_unwind_tables_agree_with_binutils_and_libdw(compiled):
-    tallies = [compiled.compare_calls(), compiled.compare_cfi()]
+def test_calls_and_unwind_tables_agree_with_binutils_and_libdw(compiled, request):
+    check = compiled.check_plugin(PLUGINS[request.node.callspec.params["compiled"]])
+    assert check.passed and check.count("calls in the disassembly") > 20, check.text
+
+    tallies = [compiled.compare_cfi()]
     if compiled.file_format.endswith("arm"):
         tallies.append(compiled.compare_exidx())
 
@@ -182,6 +189,9 @@ def test_s390x_fixture_agrees_with_binutils_and_keeps_its_stack_pointer_in_a_flo
     leaf = Elf(binary.path).symbols["locals_leaf"]
     inside = [i.address for i in binary.instructions if 0 <= i.address - leaf.address < leaf.size]
 
-    for tally in (binary.compare_calls(), binary.compare_cfi(), binary.compare_fallback("pc")):
-        assert tally.total > 20 and not tally.differences
+    tally, check = binary.compare_cfi(), binary.check_plugin("s390")
+
+    assert tally.total > 20 and not tally.differences
+    assert check.passed and check.count("instructions where") > 20
+    assert not check.count("at an instruction")
     assert any(" 15=16+0" in rule for rule in binary.ask("cfi", inside))

@@ -20,7 +20,7 @@ struct reading {
 	const struct lone_binary *lone;
 	const struct mnemonics *mnemonics;
 	uint64_t size; // of all that has been kept
-	const char *stub;
+	const char *stub, *linker_label;
 	uint64_t label_address;
 };
 
@@ -59,12 +59,15 @@ static struct error *read_label(struct reading *reading, uint64_t address, const
 	const size_t length = strcspn(name, ">*(:");
 
 	reading->label_address = address;
-	reading->stub = NULL;
-	if (!text_ends_with(name, "@plt>:") || name[length] != '>' ||
-	    !lone_binary_holds(reading->lone, address))
+	reading->stub = reading->linker_label = NULL;
+
+	const char **kept = text_ends_with(name, "@plt>:")		  ? &reading->stub
+			    : strstr(name, "plt_") && !strstr(name, "0x") ? &reading->linker_label
+									  : NULL;
+	if (!kept || name[length] != '>' || !lone_binary_holds(reading->lone, address))
 		return NULL;
-	reading->stub = arena_copy(&reading->listing->arena, name, length);
-	return reading->stub ? NULL : error_no_memory();
+	*kept = arena_copy(&reading->listing->arena, name, length);
+	return *kept ? NULL : error_no_memory();
 }
 
 static struct error *add_instruction(struct reading *reading, uint64_t address, unsigned size,
@@ -77,6 +80,7 @@ static struct error *add_instruction(struct reading *reading, uint64_t address, 
 	struct listed listed = { .address = address,
 				 .text = arena_strdup(&listing->arena, text),
 				 .stub = offset < STUB_BYTES_LABELLED ? reading->stub : NULL,
+				 .linker_label = offset ? NULL : reading->linker_label,
 				 .size = (uint16_t)size,
 				 .starts_stub = reading->stub && !offset };
 

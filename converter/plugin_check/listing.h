@@ -11,7 +11,8 @@
 struct listed {
 	uint64_t address;
 	const char *text;
-	const char *stub; // "f@plt" in the first bytes under such a label, or NULL
+	const char *stub;	  // "f@plt" in the first bytes under such a label, or NULL
+	const char *linker_label; // such as "1a.plt_call.f", at its first instruction; or NULL
 	uint16_t size;
 	uint16_t call_size; // of the call that returns to its end, or 0
 	uint8_t followers;  // as in struct mnemonic

@@ -1,5 +1,7 @@
 #include "plugin_check/trial.h"
 
+#include <elf.h>
+
 #include "binary/cfi_index.h"
 #include "loader/descriptor.h"
 #include "unwind/cfi_row.h"
@@ -32,7 +34,8 @@ void spot_describe(const struct trial *trial, uint64_t address, struct spot *ret
 	struct rule rule;
 
 	ret->listed = listing_at(trial->listing, address);
-	ret->has_mode = trial->arch->mode_mask && image->function_at(image, address, &function);
+	ret->has_mode = trial->arch->mode_mask && image->function_at(image, address, &function) &&
+			function.type != STT_NOTYPE;
 	ret->has_cfi_rule = false;
 	ret->site = (struct p2p_site){
 		.size = sizeof(struct p2p_site),

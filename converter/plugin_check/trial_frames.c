@@ -120,11 +120,25 @@ static bool ask_for_record(struct trial *trial, uint32_t mode, struct p2p_rule *
 	       ret->cfa.how == P2P_IS && ret->cfa.base != trial->arch->dwarf_sp;
 }
 
+// A call of the next instruction leaves its return address on the stack, as the CFI there shows.
+static bool only_reads_pc(const struct trial *trial, const struct spot *spot,
+			  const struct p2p_site *site)
+{
+	struct spot next;
+
+	spot_describe(trial, site->address, &next);
+	return spot->has_cfi_rule && next.has_cfi_rule && trial->arch->dwarf_ra == P2P_NONE &&
+	       next.cfi_rule.cfa.offset ==
+		       (int64_t)spot->cfi_rule.cfa.offset + trial->arch->slot_size;
+}
+
 void trial_return(struct trial *trial, const struct spot *spot, const struct p2p_site *site)
 {
 	const struct p2p_arch *arch = trial->arch;
 	struct p2p_rule record;
 
+	if (only_reads_pc(trial, spot, site))
+		return;
 	try_rules(trial, spot, site);
 	// Where there are several instruction sets, compilers do not agree on a record.
 	if (!spot->has_cfi_rule || arch->mode_mask || !ask_for_record(trial, 0, &record) ||

@@ -40,12 +40,24 @@ static const char *try_name(struct trial *trial, const struct p2p_stub *stub, ui
 	}
 	findings_note(findings, FOUND_STUB, address);
 	if (!stub_name(trial->lone->binary, (struct elf_addr){ address }, &trial->arena, &frame) ||
-	    !frame.name || !frame.system_name || !text_ends_with(frame.name, "@plt")) {
+	    !frame.name || !frame.system_name || !text_ends_with(frame.system_name, "@plt")) {
 		findings_note(findings, FOUND_NAMELESS_STUB, address);
 		return NULL;
 	}
 	findings->stub_name = findings->stub_name ?: frame.name;
 	return frame.system_name;
+}
+
+// Linkers that label their own stubs each add something else to the target's name. An indirect
+// function may be named by an alias.
+static void try_linker_label(struct trial *trial, const struct listed *listed, const char *name)
+{
+	const char *label = listed->linker_label;
+
+	findings_note(&trial->findings, FOUND_LINKER_LABEL, listed->address);
+	if (!name || !memmem(label, strlen(label), name, strlen(name) - strlen("@plt")))
+		findings_explain(&trial->findings, FOUND_OTHER_LINKER_LABEL, listed->address,
+				 "%s, not %s", name ?: "none", label);
 }
 
 void trial_stubs(struct trial *trial, const struct spot *spot)
@@ -66,6 +78,8 @@ void trial_stubs(struct trial *trial, const struct spot *spot)
 				     stub.target != trial->last_stub.target)))
 		try_entry(trial, spot);
 	trial->last_stub = stub;
+	if (stub.kind && listed && listed->linker_label)
+		try_linker_label(trial, listed, name);
 	if (!arch->find_stub || !listed || !listed->stub || listed->kind == MNEMONIC_SKIP ||
 	    (name && !strcmp(name, listed->stub)))
 		return;

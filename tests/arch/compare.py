@@ -8,19 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-CONDITION = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
-# How objdump spells a call, by the file format that it prints.
-CALLS = {
-    "x86-64|i386": r"(\S+ )*?call",
-    "aarch64": r"bl(r\w*)?\s",
-    "arm": rf"blx?{CONDITION}\s",
-    "powerpc": r"(bl\s|bctrl|blrl|b(eq|ne|lt|le|gt|ge)(ctr|lr)?l[+-]?(\s|$))",
-    "riscv": r"(jalr?\s+(ra|t0),|jalr?\s+[^,]+$)",
-    "s390": r"(brasl?|basr?)\s+%r14,(?!%r0)",
-}
-PADDING = re.compile(
-    r"(\S+ )*?nop|xchg +%ax,%ax|lea +0x0\(%e[sd]i(,%eiz,1)?\),%e[sd]i|int3|\.|ori +r2,r2,0|unimp"
-)
+MNEMONICS = Path(__file__).parents[2] / "arch" / "mnemonics.txt"
 
 
 class Instruction(NamedTuple):
@@ -37,7 +25,6 @@ class Instruction(NamedTuple):
 @dataclass
 class Tally:
     total: int = 0
-    unanswered: int = 0
     differences: list[str] = field(default_factory=list)
 
     def add(self, address: int, got: object, expected: object) -> None:
@@ -47,7 +34,18 @@ class Tally:
 
     def __str__(self) -> str:
         wrong = len(self.differences)
-        return f"{self.total - wrong - self.unanswered}/{self.total}" + f" ({wrong})" * bool(wrong)
+        return f"{self.total - wrong}/{self.total}" + f" ({wrong})" * bool(wrong)
+
+
+class Check(NamedTuple):
+    """What --check-plugin said."""
+
+    passed: bool
+    text: str
+
+    def count(self, words: str) -> int:
+        found = re.search(rf"(?m)^ *(\d+) +(tolerated: )?{words}", self.text)
+        return int(found[1]) if found else 0
 
 
 def output_of(*command: object, text: str = "") -> str:
@@ -83,6 +81,7 @@ def exidx_rule(opcodes: list[str]) -> dict[str, str]:
 
 class Binary:
     def __init__(self, build: Path, path: Path):
+        self.build = build
         self.probe = build / "bin" / "plugin-probe"
         self.path = path
 
@@ -110,19 +109,14 @@ class Binary:
 
     @cached_property
     def calls(self) -> list[Instruction]:
-        (call,) = [text for name, text in CALLS.items() if re.search(name, self.file_format)]
+        header = self.path.read_bytes()[:20]
+        machine = int.from_bytes(header[18:], "big" if header[5] == 2 else "little")
+        call = "|".join(re.findall(rf"(?m)^{machine} call\S* (.*)", MNEMONICS.read_text()))
         return [
-            insn for insn in self.instructions if re.match(call, re.sub(" [<#].*", "", insn.text))
+            insn
+            for insn in self.instructions
+            if re.match(f"({call})( |$)", " ".join(insn.text.split(" <")[0].split()))
         ]
-
-    def executable_instructions(self) -> list[Instruction]:
-        """Without padding, and the tables that follow a zero word after a ppc64 function."""
-        found, in_table = [], False
-        for insn in self.instructions:
-            in_table = insn.text == ".long 0x0" or (in_table and insn.address % 16 != 0)
-            if not in_table and not PADDING.match(insn.text):
-                found.append(insn)
-        return found
 
     def jump_slots(self) -> dict[str, int]:
         """{function: the address of the word that its stub jumps through}"""
@@ -131,12 +125,12 @@ class Binary:
         )
         return {name: int(address, 16) for address, name in lines}
 
-    def compare_calls(self) -> Tally:
-        tally = Tally()
-        sizes = self.ask("call", [call.return_address for call in self.calls])
-        for call, size in zip(self.calls, sizes, strict=True):
-            tally.add(call.address, int(size), call.size)
-        return tally
+    def check_plugin(self, family: str) -> Check:
+        plugin = self.build / "lib" / "perf2pprof" / f"{family}.so"
+        command = [self.build / "bin" / "perf2pprof", "--check-plugin", plugin, self.path]
+        command += ["--disassembly", "-", "-v"]
+        done = subprocess.run(command, input=self.listing, text=True, stdout=subprocess.PIPE)
+        return Check(done.returncode == 0, done.stdout)
 
     def compare_cfi(self) -> Tally:
         """The core's reading of CFI with libdw's, at every instruction."""
@@ -170,31 +164,6 @@ class Binary:
             index = bisect.bisect_right(starts, call.address) - 1
             if index >= 0 and rules[index]:
                 tally.add(call.address, parse_rule(ours), rules[index])
-        return tally
-
-    def compare_fallback(self, question: str, stride: int = 1) -> Tally:
-        """The plugin's rule for code without CFI with the CFI, at "pc" or "return" addresses.
-
-        Compilers let CFI lag behind a prologue, so two true rules may differ in where they find
-        the return address. Only CFAs that rest on the stack pointer can be compared.
-        """
-        tally = Tally()
-        from_stack_pointer = f"{self.stack_pointer}+"
-        if question == "pc":
-            sites = self.executable_instructions()[::stride]
-            addresses = [insn.address for insn in sites]
-        else:
-            sites, addresses = self.calls, [call.return_address for call in self.calls]
-        expected = self.ask("libdw", [insn.address for insn in sites])
-        for site, ours, theirs in zip(sites, self.ask(question, addresses), expected, strict=True):
-            got, wanted = parse_rule(ours), parse_rule(theirs)
-            if not wanted.get("cfa", "").startswith(from_stack_pointer) or "signal" in ours:
-                continue
-            if got.get("cfa", "").startswith(from_stack_pointer):
-                tally.add(site.address, got["cfa"], wanted["cfa"])
-            else:
-                tally.total += 1
-                tally.unanswered += 1
         return tally
 
     @cached_property

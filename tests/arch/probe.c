@@ -1,6 +1,5 @@
 // plugin-probe BINARY: answers each "QUESTION HEX-ADDRESS" on standard input with one line.
 //
-//	call		the size of the call before a return address
 //	pc, return	the plugin's own rule at a sampled address, or at a return address
 //	cfi, libdw	the rule in the binary's CFI, as the core reads it and as libdw does
 //	stub		"slot ADDRESS", "index N" or "shared"
@@ -59,8 +58,7 @@ static void print_rule(enum answer answer, const struct p2p_rule *rule)
 	puts(rule->flags & P2P_RULE_SIGNAL ? " signal" : "");
 }
 
-static enum answer read_cfi(const struct probe *probe, uint64_t address, struct p2p_site *site,
-			    struct p2p_rule *ret)
+static enum answer read_cfi(const struct probe *probe, uint64_t address, struct p2p_rule *ret)
 {
 	struct fde fde;
 	struct rule rule;
@@ -69,8 +67,6 @@ static enum answer read_cfi(const struct probe *probe, uint64_t address, struct 
 	if (!cfi_find(probe->binary, (struct elf_addr){ address }, &fde) ||
 	    !cfi_row(&fde, probe->arch, (struct elf_addr){ address }, &rule, &row_start))
 		return ANSWER_NONE;
-	site->known_start = row_start.value;
-	site->flags |= P2P_SITE_HAS_CFI;
 	return rule_for_plugin(probe->arch, &rule, ret) ? ANSWER_RULE : ANSWER_EXPRESSION;
 }
 
@@ -84,7 +80,7 @@ static void answer_rule(const struct probe *probe, const char *question, struct 
 		if (answer == ANSWER_NONE)
 			answer = libdw_rule(probe->debug_frame, probe->arch, site->address, &rule);
 	} else if (strcmp(question, "cfi") == 0) {
-		answer = read_cfi(probe, site->address, site, &rule);
+		answer = read_cfi(probe, site->address, &rule);
 	} else {
 		site->flags = strcmp(question, "pc") == 0 ? P2P_SITE_INTERRUPTED : 0;
 		answer = probe->arch->override_rule(site, &rule) ||
@@ -118,12 +114,7 @@ static void answer(const struct probe *probe, const char *question, uint64_t add
 		.mode = (uint32_t)(address & probe->arch->mode_mask),
 	};
 
-	if (strcmp(question, "call") == 0) {
-		struct p2p_rule unused;
-
-		read_cfi(probe, site.address - 1, &site, &unused);
-		printf("%u\n", probe->arch->call_size(&site));
-	} else if (strcmp(question, "stub") == 0) {
+	if (strcmp(question, "stub") == 0) {
 		answer_stub(probe, &site);
 	} else if (strcmp(question, "symbol") != 0) {
 		answer_rule(probe, question, &site);
