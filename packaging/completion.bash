@@ -4,9 +4,9 @@
 _perf2pprof() {
 	local flags='--input --output --force --format --column --disasm-for --files-from --out-dir
 		--skip-existing --merge --fold-aslr --split-by --every --jobs --pid --tid --comms --cpu
-		--time --event --no-join --no-kernel --max-stack --no-inline --labels --fields --sum --no-wall
-		--symfs --buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux --source-map --plugin-dir
-		--list-plugins --check-plugin --disassembly --mnemonics
+		--time --event --no-join --no-kernel --max-stack --no-inline --merge-unnamed --labels --fields
+		--sum --no-wall --symfs --buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux
+		--source-map --plugin-dir --list-plugins --check-plugin --disassembly --mnemonics
 		--report --strict --quiet --verbose --help --version'
 	local labels='process thread pid tid cpu cgroup data_symbol mem_level pmu guest stack none'
 	local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}

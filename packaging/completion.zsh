@@ -25,6 +25,7 @@ _arguments -s -S \
 	'--no-kernel[leave out kernel frames]' \
 	'--max-stack=[keep the innermost frames of each stack]:number:' \
 	'--no-inline[leave out inline frames]' \
+	'--merge-unnamed[show all stripped functions of a file as one]' \
 	'*--labels=[the labels of samples]:labels:_values -s , label process thread pid tid cpu cgroup data_symbol mem_level pmu guest stack none' \
 	'*--fields=[make labels of these tracepoint fields]:fields:' \
 	'*--sum=[add a column that totals a tracepoint field]:field:' \

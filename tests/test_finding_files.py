@@ -41,7 +41,7 @@ class Shipped:
 
     def assert_unnamed(self, *flags, **options):
         result = self.look_up(*flags, **options)
-        assert not any(result.lines.values())
+        assert all("+0x" in name for each in result.lines for name in result.names(each))
         return result.run
 
 

@@ -1,9 +1,9 @@
 """Where functions begin and end when their symbols are gone, or have no sizes."""
 
 import pytest
-from support import compile_source, need_x86_64
+from support import Elf, compile_source, convert, need_x86_64, standalone_pprof
 from support.perfdata import Recording
-from support.symbols import Symbolized, objcopy
+from support.symbols import Symbolized, objcopy, placed
 
 
 def assemble(folder, text, *flags, compiler="gcc"):
@@ -12,10 +12,10 @@ def assemble(folder, text, *flags, compiler="gcc"):
     return compile_source(folder / "lib.so", text + "\n", *flags, compiler=compiler, suffix=".s")
 
 
-def strip(binary):
+def strip(binary, *flags):
     copy = binary.parent / "stripped" / binary.name
     copy.parent.mkdir()
-    objcopy("--strip-all", binary, copy)
+    objcopy("--strip-all", *flags, binary, copy)
     return copy
 
 
@@ -88,3 +88,109 @@ def test_an_exported_function_without_a_size_ends_with_its_code(tmp_path, arch):
     library = assemble(tmp_path, text, compiler=compiler)
     expected = {"fill": "fill", "late": "fill", "hidden": ""}
     assert names_at(library, expected, file=strip(library), arch=arch) == expected
+
+
+def test_a_function_without_a_size_ends_at_the_next_unwind_entry(tmp_path):
+    text = """.globl open, described
+        .type open, @function; .type described, @function
+        open: jmp *%rax
+        hidden: .cfi_startproc; ret; .cfi_endproc
+        described: .cfi_startproc; ret; .cfi_endproc
+        bare: ret
+    """
+    library = assemble(tmp_path, text)
+    hidden = f"[lib.so+{Elf(library).address('hidden'):#x}]"
+    expected = {"open": "open", "hidden": hidden, "described": "described", "bare": ""}
+    assert names_at(library, expected, file=strip(library)) == expected
+
+
+HIDDEN = """
+int imported(int);
+static __attribute__((noipa)) int first(int x) { return imported(x) + 1; }
+static __attribute__((noipa)) int second(int x)
+{
+    volatile int frame[40];
+    return first(frame[x]) * 3;
+}
+int exported(int x) { return first(x) + second(x); }
+"""
+# The machine, its compiler, flags, and the section that must give the bounds.
+TABLES = {
+    "eh-frame": ("x86_64", "gcc", [], ".eh_frame_hdr"),
+    "no-header": ("x86_64", "gcc", ["-Wl,--no-eh-frame-hdr"], ".eh_frame"),
+    "debug-frame": ("x86_64", "gcc", ["-fno-asynchronous-unwind-tables"], ".debug_frame"),
+    "exidx": ("armv7l", "arm-linux-gnueabihf-gcc", ["-g0", "-funwind-tables"], ".ARM.exidx"),
+}
+
+
+def stripped_library(folder, kind="eh-frame"):
+    """The library, its stripped copy, and {each address of a function: the name that it gets}."""
+    need_x86_64()
+    _, compiler, flags, section = TABLES[kind]
+    flags = [*flags, "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code"]
+    library = compile_source(folder / "lib.so", HIDDEN, *flags, compiler=compiler)
+    stripped = strip(library, f"--keep-section={section}")
+    assert section in Elf(stripped).sections
+
+    expected = {}
+    for name in ("first", "second", "exported"):
+        start, size = Elf(library).symbols[name]
+        start -= start % 2 * (kind == "exidx")  # the mark of Thumb code
+        shown = name if name == "exported" else f"[lib.so+{start:#x}]"
+        expected |= dict.fromkeys(range(start, start + size, 2), shown)
+    return library, stripped, expected
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_stripped_function_is_named_after_its_start(tmp_path, kind):
+    library, stripped, expected = stripped_library(tmp_path, kind)
+    assert names_at(library, expected, file=stripped, arch=TABLES[kind][0]) == expected
+
+
+def test_stubs_keep_their_names_though_an_unwind_entry_covers_them(tmp_path):
+    library, stripped, _ = stripped_library(tmp_path)
+    stub = Elf(library).sections[".plt"].address + 16
+    assert names_at(library, [stub], file=stripped) == {stub: "imported@plt"}
+
+
+@pytest.mark.parametrize(("path", "shown"), [("[vdso]", "vdso"), ("/lib/a.so (deleted)", "a.so")])
+def test_the_name_has_only_the_files_own(tmp_path, path, shown):
+    library, stripped, _ = stripped_library(tmp_path)
+    placed(tmp_path / "root" / path.lstrip("/").removesuffix(" (deleted)"), stripped)
+    found = names_at(library, ["first"], "--symfs", tmp_path / "root", file=path)
+    assert found == {"first": f"[{shown}+{Elf(library).address('first'):#x}]"}
+
+
+def test_pprof_shows_the_names_and_can_replace_them_later(tmp_path):
+    library, stripped, expected = stripped_library(tmp_path)
+    hidden = {at: name for at, name in expected.items() if name != "exported"}
+
+    def top(flags, *arguments):
+        run = Symbolized(library, hidden, *flags, load={"path": stripped}).run
+        text = standalone_pprof("-top", *arguments, placed(tmp_path / "out.pb.gz", run.output))
+        return {row.split()[-1] for row in text.split("cum%\n")[1].splitlines()}
+
+    assert top([]) == set(hidden.values())
+    assert top([], "-symbolize=force", library) == {"first", "second"}
+    assert top(["--merge-unnamed"]) == {"[lib.so]"}
+    assert top(["--merge-unnamed"], library) == {"first", "second"}
+
+
+@pytest.mark.parametrize(("nameless", "share"), [(4, None), (30, "30% of stacks")])
+def test_much_time_without_names_gets_advice_though_most_addresses_have_them(
+    tmp_path, nameless, share
+):
+    library, stripped, expected = stripped_library(tmp_path)
+    named = [at for at, name in expected.items() if name == "exported"]
+    recording = Recording()
+    loaded = recording.load(library, path=stripped)
+    for index in range(100):
+        place = "first" if index < nameless else named[index % len(named)]
+        recording.sample(loaded.address(place), chain=[])
+
+    run = convert(recording, "--strict")
+    if not share:
+        assert not run.warnings
+        return
+    assert f"{stripped} (nameless code is running in {share})" in run.warning("--debug-dir")
+    assert not convert(recording, "--debug-dir", library.parent).warnings

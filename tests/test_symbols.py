@@ -34,7 +34,7 @@ def library(tmp_path_factory):
 def names_in(original, changed, *symbols):
     """The name that `changed` gives to the address that each symbol has in `original`."""
     addresses = [Elf(original).address(each) for each in symbols]
-    result = Symbolized(original, addresses, load={"path": changed})
+    result = Symbolized(original, addresses, "--merge-unnamed", load={"path": changed})
     return [result.names(each) for each in addresses]
 
 
@@ -73,7 +73,7 @@ def test_minidebuginfo_adds_to_the_dynamic_symbols(library, tmp_path):
 
 def test_damaged_minidebuginfo_costs_only_its_names(library, tmp_path):
     binary = with_minidebuginfo(library, tmp_path, lambda packed: packed[:-40])
-    result = Symbolized(library, ["public", "private"], load={"path": binary})
+    result = Symbolized(library, ["public", "private"], "--merge-unnamed", load={"path": binary})
     assert (result.names("public"), result.names("private")) == (["public"], [])
     assert str(binary) in result.run.warning("MiniDebugInfo is corrupt")
 

@@ -69,6 +69,7 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 		.naming = { options->source_maps,
 			    options->source_map_texts.count,
 			    options->no_inline,
+			    options->merge_unnamed,
 			    { .binary = options->disasm_for,
 			      .is_possible = options->format == output_format_default(),
 			      .is_per_window = options->window_length } },

@@ -48,6 +48,8 @@ const struct flag flags[] = {
 	FLAG("max-stack", 0, NUMBER, max_stack, "N", "keep the innermost N frames of each stack",
 	     .limit = MAX_STACK_DEPTH),
 	FLAG("no-inline", 0, SWITCH, no_inline, NULL, "leave out inline frames"),
+	FLAG("merge-unnamed", 0, SWITCH, merge_unnamed, NULL,
+	     "show all stripped functions of a file as one"),
 
 	FLAG("labels", 0, JOINED, selection.labels, "LIST",
 	     "among process, thread, pid, tid, cpu, cgroup,\ndata_symbol, mem_level, pmu, guest, "

@@ -29,7 +29,7 @@ struct options {
 
 	struct selection_flags selection;
 	uint32_t max_stack;
-	bool no_kernel, no_inline, no_wall;
+	bool no_kernel, no_inline, merge_unnamed, no_wall;
 
 	const char *check_plugin, *disassembly, *mnemonics;
 	bool list_plugins, help, version;

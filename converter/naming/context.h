@@ -28,7 +28,7 @@ struct disassembly_options {
 struct naming_options {
 	const struct source_map *source_maps;
 	size_t source_map_count;
-	bool no_inline;
+	bool no_inline, merge_unnamed;
 	struct disassembly_options disassembly;
 };
 

@@ -7,6 +7,7 @@
 #include "symbolize/jit_names.h"
 #include "symbolize/jitdump.h"
 #include "symbolize/perf_map.h"
+#include "symbolize/unnamed.h"
 
 #define NOWHERE UINT64_MAX // an address that no symbol covers
 
@@ -210,6 +211,26 @@ static bool is_stored_file(const struct mapping *mapping)
 	       (mapping->object->kind == OBJECT_FILE || mapping->object->kind == OBJECT_MEMORY);
 }
 
+// For what every source of real names has left open.
+static void answer_nameless(const struct lookup *lookup, struct binary *bin,
+			    struct symbol_source *source)
+{
+	const struct symbol_query *query = source->queries;
+
+	for (size_t i = 0; i < source->frames.count; i++) {
+		const struct keyed *entry = &source->frames.items[i];
+
+		query += query->address != entry->key;
+		if (!query->frame_count)
+			source->nameless_samples +=
+				source_set_use(lookup->set, entry->value)->leaf_samples;
+	}
+	if (!lookup->context->options->merge_unnamed)
+		source->unnamed_count = unnamed_functions_answer(
+			bin, source->example->object->request.path, &source->arena, source->queries,
+			source->query_count);
+}
+
 static void look_up_source(void *context, size_t index)
 {
 	const struct lookup *lookup = context;
@@ -227,8 +248,11 @@ static void look_up_source(void *context, size_t index)
 			: NULL;
 	if (bin || is_stored_file(source->example))
 		translate_to_elf(lookup->set, bin, source);
-	if (make_queries(source) && source->example && source->query_count)
-		source->origin = answer_from_any(lookup, bin, source);
+	if (!make_queries(source) || !source->example || !source->query_count)
+		return;
+	source->origin = answer_from_any(lookup, bin, source);
+	if (bin)
+		answer_nameless(lookup, bin, source);
 }
 
 // Returns whether an earlier source has the same map, and so will answer for this one.

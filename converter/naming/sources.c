@@ -133,8 +133,11 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 			return false;
 
 		struct symbol_source *first = use->mapping->source->first;
-		if (!i)
+		if (!i) {
 			use->mapping->source->leaf_samples += value->count;
+			use->leaf_samples =
+				(uint32_t)MIN(use->leaf_samples + value->count, UINT32_MAX);
+		}
 		if (first->last_stack != stack)
 			first->stack_samples += value->count;
 		first->last_stack = stack;

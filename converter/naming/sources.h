@@ -35,7 +35,9 @@ struct symbol_source {
 	// Once it has been looked up. The queries are for the distinct addresses of `frames`.
 	struct symbol_query *queries;
 	size_t query_count;
-	const char *origin;			     // "dwarf" and so on
+	size_t unnamed_count;	   // of queries that got only a name such as "[app+0x1130]"
+	uint64_t nameless_samples; // taken in a binary's code that has no real name
+	const char *origin;	   // "dwarf" and so on
 	const struct profile_mapping **jit_mappings; // by query, if any is JIT code
 	struct arena arena;
 };
@@ -52,6 +54,7 @@ struct used_mapping {
 struct frame_use {
 	struct used_mapping *mapping; // NULL if no stack has the frame
 	uint32_t location;	      // in the profile
+	uint32_t leaf_samples;	      // it stops at the most that it can hold
 };
 
 // Whether the code itself gave no way on, rather than a limit or a missing file.

@@ -7,6 +7,12 @@
 #include "reporting/jit_code.h"
 #include "reporting/remedies.h"
 
+// Of all samples: in nameless code altogether, and in that of a binary that is then listed.
+enum {
+	NOTABLE_NAMELESS_PERCENT = 5,
+	LISTED_NAMELESS_PERCENT = 1,
+};
+
 static const struct warning_kind missing_binary = {
 	.name = "missing_binary",
 	.cause = "binaries not found, so without names or unwinding",
@@ -49,9 +55,9 @@ static const struct warning_kind changed_binary = {
 };
 static const struct warning_kind no_symbols = {
 	.name = "no_symbols",
-	.cause = "binaries with no names for most of their sampled code",
-	.remedy = "install their debug files, or use --debug-dir or --debuginfod; -v lists the "
-		  "paths tried",
+	.cause = "binaries with no names for much of their sampled code",
+	.remedy = "install their debug packages, such as Debian's -dbg or -dbgsym, or use "
+		  "--debug-dir or --debuginfod; -v lists the paths tried",
 	.is_advice = true,
 };
 
@@ -94,10 +100,42 @@ static void warn_of_binary(struct warnings *warnings, const struct binary_statis
 		warn(warnings, warnings_by_status[binary->status], report);
 	if (binary->risk)
 		warn(warnings, warnings_by_risk[binary->risk], report);
-	// The vDSO is always stripped, and nobody can be asked to do anything about that.
-	if (binary->was_found && 2 * binary->named_addresses < binary->addresses &&
-	    report->path[0] != '[')
-		warn(warnings, &no_symbols, report);
+}
+
+// The vDSO is always stripped, and nobody can be asked to do anything about that.
+static bool could_have_names(const struct binary_statistics *binary)
+{
+	return binary->was_found && binary->report.path[0] != '[';
+}
+
+// A program that exports most of its functions may still spend its time in the others.
+static void warn_of_nameless_code(struct warnings *warnings, const struct statistics *statistics)
+{
+	const uint64_t samples = statistics->stacks.samples;
+	uint64_t nameless = 0;
+	char share[SHARE_TEXT_SIZE];
+
+	for (size_t i = 0; i < statistics->binaries.count; i++) {
+		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
+		nameless += could_have_names(binary) ? binary->nameless_samples : 0;
+	}
+	for (size_t i = 0; i < statistics->binaries.count; i++) {
+		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
+		if (!could_have_names(binary))
+			continue;
+
+		if (100 * nameless > NOTABLE_NAMELESS_PERCENT * samples &&
+		    100 * binary->nameless_samples > LISTED_NAMELESS_PERCENT * samples) {
+			AUTO(free)
+			char *text = memory_format(
+				"%s (nameless code is running in %s)", binary->report.path,
+				share_of_stacks(binary->nameless_samples, samples, share));
+			warnings_add_weighted(warnings, &no_symbols,
+					      samples + binary->nameless_samples, text);
+		} else if (2 * binary->named_addresses < binary->addresses) {
+			warn(warnings, &no_symbols, &binary->report);
+		}
+	}
 }
 
 static int compare_binaries(const void *left, const void *right)
@@ -123,6 +161,7 @@ void explain_binaries(const struct explainer *explainer, struct conversion_repor
 		warn_of_binary(explainer->warnings, binary, jit_runtime);
 		report->binaries[report->binary_count++] = binary->report;
 	}
+	warn_of_nameless_code(explainer->warnings, statistics);
 	array_sort(report->binaries, report->binary_count, sizeof(*report->binaries),
 		   compare_binaries);
 }

@@ -77,6 +77,7 @@ static struct binary_statistics *add_binary(struct statistics *statistics,
 	entry->is_ahead_of_jitdump |= added->is_ahead_of_jitdump;
 	entry->addresses += added->addresses;
 	entry->named_addresses += added->named_addresses;
+	entry->nameless_samples += added->nameless_samples;
 	return entry;
 }
 
@@ -108,10 +109,12 @@ static void add_source(struct statistics *statistics, const struct symbol_source
 		.has_jitdump = source->has_jitdump,
 		.is_ahead_of_jitdump = source->is_ahead_of_jitdump,
 		.addresses = source->query_count,
+		.nameless_samples = source->nameless_samples,
 		.object = object,
 	};
 	for (size_t i = 0; i < source->query_count; i++)
 		added.named_addresses += source->queries[i].frame_count > 0;
+	added.named_addresses -= source->unnamed_count;
 	added.is_ahead_of_jitdump &= added.named_addresses < added.addresses;
 
 	struct binary_statistics *entry = add_binary(statistics, &added, SIZE_MAX);
@@ -138,6 +141,8 @@ static const char *attempt_at(const struct binary_context *context,
 
 	if (object->kind == OBJECT_KERNEL)
 		return kernel_symbols_attempt(context->kernel, index);
+	if (object->kind == OBJECT_MODULE)
+		match = kernel_symbols_module_file(context->kernel, &object->request);
 	return match ? binary_match_attempt(match, index) : NULL;
 }
 

@@ -17,6 +17,7 @@ struct binary_statistics {
 	enum mismatch_risk risk;   // the gravest
 	bool has_jitdump, is_ahead_of_jitdump;
 	size_t addresses, named_addresses;
+	uint64_t nameless_samples;
 	const struct mapped_object *object; // only while the window's sources are being added
 };
 

@@ -7,6 +7,7 @@
 #include "binary/symbols.h"
 #include "symbolize/binary_symbols.h"
 #include "symbolize/kernel_module.h"
+#include "symbolize/kernel_module_file.h"
 
 static const struct warning_kind unplaced_kernel = {
 	.name = "unplaced_kernel",
@@ -256,4 +257,10 @@ const char *kernel_symbols_answer(const struct symbol_context *context,
 const char *kernel_symbols_attempt(const struct kernel_symbols *kernel, size_t index)
 {
 	return kernel_lists_attempt((struct kernel_lists *)&kernel->lists, index);
+}
+
+const struct binary_match *kernel_symbols_module_file(const struct kernel_symbols *kernel,
+						      const struct binary_request *module)
+{
+	return kernel_module_file_find(kernel->lists.finder, module->path, module->build_id);
 }

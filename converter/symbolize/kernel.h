@@ -58,3 +58,6 @@ const char *kernel_symbols_answer(const struct symbol_context *context,
 
 // "PATH: outcome" for each path tried; NULL past the last.
 const char *kernel_symbols_attempt(const struct kernel_symbols *kernel, size_t index);
+// What came of seeking a module's file; NULL when memory ran out.
+const struct binary_match *kernel_symbols_module_file(const struct kernel_symbols *kernel,
+						      const struct binary_request *module);
