@@ -78,7 +78,7 @@ def calling_library(folder, target, call):
     """`root` begins with the call, of `leaf`."""
     need_tool("ld.lld")
     source = f"""
-        .cfi_sections .eh_frame
+        {".thumb" if "thumb" in target else ""}
         .type leaf, %function; leaf: .cfi_startproc; nop; nop; .cfi_endproc; .size leaf, . - leaf
         .type root, %function; root: {call} leaf; nop; .size root, . - root
     """
