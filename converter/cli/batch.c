@@ -24,6 +24,8 @@ enum {
 	INPUTS_AHEAD_OF_MERGE = 2,
 };
 
+static const struct warning_kind repeated_input = { .name = "repeated_input" };
+
 struct job {
 	struct outcome outcome;
 	struct profile *profile; // while it waits to be merged
@@ -43,6 +45,7 @@ struct batch {
 	// Used in input order, by one thread at a time.
 	struct report_file report;
 	struct merger *merger;
+	INTERNER_OF(const char *) merged_files; // the input that first named each
 	struct outcome merged;
 	struct delivery merged_delivery;
 	size_t converted, skipped, failed;
@@ -54,6 +57,7 @@ static void batch_release(struct batch *batch)
 	delivery_release(&batch->merged_delivery);
 	outcome_release(&batch->merged);
 	merger_free(batch->merger);
+	interner_release(&batch->merged_files.table);
 	report_file_release(&batch->report);
 	meter_release(&batch->meter);
 	arena_release(&batch->arena);
@@ -110,7 +114,41 @@ static void work(void *context, size_t index)
 	meter_finish(&batch->meter, index, outcome->is_skipped);
 }
 
-static struct error *merge(struct batch *batch, const struct job *job)
+// It is summed all the same, since a script may mean to give it more weight.
+static struct error *warn_if_repeated(struct batch *batch, struct outcome *outcome)
+{
+	struct conversion_report *report = &outcome->report;
+	struct stat status;
+
+	if (is_standard_stream(outcome->input) ? fstat(STDIN_FILENO, &status)
+					       : stat(outcome->input, &status))
+		return NULL;
+
+	const uint64_t identity[] = { status.st_dev, status.st_ino };
+	const char **first = INTERNER_ADD(&batch->merged_files, identity, NULL);
+	if (!first)
+		return error_no_memory();
+	if (!*first || S_ISFIFO(status.st_mode)) {
+		*first = outcome->input;
+		return NULL;
+	}
+
+	struct warning *warnings =
+		arena_new(&report->arena, report->warning_count + 1, sizeof(*warnings));
+	const char *message =
+		arena_format(&report->arena,
+			     "it is summed again, being the same file as %s: name it once", *first);
+	if (!warnings || !message)
+		return error_no_memory();
+	warnings[0] = (struct warning){ &repeated_input, 1, message };
+	for (size_t i = 0; i < report->warning_count; i++)
+		warnings[i + 1] = report->warnings[i];
+	report->warnings = warnings;
+	report->warning_count++;
+	return NULL;
+}
+
+static struct error *merge(struct batch *batch, struct job *job)
 {
 	const struct conversion_report *report = &job->outcome.report;
 	AUTO(free) struct merge_event *events = memory_new(report->event_count, sizeof(*events));
@@ -122,6 +160,7 @@ static struct error *merge(struct batch *batch, const struct job *job)
 		events[i] = (struct merge_event){ event->name, event->count_column,
 						  event->period_column, event->is_cpu_measure };
 	}
+	TRY(warn_if_repeated(batch, &job->outcome));
 	TRY(merger_add(batch->merger, job->profile, events, report->event_count));
 	batch->merged.report.samples += report->samples;
 	return NULL;

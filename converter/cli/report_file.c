@@ -59,6 +59,10 @@ static void add_statistics(struct json *json, const struct conversion_report *re
 	json_number(json, "samples", report->samples);
 	json_number(json, "lost_samples", report->lost_samples);
 	json_number(json, "lost_waits", report->lost_waits);
+	json_number(json, "folded_ticks", report->folded_ticks);
+	json_number(json, "throttles", report->throttles);
+	json_number(json, "throttled_nanos", report->throttled_nanos);
+	json_share(json, "throttled_share", report->throttled_nanos, report->duration);
 	json_number(json, "joined_samples", report->joined_samples);
 	json_open(json, "events", '[');
 	for (size_t i = 0; i < report->event_count; i++)

@@ -129,9 +129,6 @@ static struct error *find_object(const struct wish *wish, const struct source_se
 			*ret = object;
 		best = likeness;
 	}
-	if (!best)
-		return error_new("no stack has a binary of that name; -v, without this flag, lists "
-				 "those that there are");
 	return rival ? blame_rivals(*ret, rival) : NULL;
 }
 
@@ -143,6 +140,9 @@ static struct error *choose(const struct naming_context *context, const struct s
 
 	wish_read(&wish, context->options->disassembly.binary);
 	TRY(find_object(&wish, set, &object));
+	if (!object)
+		return error_new("no stack has a binary of that name; -v, without this flag, lists "
+				 "those that there are");
 
 	const char *path = object->request.path;
 	ret->is_kernel = object->kind == OBJECT_KERNEL;

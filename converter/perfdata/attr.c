@@ -1,5 +1,7 @@
 #include "perfdata/attr.h"
 
+#include "base/arithmetic.h"
+
 // Positions in the attr's word of bit fields.
 enum attr_flag {
 	FLAG_INHERIT = 1,
@@ -14,6 +16,7 @@ enum attr_flag {
 	FLAG_USE_CLOCK_ID = 25,
 	FLAG_CONTEXT_SWITCH = 26,
 	FLAG_WRITE_BACKWARD = 27,
+	FLAG_BUILD_ID = 34,
 	FLAG_DEFER_CALLCHAIN = 38,
 	FLAG_FIRST_UNKNOWN = 40,
 };
@@ -51,6 +54,7 @@ static void set_flags(struct attr *attr, uint64_t word, bool big_endian)
 	attr->use_clock_id = bit_field(word, FLAG_USE_CLOCK_ID, 1, big_endian);
 	attr->context_switch = bit_field(word, FLAG_CONTEXT_SWITCH, 1, big_endian);
 	attr->is_overwritten = bit_field(word, FLAG_WRITE_BACKWARD, 1, big_endian);
+	attr->asks_for_build_ids = bit_field(word, FLAG_BUILD_ID, 1, big_endian);
 	attr->has_unknown_settings =
 		bit_field(word, FLAG_FIRST_UNKNOWN, 64 - FLAG_FIRST_UNKNOWN, big_endian);
 	attr->defer_callchain = bit_field(word, FLAG_DEFER_CALLCHAIN, 1, big_endian);
@@ -92,6 +96,21 @@ static void derive_layout(struct attr *attr)
 	attr->has_branch_counters = attr->branch_sample_type & BRANCH_COUNTERS;
 }
 
+// A clock's frequency becomes a fixed period (perf_swevent_init_hrtimer() in Linux's
+// kernel/events/core.c).
+static void derive_tick(struct attr *attr)
+{
+	const uint64_t rate = attr->period_or_frequency;
+
+	attr->period_offset = size_of_words(
+		attr->sample_type & (SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME |
+				     SAMPLE_ADDR | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU));
+	if ((attr->sample_type & SAMPLE_PERIOD) && rate &&
+	    (attr_is_software(attr, SOFTWARE_CPU_CLOCK) ||
+	     attr_is_software(attr, SOFTWARE_TASK_CLOCK)))
+		attr->tick = attr->has_frequency ? NANOSECONDS_PER_SECOND / rate : rate;
+}
+
 static bool has_unknown_members(struct span bytes)
 {
 	size_t end = bytes.size;
@@ -127,5 +146,6 @@ struct attr attr_parse(struct span bytes, bool big_endian)
 				     (attr.branch_sample_type & ~(uint64_t)BRANCH_KNOWN_TYPES) ||
 				     cursor_u16(&in) || has_unknown_members(bytes);
 	derive_layout(&attr);
+	derive_tick(&attr);
 	return attr;
 }

@@ -26,12 +26,15 @@ struct attr {
 	bool inherit, sample_id_all, use_clock_id, context_switch;
 	bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
 	bool defer_callchain, is_overwritten;
-	bool points_into_calls; // its callchains have those addresses, not return addresses
+	bool asks_for_build_ids; // in its mappings
+	bool points_into_calls;	 // its callchains have those addresses, not return addresses
 
 	// Derived from the above. An offset counts from the start of a sample's body, and a trailer
 	// offset from the end of any other record; -1 means absent.
 	int id_offset, time_offset;
 	int trailer_id_offset;
+	uint64_t tick;	   // the usual period, if it is a clock whose samples state theirs; else 0
+	int period_offset; // if it has a tick
 	size_t trailer_size;
 	size_t user_registers_size, interrupt_registers_size;
 	bool has_branch_counters;

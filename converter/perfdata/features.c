@@ -28,6 +28,20 @@ static const char *read_string(struct recording *recording, struct cursor *in)
 	return copy_text(recording, cursor_span(in, cursor_u32(in)));
 }
 
+// Nothing else in a file says that it is one of those of --switch-output or --switch-output-event.
+static void read_command_line(struct recording *recording, struct cursor *in)
+{
+	static const char flag[] = "--switch-o";
+
+	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+		const struct span word = span_until_nul(cursor_span(in, cursor_u32(in)));
+		if (word.size == 2 && !memcmp(word.data, "--", 2))
+			return;
+		if (word.size >= strlen(flag) && !memcmp(word.data, flag, strlen(flag)))
+			recording->is_one_of_several = true;
+	}
+}
+
 // The kernel is listed under perf's name for it, or under the path of a vmlinux. Modules have the
 // same mode.
 static bool is_kernel_image(const char *path)
@@ -170,6 +184,7 @@ void feature_warn_damaged(uint64_t feature, struct warnings *warnings)
 		[FEATURE_HOSTNAME] = "host name",
 		[FEATURE_OSRELEASE] = "kernel release",
 		[FEATURE_ARCH] = "architecture",
+		[FEATURE_CMDLINE] = "command line",
 		[FEATURE_EVENT_DESC] = "event names",
 		[FEATURE_PMU_MAPPINGS] = "PMU names",
 		[FEATURE_GROUP_DESC] = "event groups",
@@ -206,6 +221,9 @@ void feature_apply(struct recording *recording, uint64_t feature, struct span by
 		break;
 	case FEATURE_ARCH:
 		recording->machine = read_string(recording, &in);
+		break;
+	case FEATURE_CMDLINE:
+		read_command_line(recording, &in);
 		break;
 	case FEATURE_EVENT_DESC:
 		if (!recording->events.count)

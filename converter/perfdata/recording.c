@@ -95,3 +95,12 @@ const char *recording_pmu_name(const struct recording *recording, uint32_t type)
 
 	return name ? *name : NULL;
 }
+
+bool recording_asks_for_build_ids(const struct recording *recording)
+{
+	for (size_t i = 0; i < recording->events.count; i++) {
+		if (recording->events.items[i]->attr.asks_for_build_ids)
+			return true;
+	}
+	return false;
+}

@@ -47,8 +47,9 @@ struct recording {
 	const char *kcore_folder;
 	int64_t creation_time, modification_time; // of its file, in nanoseconds since the epoch
 
-	bool is_statistics; // made by perf stat
-	bool is_directory;  // its records are in data.N files
+	bool is_statistics;	// made by perf stat
+	bool is_directory;	// its records are in data.N files
+	bool is_one_of_several; // perf went on from one file to the next
 	bool has_switch_records;
 	bool is_per_task; // it followed chosen tasks, not whole CPUs
 
@@ -83,3 +84,5 @@ const char *recording_add_build_id(struct recording *recording, struct span path
 // NULL if none was recorded.
 const struct listed_id *recording_build_ids(const struct recording *recording, const char *path);
 const char *recording_pmu_name(const struct recording *recording, uint32_t type);
+// Whether it was made with --buildid-mmap.
+bool recording_asks_for_build_ids(const struct recording *recording);

@@ -69,6 +69,20 @@ static inline uint64_t sample_time(const struct event *event, struct span body, 
 	return load_u64(body.data + offset, big_endian);
 }
 
+// How many ticks the timer missed before this one, whose time a recent kernel adds to its period.
+static inline uint64_t sample_folded_ticks(const struct event *event, struct span body,
+					   bool big_endian)
+{
+	const struct attr *attr = &event->attr;
+
+	if (!attr->tick || !span_holds(body, (uint64_t)attr->period_offset, sizeof(uint64_t)))
+		return 0;
+
+	const uint64_t period = load_u64(body.data + attr->period_offset, big_endian);
+	return UNLIKELY(period > attr->tick) && !(period % attr->tick) ? period / attr->tick - 1
+								       : 0;
+}
+
 enum sample_state {
 	SAMPLE_WHOLE,
 	SAMPLE_OVERSIZED,   // it is good, but its size takes in later samples

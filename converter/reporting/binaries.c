@@ -13,9 +13,11 @@ enum {
 	LISTED_NAMELESS_PERCENT = 1,
 };
 
+static const char not_found[] = "binaries not found, so without names or unwinding";
+
 static const struct warning_kind missing_binary = {
 	.name = "missing_binary",
-	.cause = "binaries not found, so without names or unwinding",
+	.cause = not_found,
 	.remedy =
 		"pass --debug-dir a folder that has them, or use --symfs; -v lists the paths tried",
 };
@@ -35,23 +37,11 @@ static const struct warning_kind unreadable_binary = {
 	.cause = "binaries not used, as they are damaged or not ELF",
 	.remedy = "-v says what is wrong with each",
 };
-static const struct warning_kind unverified_binary = {
-	.name = "unverified_binary",
-	.cause = "binaries used unverified, as no build ID was recorded",
-	.remedy = "record with --buildid-mmap",
-	.is_advice = true,
-};
-static const struct warning_kind replaced_binary = {
-	.name = "replaced_binary",
-	.cause = "binaries that may be misnamed, as their path led to several files during the "
-		 "recording",
-	.remedy = "record with --buildid-mmap",
-	.is_advice = true,
-};
-static const struct warning_kind changed_binary = {
-	.name = "changed_binary",
-	.cause = "binaries that may be misnamed, as the file has changed since it was mapped",
-	.remedy = "record with --buildid-mmap, and keep a copy of the build for --debug-dir",
+static const struct warning_kind missing_vdso = {
+	.name = "missing_binary",
+	.cause = not_found,
+	.remedy = "record with --no-buildid-mmap, so that perf keeps a copy of the vDSO for "
+		  "perf archive and --buildid-dir",
 };
 static const struct warning_kind no_symbols = {
 	.name = "no_symbols",
@@ -68,12 +58,6 @@ static const struct warning_kind *const warnings_by_status[] = {
 	[BINARY_AMBIGUOUS] = &ambiguous_binary,
 };
 
-static const struct warning_kind *const warnings_by_risk[] = {
-	[RISK_UNVERIFIED] = &unverified_binary,
-	[RISK_SEVERAL_FILES] = &replaced_binary,
-	[RISK_CHANGED] = &changed_binary,
-};
-
 static void warn(struct warnings *warnings, const struct warning_kind *kind,
 		 const struct binary_report *binary)
 {
@@ -84,22 +68,29 @@ static void warn(struct warnings *warnings, const struct warning_kind *kind,
 	warnings_add_weighted(warnings, kind, binary->stack_samples, text);
 }
 
-static void warn_of_binary(struct warnings *warnings, const struct binary_statistics *binary,
-			   enum runtime jit_runtime)
+static void warn_of_binary(const struct explainer *explainer,
+			   const struct binary_statistics *binary, enum runtime jit_runtime)
 {
+	struct warnings *warnings = explainer->warnings;
+	const struct recording *recording = explainer->context->recording;
 	const struct binary_report *report = &binary->report;
 	const struct warning_kind *of_jit_code = jit_code_warning(binary, jit_runtime);
 	// A perf map may have named all of a file that is not to be had. simpleperf had the file,
 	// so the few that it left would have no names anyway.
 	const bool is_stored = !strcmp(report->symbol_source, STORED_ORIGIN);
 	const bool lacks_names = (is_stored ? 2 : 1) * binary->named_addresses < binary->addresses;
+	const bool is_vdso = text_starts_with(report->path, "[vdso");
 
 	if (of_jit_code)
 		warn(warnings, of_jit_code, report);
 	else if (binary->was_sought && lacks_names && warnings_by_status[binary->status])
-		warn(warnings, warnings_by_status[binary->status], report);
+		warn(warnings,
+		     is_vdso && !*report->build_id && recording_asks_for_build_ids(recording)
+			     ? &missing_vdso
+			     : warnings_by_status[binary->status],
+		     report);
 	if (binary->risk)
-		warn(warnings, warnings_by_risk[binary->risk], report);
+		warn(warnings, mismatch_risk_warning(binary->risk, report, recording), report);
 }
 
 // The vDSO is always stripped, and nobody can be asked to do anything about that.
@@ -158,7 +149,7 @@ void explain_binaries(const struct explainer *explainer, struct conversion_repor
 		arena_new(&report->arena, statistics->binaries.count, sizeof(*report->binaries));
 	for (size_t i = 0; report->binaries && i < statistics->binaries.count; i++) {
 		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
-		warn_of_binary(explainer->warnings, binary, jit_runtime);
+		warn_of_binary(explainer, binary, jit_runtime);
 		report->binaries[report->binary_count++] = binary->report;
 	}
 	warn_of_nameless_code(explainer->warnings, statistics);

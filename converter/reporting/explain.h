@@ -32,4 +32,5 @@ enum {
 
 // "12% of stacks", never rounded to none or to all
 const char *share_of_stacks(uint64_t part, uint64_t whole, char text[SHARE_TEXT_SIZE]);
+void explain_losses(const struct explainer *explainer, struct conversion_report *report);
 void explain_cut_dumps(const struct explainer *explainer);

@@ -4,7 +4,44 @@
 #include <sys/vfs.h>
 
 #include "base/arithmetic.h"
+#include "base/text.h"
 #include "binary/files.h"
+
+#define WARNINGS_BY_RISK(how)                                                                      \
+	{                                                                                          \
+		[RISK_UNVERIFIED] = { "unverified_binary",                                         \
+				      "binaries used unverified, as no build ID was recorded",     \
+				      how, .is_advice = true },                                    \
+		[RISK_SEVERAL_FILES] = { "replaced_binary",                                        \
+					 "binaries that may be misnamed, as their path led to "    \
+					 "several files during the recording",                     \
+					 how, .is_advice = true },                                 \
+		[RISK_CHANGED] = { "changed_binary",                                               \
+				   "binaries that may be misnamed, as the file has changed since " \
+				   "it was mapped",                                                \
+				   how ", and keep a copy of the build for --debug-dir" },         \
+	}
+
+// With --buildid-mmap, the default since Linux commit 53b00ff358dc, only the kernel gives IDs. It
+// has none for the vDSO, or for a file whose note is in no PT_NOTE segment, as Go's is. Without
+// that flag, perf reads them itself when it ends.
+static const struct warning_kind for_lack_of_flag[] =
+	WARNINGS_BY_RISK("record with --buildid-mmap");
+static const struct warning_kind despite_flag[] =
+	WARNINGS_BY_RISK("record with --no-buildid-mmap, to a file and without -z");
+static const struct warning_kind for_lack_of_note[] =
+	WARNINGS_BY_RISK("link with --build-id (Go 1.24 and later do)");
+
+const struct warning_kind *mismatch_risk_warning(enum mismatch_risk risk,
+						 const struct binary_report *binary,
+						 const struct recording *recording)
+{
+	if (!*binary->build_id)
+		return &for_lack_of_note[risk];
+	if (recording_asks_for_build_ids(recording) || text_starts_with(binary->path, "[vdso"))
+		return &despite_flag[risk];
+	return &for_lack_of_flag[risk];
+}
 
 // Whether the file in use is on the machine that recorded, where the process saw it.
 static bool is_in_place(const struct binary_finder *finder, const struct mapped_object *object,
@@ -61,6 +98,11 @@ enum mismatch_risk mismatch_risk_of(const struct mapped_object *object,
 		return RISK_NONE;
 	if (binary_changed_file(match->binary))
 		return RISK_CHANGED;
+
+	// Ours is used only under the recorded kernel, whose build ID then vouches for it.
+	if (binary_files(match->binary)->is_vdso && recording->kernel_id.size &&
+	    binary_finder_is_host(finder))
+		return RISK_NONE;
 
 	const bool is_known = end && is_in_place(finder, object, &status);
 	if (!match->is_singled_out && is_known && has_changed(recording, object, &status, duration))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/recording.h"
+#include "reporting/report.h"
 #include "timeline/mapping.h"
 
 // From least to most grave.
@@ -16,3 +17,8 @@ enum mismatch_risk {
 enum mismatch_risk mismatch_risk_of(const struct mapped_object *object,
 				    const struct recording *recording,
 				    const struct binary_finder *finder, int64_t duration);
+
+// With the remedy that this binary and this way of recording leave.
+const struct warning_kind *mismatch_risk_warning(enum mismatch_risk risk,
+						 const struct binary_report *binary,
+						 const struct recording *recording);

@@ -1,16 +1,11 @@
 #include <inttypes.h>
 
-#include "base/arithmetic.h"
 #include "base/text.h"
 #include "reporting/explain.h"
 
 #define HARDWARE_TRACE_REMEDY \
 	"turn it into samples with perf inject --itrace=i100usg -i FILE -o NEW"
 
-static const struct warning_kind lost_samples = {
-	.name = "lost_samples",
-	.remedy = "record with a larger buffer (-m), a lower rate (-F) or a smaller stack dump",
-};
 static const struct warning_kind damaged_records = { .name = "damaged_records" };
 static const struct warning_kind damaged_samples = { .name = "damaged_samples" };
 static const struct warning_kind unsupported_samples = {
@@ -22,6 +17,10 @@ static const struct warning_kind unknown_records = { .name = "unknown_records", 
 static const struct warning_kind late_samples = {
 	.name = "late_samples",
 	.remedy = "they are counted, but perhaps in a later window or under the wrong names",
+};
+static const struct warning_kind late_records = {
+	.name = "late_records",
+	.remedy = "samples from just before each came may be under the wrong binary or name",
 };
 static const struct warning_kind incomplete_maps = {
 	.name = "incomplete_maps",
@@ -78,7 +77,7 @@ static struct record_count with_samples(const struct statistics *statistics,
 	return records;
 }
 
-static void warn_of_input(const struct explainer *explainer, uint64_t lost)
+static void warn_of_input(const struct explainer *explainer)
 {
 	const struct statistics *statistics = explainer->statistics;
 	const struct catalog *catalog = &explainer->context->catalog;
@@ -89,13 +88,6 @@ static void warn_of_input(const struct explainer *explainer, uint64_t lost)
 	const struct record_count oversized =
 		with_samples(statistics, SAMPLE_OVERSIZED, counts->oversized);
 
-	if (lost)
-		warnings_add(warnings, &lost_samples,
-			     "%" PRIu64
-			     " sample%s (%.1f%%) lost while recording, and not in the profile",
-			     lost, text_plural(lost),
-			     100.0 * (double)lost /
-				     ((double)lost + (double)statistics->stacks.samples));
 	warn_of_records(warnings, &damaged_records, &damaged, "damaged record",
 			"skipped, too short for the contents");
 	warn_of_records(warnings, &damaged_records, &oversized, "damaged record",
@@ -116,6 +108,12 @@ static void warn_of_input(const struct explainer *explainer, uint64_t lost)
 		warnings_add(warnings, &late_samples,
 			     "%" PRIu64 " sample%s came later than perf's rounds allow for",
 			     counts->late_samples, text_plural(counts->late_samples));
+	if (counts->late_changes)
+		warnings_add(warnings, &late_records,
+			     "%" PRIu64
+			     " record%s of a mapping, name or fork came later than perf's "
+			     "rounds allow for",
+			     counts->late_changes, text_plural(counts->late_changes));
 	if (counts->has_incomplete_maps)
 		warnings_add(warnings, &incomplete_maps,
 			     "perf gave up reading the mappings of a process");
@@ -161,10 +159,9 @@ void explain_records(const struct explainer *explainer, struct conversion_report
 	const struct scan_counts *counts = &explainer->statistics->records;
 
 	report->samples = explainer->statistics->stacks.samples;
-	report->lost_samples = saturating_add(MAX(counts->lost_records, counts->lost_summed),
-					      counts->lost_by_hardware);
 	report->lost_waits = counts->lost_waits;
-	warn_of_input(explainer, report->lost_samples);
+	explain_losses(explainer, report);
+	warn_of_input(explainer);
 }
 
 struct error *explain_emptiness(const struct explainer *explainer, const char *early_end)

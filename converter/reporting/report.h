@@ -27,6 +27,9 @@ struct conversion_report {
 	uint64_t samples; // of all events, after filters
 	uint64_t lost_samples;
 	uint64_t lost_waits; // they span lost records
+	uint64_t folded_ticks;
+	uint64_t throttles, throttled_nanos;
+	uint64_t duration; // of the records, whatever the filters; at least `throttled_nanos`
 	uint64_t joined_samples;
 	struct event_totals *events;
 	size_t event_count;

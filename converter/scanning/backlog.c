@@ -18,7 +18,7 @@ static uint64_t due_time(const struct waiting_chunk *waiting)
 	const struct held_changes *changes = &waiting->changes;
 
 	if (waiting->stage == STAGE_SUM)
-		return waiting->times.last;
+		return MAX(waiting->times.last, waiting->held_until);
 	if (changes->start == changes->end)
 		return waiting->times.first;
 	return waiting->sample_count ? MIN(changes->earliest, waiting->times.first)

@@ -30,6 +30,7 @@ struct waiting_chunk {
 	struct held_changes changes;
 	uint32_t sample_count, change_count;
 	struct interval times; // of the samples, if there are any
+	uint64_t held_until;   // a time before which it is not summed
 	bool is_resident;      // it counts against the budget
 };
 

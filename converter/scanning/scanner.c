@@ -9,6 +9,9 @@ enum {
 	// While fewer than this are queued, one more is parsed at once, when it is still in the
 	// cache.
 	FEW_CHANGES = 1 << 14,
+	// See struct batch_mark. A chunk's worth of changes fills one too, since a task is
+	// forgotten if no worker has asked for it in a few of those.
+	LEAST_BATCH_SIZE = 1 << 20,
 };
 
 // How long a live stream may keep a finished window waiting for its next round.
@@ -46,6 +49,7 @@ void scanner_close(struct scanner *scanner)
 {
 	target_release(&scanner->target); // first, since it stops the workers
 	sequencer_release(&scanner->sequencer);
+	throttles_release(&scanner->throttles);
 	interner_release(&scanner->cgroups.table);
 	timeline_release(&scanner->timeline);
 	reader_close(&scanner->reader);
@@ -64,6 +68,10 @@ static struct error *close_chunk(struct scanner *scanner)
 
 	if (!filling)
 		return NULL;
+	if (filling->sample_count && !scanner->sequencer.windows.start &&
+	    time_is_real(filling->times.first))
+		scanner->counted_from =
+			MIN(scanner->counted_from ?: UINT64_MAX, filling->times.first);
 	filling->chunk.untimed_time = scanner->latest_time;
 	if (scanner->chunk_has_untimed)
 		filling->times.last = scanner->latest_time;
@@ -205,6 +213,10 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 	if (UNLIKELY(context->catalog.switches != SWITCHES_NONE))
 		TRY(watch_sample(scanner, event, record, time));
 	scanner->next_place = filling->chunk.place + filling->chunk.bytes.size;
+	scanner->batch_size += record->body.size;
+	scanner->counts.folded_ticks =
+		saturating_add(scanner->counts.folded_ticks,
+			       sample_folded_ticks(event, record->body, filling->chunk.big_endian));
 	note_time(scanner, time);
 	waiting_chunk_add_sample(filling, time ?: scanner->latest_time);
 	scanner->chunk_has_untimed |= !time;
@@ -237,6 +249,9 @@ static struct error *take_change(struct scanner *scanner, const struct record *r
 	// Samples without a time count as being at the latest one, and must not see this.
 	if (scanner->chunk_has_untimed && time && kind <= CHANGE_LAST_OF_VIEWS)
 		TRY(close_chunk(scanner));
+	if (time && time < scanner->sequencer.released.time && kind <= CHANGE_LAST_OF_VIEWS)
+		scanner->counts.late_changes++;
+	scanner->batch_size += LEAST_BATCH_SIZE / MAX_CHANGES_PER_CHUNK;
 	TRY(add_to_chunk(scanner, record));
 	TRY(hold_change(scanner, record, time));
 	note_time(scanner, time);
@@ -283,20 +298,39 @@ static uint64_t end_of_due_window(const struct scanner *scanner, uint64_t time)
 	return window_is_over_at(clock, time) ? window_start_at(clock, time) : 0;
 }
 
+// At the end of a round. A window must not wait for a batch to fill, so there all that is due goes.
+static struct error *release_batch(struct scanner *scanner)
+{
+	struct sequencer *sequencer = &scanner->sequencer;
+
+	if (sequencer->windows.length) {
+		sequencer->released.time = MIN(scanner->round_limit, scanner->latest_real_time);
+		return NULL;
+	}
+	sequencer->released = scanner->batch;
+	if (scanner->batch_size < LEAST_BATCH_SIZE)
+		return NULL;
+	scanner->batch = (struct batch_mark){ scanner->position, scanner->latest_real_time };
+	scanner->batch_size = 0;
+	return close_chunk(scanner);
+}
+
 // Each ring buffer is copied once a round, so a record may be older than others of its own round
 // and of the one before, but no older (see the comment on perf_event__process_finished_round() in
 // tools/perf/util/session.c).
-static void finish_round(struct scanner *scanner)
+static struct error *finish_round(struct scanner *scanner)
 {
 	struct feed *feed = reader_feed(&scanner->reader);
 
 	scanner->has_seen_round = true;
 	if (!has_usable_rounds(&scanner->reader))
-		return;
+		return NULL;
+	TRY(release_batch(scanner));
 	ask_to_advance(scanner, scanner->round_limit);
 	scanner->round_limit = scanner->latest_time;
 	if (feed && scanner->sequencer.windows.length)
 		feed->patience = PATIENCE;
+	return NULL;
 }
 
 // perf has gone quiet since its last round, and the next may be minutes away. Only a record from
@@ -350,7 +384,10 @@ static struct error *take_other(struct scanner *scanner, const struct record *re
 	else if (record->type == RECORD_CGROUP)
 		name_cgroup(scanner, record);
 	else if (record->type == RECORD_FINISHED_ROUND)
-		finish_round(scanner);
+		return finish_round(scanner);
+	else if (record->type == RECORD_THROTTLE || record->type == RECORD_UNTHROTTLE)
+		throttles_see(&scanner->throttles, &scanner->reader.recording, record,
+			      &scanner->counts);
 	else if (record->type == RECORD_BUILD_ID)
 		return target_take_build_id(target, record, &scanner->counts.damaged);
 	else if (metadata_is_record(record->type))
@@ -417,6 +454,11 @@ struct error *scanner_next_window(struct scanner *scanner, struct scanned_window
 		TRY(finish_input(scanner));
 	TRY(sequencer_close_window(sequencer, &ret->tallies));
 
+	throttles_take(&scanner->throttles, &scanner->target.context.catalog, &scanner->counts);
+	if (scanner->counted_from) {
+		scanner->counts.duration = scanner->latest_real_time - scanner->counted_from;
+		scanner->counted_from = scanner->latest_real_time;
+	}
 	ret->counts = scanner->counts;
 	ret->counts.hardware_trace_size = scanner->reader.hardware_trace_size;
 	scanner->counts = (struct scan_counts){ 0 };

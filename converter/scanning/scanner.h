@@ -9,6 +9,7 @@
 #pragma once
 
 #include "scanning/sequencer.h"
+#include "scanning/throttles.h"
 
 struct scanner {
 	struct reader reader;
@@ -16,6 +17,7 @@ struct scanner {
 	struct target target;
 	struct sequencer sequencer;
 	struct scan_counts counts; // since the last window
+	struct throttles throttles;
 	cgroup_paths cgroups;
 	struct scan_progress *progress; // may be NULL
 
@@ -25,8 +27,12 @@ struct scanner {
 
 	uint64_t latest_time; // of all records so far
 	uint64_t latest_real_time;
-	uint64_t round_limit; // everything up to this time will have come when this round ends
+	uint64_t counted_from; // the first sample's time, and then that at which the last window
+			       // was taken
+	uint64_t round_limit;  // everything up to this time will have come when this round ends
 	bool has_seen_round, has_seen_disorder;
+	struct batch_mark batch; // the last that has ended
+	uint64_t batch_size;	 // of the next, so far
 	bool should_advance;
 	uint64_t safe_time; // how far
 };

@@ -77,13 +77,25 @@ static struct error *sum_chunk(struct sequencer *sequencer, struct chunk *chunk)
 	return catch_up(sequencer);
 }
 
-static struct error *step_first_chunk(struct sequencer *sequencer)
+// Without times, and at the end, nothing can come late.
+static bool is_held_back(const struct sequencer *sequencer, const struct waiting_chunk *waiting,
+			 uint64_t limit)
+{
+	return waiting->position >= sequencer->released.position && time_is_real(limit) &&
+	       !sequencer->windows.length;
+}
+
+static struct error *step_first_chunk(struct sequencer *sequencer, uint64_t limit)
 {
 	struct backlog *backlog = &sequencer->backlog;
 	AUTO(waiting_chunk_free) struct waiting_chunk *waiting = backlog_take(backlog);
 	struct chunk *chunk = &waiting->chunk;
 
 	chunk->is_out_of_turn = !reader_is_near(sequencer->reader, chunk->block, chunk->bytes);
+	if (waiting->stage == STAGE_SUM && is_held_back(sequencer, waiting, limit)) {
+		waiting->held_until = limit + 1;
+		return backlog_add(backlog, &waiting);
+	}
 	if (waiting->stage == STAGE_SUM)
 		return sum_chunk(sequencer, chunk);
 	if (waiting->stage == STAGE_SPLIT)
@@ -203,7 +215,7 @@ struct error *sequencer_advance(struct sequencer *sequencer, uint64_t limit, boo
 			TRY(jitdump_set_follow(jitdumps, sequencer->target));
 		should_follow = false;
 		if (next == chunk)
-			TRY(step_first_chunk(sequencer));
+			TRY(step_first_chunk(sequencer, limit));
 		else if (must_await(sequencer, change->item))
 			sequencer->is_awaiting = true;
 		else

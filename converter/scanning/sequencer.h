@@ -9,6 +9,13 @@
 #include "scanning/changes.h"
 #include "scanning/windows.h"
 
+// Chunks end at other places in a file than in a pipe. So that a record which comes later than the
+// rounds allow for has the same effect in both, samples go to the workers in batches of whole
+// rounds. This is where one ends.
+struct batch_mark {
+	uint64_t position, time;
+};
+
 struct sequencer {
 	struct target *target;
 	const struct reader *reader;
@@ -19,6 +26,7 @@ struct sequencer {
 	bool window_has_contents;
 	struct moment now; // all before it has been played
 	uint64_t collected_at;
+	struct batch_mark released; // later chunks are held back
 
 	// The runtime that writes a jitdump may hold it in a buffer until it exits. So for one
 	// profile of a stream, nothing past the mapping of a dump is played until the stream ends.
