@@ -6,6 +6,7 @@ Under ASan, a leak fails the test.
 
 import gzip
 import json
+import lzma
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pytest
-from support import BUILD, compile_source, need_x86_64
+from support import BUILD, Elf, compile_source, need_x86_64
 from support.batches import DEMO, DEMO_SYMFS, counted
 from support.converter import check_no_crash, clean_environment, is_sanitized
 from support.deep_stacks import Stacks, build_framed_program
@@ -34,6 +35,7 @@ from support.perfdata import (
     tracing_data,
 )
 from support.perfdata.event import DEFAULT_FLAGS
+from support.simpleperf import KALLSYMS, Kind, Simpleperf, apk
 from support.symbols import objcopy, placed
 from support.jit import CODE, DUMP, jit_recording, reusing_dump, write_under
 from test_kernel import MODULE_PATH, MODULE_START, with_module
@@ -196,6 +198,22 @@ def check(outcome, right, lesser, resource):
     assert outcome.files.items() <= earlier_windows or outcome.files in lesser, outcome.stderr
 
 
+def android(folder):
+    """Compressed with xz, with stored symbols, and a library in an archive."""
+    need_x86_64()
+    library = compile_source(folder / "lib.so", "void work(void) {}", "-g0", "-nostdlib", "-shared")
+    placed(folder / "base.apk", apk({"lib.so": library.read_bytes()})[0])
+    recording = Simpleperf(arch="x86_64")
+    recording.add_text(KALLSYMS, f"{KERNEL_START:x} T _text\n".encode())
+    recording.listed(CODE, 0x1000, "/base.vdex", prot=1)
+    recording.store("/base.vdex", Kind.DEX, [(0, 8, "Main.main")])
+    recording.listed(0x7000, 0x2000, "/base.apk", 0x1000)
+    work = 0x7000 + Elf(library).address("work")
+    recording.callchain([work, CODE], recording.time)
+    recording.sample(work, kernel=[KERNEL_START], time=recording.time)
+    return Command(["-", "--symfs", "."], lzma.compress(recording.encode(), preset=0))
+
+
 COMMANDS = (
     dwarf_recording,
     compressed_pipe,
@@ -203,6 +221,7 @@ COMMANDS = (
     merged_batch,
     debug_files,
     module_lines,
+    android,
     windows,
     joined_stacks,
 )

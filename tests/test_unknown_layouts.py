@@ -68,7 +68,7 @@ class Grown(Event):
 
 UNKNOWN = {
     "flag": lambda: with_dump(flags=DEFAULT_FLAGS | 1 << 63),
-    "member": lambda: Grown.dwarf(stack_size=64, size=256),
+    "member": lambda: Grown.dwarf(stack_size=64, size=152),
     "branch type": lambda: with_dump(branch_type=1 << 20),
     "read format": lambda: with_dump(read_format=1 << 5),
     "field": lambda: with_dump(fields=DEFAULT_FIELDS | 1 << 25),

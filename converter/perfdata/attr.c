@@ -22,7 +22,7 @@ enum attr_flag {
 };
 
 enum {
-	KNOWN_SIZE = 176 // with the members that choose vector registers
+	KNOWN_SIZE = 144 // PERF_ATTR_SIZE_VER9
 };
 
 // A size of 0 stands for that of the first version.
