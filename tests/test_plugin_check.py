@@ -5,8 +5,15 @@ import re
 import struct
 
 import pytest
-from arch.fixtures import FIXTURES, build_template, edited_root, remove_unwind_tables
-from support import BUILD, ROOT, Elf, compile_source, need_tool, run_converter, run_tool
+from arch.fixtures import (
+    FIXTURES,
+    build_mutant,
+    build_template,
+    edited_root,
+    mutant_environment,
+    remove_unwind_tables,
+)
+from support import BUILD, Elf, compile_source, need_tool, run_converter, run_tool
 
 # architecture: its plugin, and its program in testdata/arch
 SUBJECTS = {
@@ -43,8 +50,7 @@ def lines(run, start):
 @pytest.fixture(scope="module")
 def mutate(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mutants")
-    source = ROOT / "tests/arch/mutant.c"
-    mutant = compile_source(folder / "mutant.so", source, "-shared", "-fPIC", f"-I{ROOT}/arch")
+    mutant = build_mutant(folder)
 
     @functools.cache
     def like_a_vdso(arch):
@@ -55,7 +61,7 @@ def mutate(tmp_path_factory):
         return folder / arch
 
     def run(arch, mutation, *flags, binary=None, status=1):
-        env = {"ORIGINAL": plugin(SUBJECTS[arch][0]), "ARCH": arch, "MUTATION": mutation}
+        env = mutant_environment(SUBJECTS[arch][0], arch, mutation)
         return check(mutant, binary or like_a_vdso(arch), *flags, env=env, status=status)
 
     return run

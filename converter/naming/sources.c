@@ -116,6 +116,8 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 	const uint64_t stack = frame_reference(tally + 1, entry->id);
 	struct runtime_counts *counts = &by_labels[key->labels];
 	const struct mapping *last = NULL, *last_jit = NULL;
+	// A broken stack may hold any word, and a root frame may have been made by hand.
+	bool expects_calls = !stack_is_broken(key->end);
 
 	set->counts.samples += value->count;
 	set->counts.ends[key->end] += value->count;
@@ -127,8 +129,10 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 	for (uint32_t i = 0, depth = tally_depth(entry); i < depth; i++) {
 		uint64_t reference = frame_reference(tally, key->frames[i]);
 		struct frame_use *use = source_set_use(set, reference);
-		if (!use->mapping)
+		if (!use->mapping) {
 			use->mapping = use_frame(set, reference);
+			use->follows_no_call = source_set_frame(set, reference)->follows_no_call;
+		}
 		if (!use->mapping)
 			return false;
 
@@ -141,6 +145,10 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 		if (first->last_stack != stack)
 			first->stack_samples += value->count;
 		first->last_stack = stack;
+		if (UNLIKELY(use->follows_no_call) && expects_calls && i + 1 < depth) {
+			first->samples_without_call += value->count;
+			expects_calls = false;
+		}
 		last = use->mapping->mapping ?: last;
 		if (mapping_is_jit(last))
 			last_jit = last;

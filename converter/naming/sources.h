@@ -24,7 +24,8 @@ struct symbol_source {
 	// them.
 	struct symbol_source *first;
 	uint64_t stack_samples;
-	uint64_t last_stack; // the one that `stack_samples` last counted
+	uint64_t samples_without_call; // whose first caller that follows no call is in it
+	uint64_t last_stack;	       // the one that `stack_samples` last counted
 
 	bool has_jitdump;
 	bool is_ahead_of_jitdump; // JIT code that a dump which is being followed did not have yet
@@ -54,7 +55,8 @@ struct used_mapping {
 struct frame_use {
 	struct used_mapping *mapping; // NULL if no stack has the frame
 	uint32_t location;	      // in the profile
-	uint32_t leaf_samples;	      // it stops at the most that it can hold
+	bool follows_no_call;
+	uint32_t leaf_samples; // it stops at the most that it can hold
 };
 
 // Whether the code itself gave no way on, rather than a limit or a missing file.

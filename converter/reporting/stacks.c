@@ -10,6 +10,13 @@ static const struct warning_kind unmapped_samples = { .name = "unmapped_samples"
 						      .is_advice = true };
 static const struct warning_kind unfinished_stacks = { .name = "unfinished_stacks",
 						       .is_advice = true };
+static const struct warning_kind callers_without_call = {
+	.name = "callers_without_call",
+	.cause = "callers do not stand on calls",
+	.remedy = "make sure that the file is the build that ran, then try its plugin with "
+		  "--check-plugin and --disassembly",
+	.is_advice = true,
+};
 static const struct warning_kind missing_plugin = {
 	.name = "missing_plugin",
 	.remedy = "install one or name its folder with --plugin-dir; --list-plugins shows those "
@@ -36,6 +43,8 @@ static const struct {
 	[UNWIND_OFF_CPU_LIMIT] = { "off_cpu_limit", "at the 32 frames of --off-cpu" },
 	[UNWIND_BRANCH_LIMIT] = { "lbr_limit", "where the hardware's call stack was full" },
 	[UNWIND_UNSUPPORTED] = { "unsupported_layout", NULL },
+	[UNWIND_NO_REGISTERS] = { "no_registers", "where the pc or the stack pointer is not in the "
+						  "register that the plugin names" },
 };
 
 _Static_assert(MAX_STACK_DEPTH == 8192, "the message above names it");
@@ -104,6 +113,9 @@ static const char *unfinished_stack_remedy(const struct explainer *explainer)
 		return "build everything on those stacks with frame pointers, and record with -g";
 	if (commonest == UNWIND_DEFERRED_LIMIT || commonest == UNWIND_BRANCH_LIMIT)
 		return "record with --call-graph dwarf,65528";
+	if (commonest == UNWIND_NO_REGISTERS)
+		return "record without --user-regs, or else correct the plugin's perf_pc and "
+		       "registers";
 	if (commonest == UNWIND_OFF_CPU_LIMIT)
 		return "record with -e context-switches -c 1 --switch-events -g instead";
 	return commonest == UNWIND_CHAIN_LIMIT ? "raise that limit with sysctl" : NULL;
@@ -132,6 +144,23 @@ static void warn_of_unfinished_stacks(const struct explainer *explainer)
 			     "%s ended early, under [truncated stack]: %s%s%s",
 			     share_of_stacks(total, stacks->samples, share), text,
 			     remedy ? ": " : "", remedy ?: "");
+}
+
+// Some hand-written code returns to places that it never called from.
+static void warn_of_callers_without_call(const struct explainer *explainer)
+{
+	const struct statistics *statistics = explainer->statistics;
+	char share[SHARE_TEXT_SIZE];
+
+	for (size_t i = 0; i < statistics->binaries.count; i++) {
+		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
+
+		if (binary->samples_without_call > statistics->stacks.samples / 100)
+			warnings_add(explainer->warnings, &callers_without_call, "%s (%s)",
+				     binary->report.path,
+				     share_of_stacks(binary->samples_without_call,
+						     statistics->stacks.samples, share));
+	}
 }
 
 static void warn_of_missing_plugin(const struct explainer *explainer)
@@ -173,5 +202,6 @@ void explain_stacks(const struct explainer *explainer, struct conversion_report 
 			(struct unfinished_report){ causes[end].name, stacks->ends[end] };
 	warn_of_unmapped_samples(explainer, report->lost_samples);
 	warn_of_unfinished_stacks(explainer);
+	warn_of_callers_without_call(explainer);
 	warn_of_missing_plugin(explainer);
 }

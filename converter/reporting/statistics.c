@@ -75,6 +75,7 @@ static struct binary_statistics *add_binary(struct statistics *statistics,
 	entry->risk = MAX(entry->risk, added->risk);
 	entry->has_jitdump |= added->has_jitdump;
 	entry->is_ahead_of_jitdump |= added->is_ahead_of_jitdump;
+	entry->samples_without_call += added->samples_without_call;
 	entry->addresses += added->addresses;
 	entry->named_addresses += added->named_addresses;
 	entry->nameless_samples += added->nameless_samples;
@@ -108,6 +109,8 @@ static void add_source(struct statistics *statistics, const struct symbol_source
 					 context->duration),
 		.has_jitdump = source->has_jitdump,
 		.is_ahead_of_jitdump = source->is_ahead_of_jitdump,
+		.samples_without_call = source->samples_without_call,
+		.arch = match && match->binary ? binary_info(match->binary)->arch : NULL,
 		.addresses = source->query_count,
 		.nameless_samples = source->nameless_samples,
 		.object = object,

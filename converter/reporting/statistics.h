@@ -16,6 +16,8 @@ struct binary_statistics {
 	enum binary_status status; // if it was sought
 	enum mismatch_risk risk;   // the gravest
 	bool has_jitdump, is_ahead_of_jitdump;
+	uint64_t samples_without_call;
+	const struct p2p_arch *arch; // NULL if it is not known
 	size_t addresses, named_addresses;
 	uint64_t nameless_samples;
 	const struct mapped_object *object; // only while the window's sources are being added

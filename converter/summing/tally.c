@@ -88,7 +88,8 @@ static bool absorb_frame(struct tally *total, struct frame frame, uint32_t *id)
 			return false;
 	}
 
-	const uint64_t key[] = { (uintptr_t)frame.mapping, frame.address.value };
+	const uint64_t key[] = { (uintptr_t)frame.mapping, frame.address.value,
+				 frame.follows_no_call };
 	bool added;
 	uint32_t *known = INTERNER_ADD(&total->absorbed_frames, key, &added);
 	if (!known || (added && !ARRAY_PUSH(&total->frames, frame)))

@@ -1,6 +1,7 @@
 #include "unwind/frames.h"
 
 #include "base/memory.h"
+#include "binary/go_module.h"
 
 enum {
 	FIRST_SLOT_COUNT = 1 << 10
@@ -103,6 +104,16 @@ static bool locate(const struct unwind_setup *setup, const struct mapping *mappi
 	return true;
 }
 
+// Go makes up calls at any instruction, to preempt or to panic. The kernel patches its code, and
+// its callchains do not mark interrupted frames.
+static bool follows_no_call(const struct frame *frame)
+{
+	const struct site *site = frame->site;
+
+	return site && site->binary && !site->could_be_caller && !site->is_entered_by_return &&
+	       !is_kernel(frame->mapping) && !binary_has_go(site->binary);
+}
+
 // Works out a new frame. A caller has three addresses:
 //
 //       call instruction   next instruction
@@ -122,7 +133,7 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 	};
 	query.mode = query.arch ? (uint32_t)raw_address.value & query.arch->mode_mask : 0;
 
-	struct frame frame = { mapping, { raw_address.value - query.mode }, NULL };
+	struct frame frame = { mapping, { raw_address.value - query.mode }, .site = NULL };
 	uint64_t room = frame.address.value -
 			(mapping ? MIN(mapping->start.value, frame.address.value) : 0);
 	struct vaddr inside = { frame.address.value - (!query.is_interrupted && room) };
@@ -135,6 +146,7 @@ static struct frame_slot describe(struct frame_table *table, const struct mappin
 		frame.site = site_cache_get(&table->sites, &query);
 	if (frame.site)
 		slot.rule = frame.site->short_rule;
+	frame.follows_no_call = !query.is_interrupted && follows_no_call(&frame);
 
 	uint64_t step_back = frame.site ? frame.site->step_back : !query.is_interrupted;
 	if (step_back <= room)

@@ -32,6 +32,7 @@ struct frame {
 	const struct mapping *mapping; // NULL if it is unmapped
 	struct vaddr address;	       // as it is shown: for a caller, that of its call
 	struct site *site;	       // NULL without a plugin
+	bool follows_no_call;	       // a caller, though the plugin finds no call before it
 };
 
 enum {

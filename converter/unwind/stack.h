@@ -22,7 +22,8 @@ enum unwind_end {
 	UNWIND_DEFERRED_LIMIT,
 	UNWIND_OFF_CPU_LIMIT,
 	UNWIND_BRANCH_LIMIT,
-	UNWIND_UNSUPPORTED, // the sample has its callers in a layout that we do not know
+	UNWIND_UNSUPPORTED,  // the sample has its callers in a layout that we do not know
+	UNWIND_NO_REGISTERS, // the pc or stack pointer is not where the plugin says
 	UNWIND_END_COUNT,
 };
 

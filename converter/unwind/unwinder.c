@@ -385,25 +385,44 @@ static enum unwind_end push_trail(struct job *job)
 	return job->end ?: trail->steps[trail->count - 1].end;
 }
 
+// The kernel's own events take the sampled address from the pc. Hardware may latch an earlier one.
+static bool cannot_be_pc(const struct job *job, uint64_t pc)
+{
+	const struct sample *sample = job->sample;
+	const struct task_view *view = job->stack.view;
+
+	if (!sample->ip || sample->mode != MODE_USER || sample->ip_is_exact)
+		return false;
+	return sample->event->attr.type == EVENT_SOFTWARE ||
+	       (!range_tree_find(view->user.code, pc) &&
+		range_tree_find(view->user.code, sample->ip));
+}
+
 static void push_dump(struct job *job, const struct p2p_arch *arch)
 {
 	const struct sample *sample = job->sample;
 	const struct register_layout *layout = layout_for(job, arch);
 	uint64_t pc = 0;
-	const bool has_pc = sample_register(sample, layout->pc, &pc);
+	const bool has_pc =
+		sample_register(sample, layout->pc, &pc) &&
+		(LIKELY((pc ^ sample->ip) <= arch->mode_mask) || !cannot_be_pc(job, pc));
 
 	if (world_of_sample(job) != WORLD_USER || !has_pc)
 		push_sampled_address(job);
+	if (job->end == UNWIND_COMPLETE && !has_pc)
+		job->end = UNWIND_NO_REGISTERS;
 	if (job->end != UNWIND_COMPLETE)
 		return;
 	// During exec, the registers still are those of a program that is gone with its stack.
-	if (world_of_sample(job) == WORLD_KERNEL && has_pc && !sample->stack.size && !job->joined &&
+	if (world_of_sample(job) == WORLD_KERNEL && !sample->stack.size && !job->joined &&
 	    !range_tree_find(job->stack.view->user.code, pc))
 		return;
 
 	const uint32_t leaf = job->stack.depth;
 	job->end = job->joined ? push_trail(job)
 			       : dump_walk(&job->stack, sample, layout, !job->has_leaf);
+	if (UNLIKELY(layout->sp < 0) && job->end != UNWIND_COMPLETE)
+		job->end = UNWIND_NO_REGISTERS;
 	job->unwinder->trail = (struct trail){ job->stack.steps + leaf, job->stack.depth - leaf };
 }
 

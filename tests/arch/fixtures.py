@@ -5,7 +5,7 @@ import struct
 from collections import Counter
 from pathlib import Path
 
-from support import ROOT, TESTDATA, Elf, Profile, compile_source, convert
+from support import BUILD, ROOT, TESTDATA, Elf, Profile, compile_source, convert
 
 FIXTURES = TESTDATA / "arch"
 TEMPLATE = ROOT / "arch" / "template"
@@ -74,3 +74,14 @@ def build_template(output: Path, changes: dict[str, str], include: Path = ROOT /
         source = source.replace(old, new)
     output.parent.mkdir(exist_ok=True)
     return compile_source(output, source, "-O0", "-g0", "-w", "-shared", "-fPIC", f"-I{include}")
+
+
+def build_mutant(folder: Path) -> Path:
+    """A plugin that becomes one of ours with a fault, given `mutant_environment`."""
+    flags = ["-O0", "-shared", "-fPIC", f"-I{ROOT}/arch"]
+    return compile_source(folder / "mutant.so", ROOT / "tests/arch/mutant.c", *flags)
+
+
+def mutant_environment(family: str, arch: str, mutation: str) -> dict[str, str]:
+    original = BUILD / "lib" / "perf2pprof" / f"{family}.so"
+    return {"ORIGINAL": str(original), "ARCH": arch, "MUTATION": mutation}
