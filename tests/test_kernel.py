@@ -360,3 +360,17 @@ def test_live_kernel_frames_agree_with_perf(tmp_path, running):
     for address, name in named:
         ours = profile.location(int(address, 16)).names[-1]
         assert addresses[name] & addresses[ours], (name, ours)
+
+
+@pytest.mark.parametrize(("listed", "placed_at"), [("_text", 0), ("_text", 0x80), ("other", 0x80)])
+def test_the_bare_mapping_of_perf_inject_places_another_boots_list(tmp_path, listed, placed_at):
+    """perf inject -B leaves out the symbol: _text, or _stext where kallsyms lacked that."""
+    text = kallsyms(shift=KASLR).replace("T _text\n", f"T {listed}\n")
+    text += f"{KERNEL_START + KASLR + 0x80:x} T _stext\n"
+    recording = Recording()
+    start = KERNEL_START + placed_at
+    recording.mmap(start, 0x4000000, "[kernel.kallsyms]", 0, mode=Mode.KERNEL)
+    for offset in (0x100, 0x1FF, 0x200):
+        recording.sample(kernel=[KERNEL_START + offset])
+    run = convert(recording, "--kallsyms", write(tmp_path / "kallsyms", text))
+    assert names(run) == ["read", "read", "write"]

@@ -1,11 +1,24 @@
 """Throttling, losses, late records and repeated inputs never give a wrong figure in silence."""
 
 import json
+import struct
+from pathlib import Path
 
 import pytest
-from support import convert, run_converter
+from support import convert, run_converter, skip
 from support.batches import counted
-from support.perfdata import PID, Event, Feature, Field, Flag, Recording, Type, features
+from support.perfdata import (
+    KERNEL_START,
+    PID,
+    Event,
+    Feature,
+    Field,
+    Flag,
+    Mode,
+    Recording,
+    Type,
+    features,
+)
 from support.perfdata.event import DEFAULT_FIELDS, DEFAULT_FLAGS
 
 MILLISECOND = 1_000_000
@@ -157,3 +170,20 @@ def test_the_remedy_for_an_unverified_binary_is_one_not_yet_tried(
     recording = Recording(Event(flags=DEFAULT_FLAGS | flags))
     recording.sample(recording.load(program, identify=None).address("leaf"))
     assert remedy in convert(recording).warning("unverified")
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_the_id_in_the_kernels_mapping_vouches_for_this_machines_vdso(is_running):
+    notes = Path("/sys/kernel/notes").read_bytes()
+    header = struct.pack("III4s", 4, 20, 3, b"GNU")
+    if header not in notes:
+        skip("the running kernel has no build ID")
+    running = notes.partition(header)[2][:20]
+    recording = Recording(Event(flags=DEFAULT_FLAGS | Flag.BUILD_ID))
+    kernel_id = running if is_running else bytes(range(20))
+    name = "[kernel.kallsyms]_text"
+    recording.mmap(KERNEL_START, 1 << 20, name, KERNEL_START, mode=Mode.KERNEL, build_id=kernel_id)
+    recording.mmap(0x7FFF00000000, 0x2000, "[vdso]")
+    recording.sample(0x7FFF00000900, chain=[])
+    told = [line for line in convert(recording).warnings if "[vdso]" in line]
+    assert ["--no-buildid-mmap" in line for line in told] == ([] if is_running else [True])

@@ -30,7 +30,7 @@ static const struct warning_kind for_lack_of_flag[] =
 static const struct warning_kind despite_flag[] =
 	WARNINGS_BY_RISK("record with --no-buildid-mmap, to a file and without -z");
 static const struct warning_kind for_lack_of_note[] =
-	WARNINGS_BY_RISK("link with --build-id (Go 1.24 and later do)");
+	WARNINGS_BY_RISK("link with --build-id (for Go, use 1.24 or later and --no-buildid-mmap)");
 
 const struct warning_kind *mismatch_risk_warning(enum mismatch_risk risk,
 						 const struct binary_report *binary,

@@ -48,7 +48,8 @@ static void identify(const struct recording *recording, const struct mmap_record
 
 // Its name ends in a reference symbol, and its offset is that symbol's address
 // (__perf_event__synthesize_kernel_mmap() in tools/perf/util/synthetic-events.c). Old versions of
-// perf got its start wrong. pprof wants it to start at the symbol, with offset 0.
+// perf got its start wrong. perf inject -B leaves out both name and offset, so there the start has
+// to serve. pprof wants it to start at the symbol, with offset 0.
 static struct error *map_kernel_image(struct target *target, const struct change *change)
 {
 	const struct mmap_record *mmap = &change->mmap;
@@ -56,11 +57,14 @@ static struct error *map_kernel_image(struct target *target, const struct change
 		.path = (const char *)mmap->path.data,
 		.build_id = mmap->build_id.size ? mmap->build_id : target->recording->kernel_id,
 	};
-	const struct vaddr reference = { target->recording->simpleperf.is_recorder ? mmap->start
-										   : mmap->offset };
+	const bool is_bare = !mmap->offset && !strstr(request.path, "text");
+	const struct vaddr reference = { is_bare || target->recording->simpleperf.is_recorder
+						 ? mmap->start
+						 : mmap->offset };
+	const char *symbol = strstr(request.path, "_stext") ? "_stext" : "_text";
 	struct mapping range = range_of(mmap);
 
-	target_place_kernel(target, strstr(request.path, "_stext") ? "_stext" : "_text", reference,
+	target_place_kernel(target, is_bare && reference.value ? "" : symbol, reference,
 			    mmap->build_id);
 	if (!mmap->start && !mmap->size)
 		range.limit.value = UINT64_MAX;

@@ -372,6 +372,8 @@ static struct error *take_other(struct scanner *scanner, const struct record *re
 
 	reader_evict_behind(&scanner->reader);
 	check_size(scanner, record);
+	if (kind == CHANGE_MMAP && !target->finder)
+		target_peek_at_mapping(target, record);
 	if (record->type < RECORD_FIRST_FROM_PERF && record_type_is_known(record->type))
 		TRY(target_update_basics(target));
 	if (kind)

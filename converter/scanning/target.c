@@ -255,6 +255,19 @@ struct error *target_take_metadata(struct target *target, const struct record *r
 	return metadata_apply(target->recording, record, target->warnings, damaged);
 }
 
+void target_peek_at_mapping(struct target *target, const struct record *record)
+{
+	struct recording *recording = target->recording;
+	struct cursor in = cursor_over(record->body, recording->big_endian);
+	const struct mmap_record mmap = mmap_record_parse(record, &in);
+	const size_t length = strlen(KERNEL_IMAGE_PREFIX);
+
+	if (!in.overrun && !recording->kernel_id.size &&
+	    (record->misc & MISC_MODE_MASK) == MODE_KERNEL && mmap.path.size >= length &&
+	    !memcmp(mmap.path.data, KERNEL_IMAGE_PREFIX, length))
+		recording->kernel_id = mmap.build_id;
+}
+
 struct error *target_take_build_id(struct target *target, const struct record *record,
 				   struct record_count *damaged)
 {

@@ -46,6 +46,9 @@ MUST_USE struct error *target_update_catalog(struct target *target);
 // Before the workers are given anything.
 MUST_USE struct error *target_update_all(struct target *target);
 
+// With --buildid-mmap, the kernel's ID is only in its mapping, which is the first record. It must
+// be known before the basics are, since it tells whether this machine is the recorded one.
+void target_peek_at_mapping(struct target *target, const struct record *record);
 // A record that cannot be read is added to `damaged`.
 MUST_USE struct error *target_take_metadata(struct target *target, const struct record *record,
 					    struct record_count *damaged);

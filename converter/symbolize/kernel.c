@@ -46,10 +46,13 @@ static const struct binary_match *try_image(struct kernel_symbols *kernel, const
 static bool place_image(struct kernel_symbols *kernel, struct binary *image)
 {
 	struct vaddr loaded = kernel->lists.reference_address;
-	const char *reference = kernel->lists.reference_symbol;
 	struct placed_list placed;
-	struct elf_addr linked;
+	struct elf_addr linked, text = { 0 }, stext = { 0 };
 
+	(void)binary_symbol_address(image, "_text", &text);
+	(void)binary_symbol_address(image, "_stext", &stext);
+
+	const char *reference = kernel_lists_reference(&kernel->lists, text.value, stext.value);
 	if (!binary_symbol_address(image, reference, &linked))
 		return false;
 	kernel->is_image_placed = loaded.value != 0;
@@ -77,7 +80,7 @@ static struct error *open_named_image(struct kernel_symbols *kernel, const char 
 	}
 	if (!place_image(kernel, match->binary))
 		return error_new("--vmlinux %s: no symbol %s: it is stripped, or not a kernel",
-				 path, kernel->lists.reference_symbol);
+				 path, kernel_lists_reference(&kernel->lists, 0, 0));
 	return NULL;
 }
 
@@ -116,10 +119,6 @@ struct error *kernel_symbols_new(const struct symbol_context *context,
 
 	struct kernel_description own = *description;
 	const char *release = own.machine.kernel_release;
-	if (!own.reference_symbol || !*own.reference_symbol) {
-		own.reference_symbol = "_stext";
-		own.reference_address = 0;
-	}
 	own.reference_symbol = arena_strdup(&kernel->strings, own.reference_symbol);
 	kernel->release = arena_strdup(&kernel->strings, release ? release : "unknown");
 	kernel->id = own.machine.kernel_id;

@@ -21,7 +21,7 @@ struct kernel_description {
 	const char *kallsyms;	      // named by the user, or NULL
 	const char *vmlinux;	      // named by the user, or NULL
 	const char *kcore_folder;     // the recording's own kcore_dir, or NULL
-	const char *reference_symbol; // "_text" or "_stext"
+	const char *reference_symbol; // "_text" or "_stext"; empty if it may be either
 	uint64_t reference_address;   // where it was while recording; 0 if unknown
 };
 

@@ -187,10 +187,16 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 	if (!list->has_addresses)
 		return refuse(lists, path, "all addresses are zero", true);
 
-	struct vaddr listed = lists->reference_address;
+	struct vaddr listed = lists->reference_address, text = { 0 }, stext = { 0 };
+	if (!*lists->reference_symbol) {
+		(void)kallsyms_address(list, "_text", &text);
+		(void)kallsyms_address(list, "_stext", &stext);
+	}
 	// A list that the user named or perf copied is trusted without the symbol, and is not
 	// shifted.
-	if (listed.value && !kallsyms_address(list, lists->reference_symbol, &listed) &&
+	if (listed.value &&
+	    !kallsyms_address(list, kernel_lists_reference(lists, text.value, stext.value),
+			      &listed) &&
 	    origin > LIST_KCORE)
 		return refuse(lists, path, "lacks the symbol that places the kernel", false);
 	*ret = (struct placed_list){ list, path, origin,
@@ -251,4 +257,17 @@ void kernel_lists_warn_of_lack(struct kernel_lists *lists, struct warnings *warn
 		warnings_add(warnings, &hidden_list, "%s", lists->hidden_path);
 	else if (lists->unusable)
 		warnings_add(warnings, &missing_list, "%s", lists->unusable);
+}
+
+// perf takes _text if kallsyms has it, else _stext (ref_reloc_sym_names in
+// tools/perf/util/machine.c). KASLR moves the kernel by a round number, which tells the two apart.
+const char *kernel_lists_reference(const struct kernel_lists *lists, uint64_t text, uint64_t stext)
+{
+	if (*lists->reference_symbol)
+		return lists->reference_symbol;
+
+	const uint64_t by_text = lists->reference_address.value - text;
+	const uint64_t by_stext = lists->reference_address.value - stext;
+	const bool is_rounder = (by_stext ^ (by_stext - 1)) > (by_text ^ (by_text - 1));
+	return stext && (!text || is_rounder) ? "_stext" : "_text";
 }

@@ -54,3 +54,7 @@ void kernel_lists_warn_of_lack(struct kernel_lists *lists, struct warnings *warn
 // Keeps "PATH: outcome" (or with no outcome, `path`) for kernel_symbols_attempt(), and returns it.
 const char *kernel_lists_note(struct kernel_lists *lists, const char *path, const char *outcome);
 const char *kernel_lists_attempt(struct kernel_lists *lists, size_t index);
+
+// The symbol that was at the recorded address, given where some list or image has the two that it
+// can be; 0 where it lacks one.
+const char *kernel_lists_reference(const struct kernel_lists *lists, uint64_t text, uint64_t stext);
