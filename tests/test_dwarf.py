@@ -185,7 +185,7 @@ def test_a_function_of_the_vdso_is_not_named_like_its_caller_in_the_c_library(tm
 
 def test_assembly_has_lines_and_takes_names_from_symbols(tmp_path):
     need_x86_64()
-    source = ".globl _start\n_start:\nnop\nsecond:\nnop\nret\n"
+    source = ".globl _start, second\n_start:\nnop\nsecond:\nnop\nret\n"
     binary = compile_source(tmp_path / "bare", source, "-nostdlib", suffix=".s")
     result = Symbolized(binary, ["_start", "second"])
     assert result.frames("_start") == [("_start", f"{binary}.s", 3, 0)]

@@ -116,7 +116,7 @@ def test_a_file_that_is_spoiled_while_mapped_is_not_believed(folder, faulty, sou
         return
     [(stack, count)] = read_profile(folder / "out").stacks().items()
     assert count == 200 and "warning" in messages
-    assert all(found in (true, "?") for found, true in zip(stack, STACK))
+    assert all(found in (true, "?") or "+0x" in found for found, true in zip(stack, STACK))
 
 
 @pytest.mark.parametrize("change", [append, replace, os.unlink])

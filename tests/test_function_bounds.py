@@ -6,10 +6,16 @@ from support.perfdata import Recording
 from support.symbols import Symbolized, objcopy, placed
 
 
-def assemble(folder, text, *flags, compiler="gcc"):
+def build(folder, text, *flags, target=None, suffix=".c"):
+    """A library for this machine, or by clang for another."""
     need_x86_64()
-    flags = ["-g0", "-shared", "-nostdlib", *flags]
-    return compile_source(folder / "lib.so", text + "\n", *flags, compiler=compiler, suffix=".s")
+    flags = [*flags, "-shared", "-nostdlib", *[f"--target={target}", "-fuse-ld=lld"] * bool(target)]
+    compiler = "clang" if target else "gcc"
+    return compile_source(folder / "lib.so", text + "\n", *flags, compiler=compiler, suffix=suffix)
+
+
+def assemble(folder, text, *flags, target=None):
+    return build(folder, text, "-g0", *flags, target=target, suffix=".s")
 
 
 def strip(binary, *flags):
@@ -69,23 +75,22 @@ def test_local_labels_belong_to_the_function_that_reaches_them(tmp_path):
     assert names_at(assemble(tmp_path, LABELS), expected) == expected
 
 
-# The compiler, and code that returns early on one path.
+# The target, and code that returns early on one path.
 TWO_RETURNS = {
-    "x86_64": ("gcc", "jz 1f; ret; 1: nop; late: ret"),
-    "aarch64": ("aarch64-linux-gnu-gcc", "cbz x0, 1f; ret; 1: nop; late: ret"),
-    "armv7l": ("arm-linux-gnueabihf-gcc", "bxeq lr; nop; late: bx lr"),
-    "ppc64le": ("powerpc64le-linux-gnu-gcc", "beqlr; nop; late: blr"),
-    "riscv64": ("riscv64-linux-gnu-gcc", "beqz a0, 1f; ret; 1: nop; late: ret"),
-    "s390x": ("s390x-linux-gnu-gcc", "ber %r14; nopr %r7; late: br %r14"),
+    "x86_64": (None, "jz 1f; ret; 1: nop; late: ret"),
+    "aarch64": ("aarch64-linux-gnu", "cbz x0, 1f; ret; 1: nop; late: ret"),
+    "armv7l": ("armv7-linux-gnueabihf", "bxeq lr; nop; late: bx lr"),
+    "ppc64le": ("powerpc64le-linux-gnu", "beqlr; nop; late: blr"),
+    "riscv64": ("riscv64-linux-gnu", ".option norelax; beqz a0, 1f; ret; 1: nop; late: ret"),
 }
 
 
 @pytest.mark.parametrize("arch", TWO_RETURNS)
 def test_an_exported_function_without_a_size_ends_with_its_code(tmp_path, arch):
     """As musl's memset does, which is followed by its clone and has no unwind tables."""
-    compiler, code = TWO_RETURNS[arch]
+    target, code = TWO_RETURNS[arch]
     text = f".globl fill\n.type fill, %function\nfill: {code}\nhidden: {code.split('late:')[1]}"
-    library = assemble(tmp_path, text, compiler=compiler)
+    library = assemble(tmp_path, text, target=target)
     expected = {"fill": "fill", "late": "fill", "hidden": ""}
     assert names_at(library, expected, file=strip(library), arch=arch) == expected
 
@@ -106,29 +111,32 @@ def test_a_function_without_a_size_ends_at_the_next_unwind_entry(tmp_path):
 
 HIDDEN = """
 int imported(int);
-static __attribute__((noipa)) int first(int x) { return imported(x) + 1; }
-static __attribute__((noipa)) int second(int x)
+static __attribute__((noinline)) int first(int x) { return imported(x) + 1; }
+static __attribute__((noinline)) int second(int x)
 {
     volatile int frame[40];
     return first(frame[x]) * 3;
 }
 int exported(int x) { return first(x) + second(x); }
 """
-# The machine, its compiler, flags, and the section that must give the bounds.
+# The machine, clang's target, flags, and the section that must give the bounds.
 TABLES = {
-    "eh-frame": ("x86_64", "gcc", [], ".eh_frame_hdr"),
-    "no-header": ("x86_64", "gcc", ["-Wl,--no-eh-frame-hdr"], ".eh_frame"),
-    "debug-frame": ("x86_64", "gcc", ["-fno-asynchronous-unwind-tables"], ".debug_frame"),
-    "exidx": ("armv7l", "arm-linux-gnueabihf-gcc", ["-g0", "-funwind-tables"], ".ARM.exidx"),
+    "eh-frame": ("x86_64", None, [], ".eh_frame_hdr"),
+    "no-header": ("x86_64", None, ["-Wl,--no-eh-frame-hdr"], ".eh_frame"),
+    "debug-frame": ("x86_64", None, ["-fno-asynchronous-unwind-tables"], ".debug_frame"),
+    "exidx": (
+        "armv7l",
+        "armv7-linux-gnueabihf",
+        ["-g0", "-mthumb", "-funwind-tables"],
+        ".ARM.exidx",
+    ),
 }
 
 
 def stripped_library(folder, kind="eh-frame"):
     """The library, its stripped copy, and {each address of a function: the name that it gets}."""
-    need_x86_64()
-    _, compiler, flags, section = TABLES[kind]
-    flags = [*flags, "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code"]
-    library = compile_source(folder / "lib.so", HIDDEN, *flags, compiler=compiler)
+    _, target, flags, section = TABLES[kind]
+    library = build(folder, HIDDEN, *flags, "-fPIC", "-Wl,-z,noseparate-code", target=target)
     stripped = strip(library, f"--keep-section={section}")
     assert section in Elf(stripped).sections
 

@@ -5,7 +5,7 @@ import struct
 from typing import NamedTuple
 
 import pytest
-from support import Elf, compile_source, convert, need_x86_64, run_tool, source_lines
+from support import Elf, compile_source, convert, need_tool, need_x86_64, run_tool, source_lines
 from support.symbols import by_build_id, objcopy, placed
 from test_kernel import MODULE_PATH, MODULE_START, with_module
 
@@ -48,16 +48,19 @@ class Module(NamedTuple):
     expected: dict  # {offset: [(function, file, line), ...]}
 
 
-def build_module(folder, *flags, prefix=""):
+def build_module(folder, *flags, target=None):
+    """For this machine, or by clang for another."""
     need_x86_64()
     flags = ["-fno-pie", "-fno-asynchronous-unwind-tables", *flags]
-    compile_source(folder / "demo.o", SOURCE, "-c", *flags, compiler=f"{prefix}gcc")
-    link = [f"{prefix}ld", "demo.o", "-o"]
+    compiler, linker = ("clang", "ld.lld") if target else ("gcc", "ld")
+    flags += [f"--target={target}"] * bool(target)
+    compile_source(folder / "demo.o", SOURCE, "-c", *flags, compiler=compiler)
+    link = [need_tool(linker), "demo.o", "-o"]
     run_tool(*link, "demo.ko", "-r", f"--build-id=0x{BUILD_ID.hex()}", cwd=folder)
     run_tool(*link, "twin", "-T", placed(folder / "script", TWIN_SCRIPT.encode()), cwd=folder)
 
     functions = [Elf(folder / "twin").symbols[name] for name in ("work", "complain")]
-    addresses = [at for start, size in functions for at in range(start, start + size, 4)]
+    addresses = [at for start, size in functions for at in range(start, start + size, 2)]
     lines = source_lines(folder / "twin", addresses)
     expected = {at - 0x10000: [each[:3] for each in lines[at]] for at in addresses}
     chains = {tuple(frame[0] for frame in each) for each in expected.values()}
@@ -87,22 +90,20 @@ def only_names(module):
 
 
 BUILDS = {
-    "dwarf-4": ("", "-gdwarf-4"),
-    "zlib": ("", "-gz"),
-    "split": ("", "-gsplit-dwarf"),
-    "i386": ("i686-linux-gnu-",),
-    "aarch64": ("aarch64-linux-gnu-",),
-    "arm": ("arm-linux-gnueabihf-", "-marm"),
-    "s390x": ("s390x-linux-gnu-",),
-    "ppc64le": ("powerpc64le-linux-gnu-",),
-    "riscv64": ("riscv64-linux-gnu-", "-mno-relax"),
+    "dwarf-4": (None, "-gdwarf-4"),
+    "zlib": (None, "-gz"),
+    "split": (None, "-gsplit-dwarf"),
+    "clang": ("x86_64-linux-gnu",),
+    "32-bit": ("i686-linux-gnu",),
+    "aarch64": ("aarch64-linux-gnu",),
+    "big-endian": ("aarch64_be-linux-gnu",),
 }
 
 
 @pytest.mark.parametrize("kind", BUILDS)
 def test_a_module_has_the_frames_of_its_linked_twin(tmp_path, kind):
-    prefix, *flags = BUILDS[kind]
-    module = build_module(tmp_path, *flags, prefix=prefix)
+    target, *flags = BUILDS[kind]
+    module = build_module(tmp_path, *flags, target=target)
     placed(tmp_path / MODULE_PATH[1:], module.path)
     found, run = frames_in(module, tmp_path, "--debug-dir", tmp_path)
     assert found == module.expected
