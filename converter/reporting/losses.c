@@ -23,6 +23,10 @@ static const struct warning_kind losses_of_run = {
 	.remedy = "each file counts only the losses that its own records tell of",
 	.is_advice = true,
 };
+static const struct warning_kind unplaced_losses = {
+	.name = "unplaced_losses",
+	.remedy = "record with --sample-cpu and a larger buffer (-m)",
+};
 
 #define THROTTLED(advice)                                                          \
 	{                                                                          \
@@ -74,6 +78,13 @@ static void explain_lost_samples(const struct explainer *explainer,
 			     " sample%s (%.1f%%) lost while recording, and not in the profile",
 			     lost, text_plural(lost),
 			     percent(lost, (double)lost + (double)report->samples));
+	// A buffer that is not written to again never gets its LOST record.
+	if (context->catalog.switches != SWITCHES_NONE &&
+	    (counts->has_loss_without_cpu || (is_total_own && total > counts->lost_records)))
+		warnings_add(
+			explainer->warnings, &unplaced_losses,
+			"a task that changed CPUs while records were lost may have its running "
+			"time in off_cpu");
 	if (!is_total_own && total > counts->lost_records)
 		warnings_add(explainer->warnings, &losses_of_run,
 			     "perf's closing total of %" PRIu64

@@ -53,10 +53,6 @@ static const struct warning_kind lost_waits = {
 	.name = "lost_waits",
 	.remedy = "record with a larger buffer (-m)",
 };
-static const struct warning_kind unplaced_losses = {
-	.name = "unplaced_losses",
-	.remedy = "record with --sample-cpu and a larger buffer (-m)",
-};
 
 static void warn_of_records(struct warnings *warnings, const struct warning_kind *kind,
 			    const struct record_count *records, const char *noun, const char *fate)
@@ -140,13 +136,6 @@ static void warn_of_input(const struct explainer *explainer)
 		warnings_add(warnings, &lost_waits,
 			     "off_cpu leaves out %" PRIu64 " wait%s during which records were lost",
 			     counts->lost_waits, text_plural(counts->lost_waits));
-	// A buffer that is not written to again never gets its LOST record.
-	if (catalog->switches != SWITCHES_NONE &&
-	    (counts->has_loss_without_cpu || counts->lost_summed > counts->lost_records))
-		warnings_add(
-			warnings, &unplaced_losses,
-			"a task that changed CPUs while records were lost may have its running "
-			"time in off_cpu");
 	if (statistics->stacks.time_without_stack)
 		warnings_add(warnings, &no_switch_samples,
 			     "%.3f s of off-CPU time began at switches without a sample, and is "

@@ -80,7 +80,7 @@ static void adopt_machine(struct target *target, const char *machine)
 	unwind->arch_32_bit = unwind->arch_32_bit ?: plugin_set_for_machine(plugins, machine, 4);
 	unwind->kernel_arch = unwind->arch_64_bit ?: unwind->arch_32_bit;
 	unwind->has_other_abis = plugin_set_count_for_machine(plugins, machine) >
-				 (size_t)(!!unwind->arch_64_bit + !!unwind->arch_32_bit);
+				 (size_t) !!unwind->arch_64_bit + !!unwind->arch_32_bit;
 }
 
 static void adopt_arch(struct target *target, const struct p2p_arch *arch)
