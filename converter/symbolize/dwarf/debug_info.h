@@ -8,7 +8,8 @@
 //       line_table       runs the line program past the probes: file and line
 //       split            finds the unit's entries, if they are in another file
 //       scopes           walks the entries: the function and the inlined calls around each probe
-//       functions        follows each of those to its name
+//       functions        follows each of those to its name, if need be through type_units
+//       closures         adds a place to names that would all be alike
 //
 // Under these, sections, unit, abbreviations, entry, forms and ranges decode the format, in
 // versions 2 to 5 and the draft of 6. Numbers such as 7.5.3 in this folder are sections of the

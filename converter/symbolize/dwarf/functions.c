@@ -347,15 +347,13 @@ static const struct source_frame *name_inlined(struct function_namer *namer,
 
 // Only a symbol that starts where the function does can be its own. An inlined call has none.
 const struct source_frame *function_namer_name(struct function_namer *namer,
-					       const struct unit *unit, struct scope *scope)
+					       const struct unit *unit, const struct scope *scope)
 {
-	if (scope->named)
-		return scope->named;
 	if (scope->caller)
-		return scope->named = name_inlined(namer, unit, scope->entry);
+		return name_inlined(namer, unit, scope->entry);
 
 	const struct symbol *symbol = binary_function_at(namer->bin, scope->start);
 	if (symbol && symbol->address.value != scope->start.value)
 		symbol = NULL;
-	return scope->named = name_function(namer, unit, scope->entry, symbol);
+	return name_function(namer, unit, scope->entry, symbol);
 }

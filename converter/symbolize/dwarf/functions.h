@@ -34,4 +34,4 @@ void function_namer_forget(struct function_namer *namer);
 
 // A frame with the names and start line of the scope's function; NULL when memory ran out.
 const struct source_frame *function_namer_name(struct function_namer *namer,
-					       const struct unit *unit, struct scope *scope);
+					       const struct unit *unit, const struct scope *scope);

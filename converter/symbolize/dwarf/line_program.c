@@ -6,7 +6,7 @@
 
 struct row {
 	struct elf_addr address;
-	uint32_t file, line;
+	uint32_t file, line, column;
 };
 
 struct machine {
@@ -14,6 +14,8 @@ struct machine {
 	struct probes probes;
 	size_t unanswered;
 	uint64_t allowance;
+	row_visitor *visit; // or NULL
+	void *context;
 	struct row row;
 
 	bool in_sequence;
@@ -25,10 +27,16 @@ static const struct row first_row = { .file = 1, .line = 1 };
 
 // A row holds until the next one, so of several at one address the last counts. The sequence of a
 // discarded function lies outside the code, and is given no probes.
-static inline void emit_row(struct machine *machine)
+static ALWAYS_INLINE void emit_row(struct machine *machine)
 {
 	const struct elf_addr address = machine->row.address;
 
+	if (machine->visit && machine->in_sequence &&
+	    machine->previous.address.value < address.value)
+		machine->visit(machine->context, machine->previous.address,
+			       (struct source_place){ machine->previous.file,
+						      machine->previous.line,
+						      machine->previous.column });
 	if (UNLIKELY(!machine->in_sequence || address.value < machine->previous.address.value)) {
 		machine->in_sequence = true;
 		machine->next = debug_address_is_live(machine->table->sections, address)
@@ -54,7 +62,7 @@ static inline void emit_row(struct machine *machine)
 
 // For perf's files, see emit_lne_define_filename() in Linux's tools/perf/util/genelf_debug.c.
 // Zig pads its programs with opcode 0, which like any unknown one is passed over.
-static inline bool run_extended(struct machine *machine, struct cursor operation)
+static ALWAYS_INLINE bool run_extended(struct machine *machine, struct cursor operation)
 {
 	uint8_t opcode = cursor_u8(&operation);
 
@@ -102,13 +110,10 @@ static void fill_steps(const struct line_table *table, struct step steps[UINT8_M
 	}
 }
 
-bool line_table_answer(struct line_table *table, struct probes probes, uint64_t *allowance)
+// Inlined, so that the common run has no visitor to test for.
+static ALWAYS_INLINE bool run(struct machine machine, uint64_t *allowance)
 {
-	struct machine machine = { .table = table,
-				   .probes = probes,
-				   .unanswered = (size_t)(probes.end - probes.first),
-				   .allowance = *allowance,
-				   .row = first_row };
+	struct line_table *table = machine.table;
 	struct cursor in = table->program;
 	struct row *row = &machine.row;
 	struct step steps[UINT8_MAX + 1] = { 0 };
@@ -139,6 +144,9 @@ bool line_table_answer(struct line_table *table, struct probes probes, uint64_t 
 		case DW_LNS_set_file:
 			row->file = (uint32_t)cursor_uleb128(&in);
 			break;
+		case DW_LNS_set_column:
+			row->column = (uint32_t)cursor_uleb128(&in);
+			break;
 		case DW_LNS_const_add_pc:
 			row->address.value += steps[UINT8_MAX].address;
 			break;
@@ -146,12 +154,34 @@ bool line_table_answer(struct line_table *table, struct probes probes, uint64_t 
 			row->address.value += cursor_u16(&in);
 			break;
 		default:
-			// Columns and flags are of no use to us. The header says how much to pass
-			// over.
+			// Flags are of no use to us. The header says how much to pass over.
 			for (uint8_t left = table->operand_counts.data[opcode - 1]; left; left--)
 				cursor_uleb128(&in);
 		}
 	}
 	*allowance = machine.allowance;
 	return !in.overrun;
+}
+
+bool line_table_answer(struct line_table *table, struct probes probes, uint64_t *allowance)
+{
+	return run((struct machine){ .table = table,
+				     .probes = probes,
+				     .unanswered = (size_t)(probes.end - probes.first),
+				     .allowance = *allowance,
+				     .row = first_row },
+		   allowance);
+}
+
+void line_table_visit(struct line_table *table, row_visitor *visit, void *context)
+{
+	uint64_t unused;
+
+	// With no probe to answer, it runs to the end.
+	run((struct machine){ .table = table,
+			      .unanswered = 1,
+			      .visit = visit,
+			      .context = context,
+			      .row = first_row },
+	    &unused);
 }

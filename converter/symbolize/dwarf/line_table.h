@@ -46,3 +46,12 @@ const char *line_table_path(struct line_table *table, uint64_t file, struct aren
 
 // Sets the line and file of each probe that a row covers. False if the program is damaged.
 bool line_table_answer(struct line_table *table, struct probes probes, uint64_t *allowance);
+
+struct source_place {
+	uint32_t file, line, column;
+};
+
+typedef void row_visitor(void *context, struct elf_addr address, struct source_place place);
+
+// Visits each row that covers any code, up to any damage.
+void line_table_visit(struct line_table *table, row_visitor *visit, void *context);

@@ -51,6 +51,16 @@ static void answer_from_symbol(struct unit_reader *reader, const struct unit *un
 	probe->query->frame_count = 1;
 }
 
+static const struct source_frame *name_scope(struct unit_reader *reader, const struct unit *unit,
+					     struct scope *scope)
+{
+	if (!scope->named) {
+		const struct source_frame *named = function_namer_name(&reader->namer, unit, scope);
+		scope->named = named ? closures_rename(&reader->closures, scope, named) : NULL;
+	}
+	return scope->named;
+}
+
 static void answer_from_scope(struct unit_reader *reader, const struct unit *unit,
 			      const struct probe *probe)
 {
@@ -62,7 +72,7 @@ static void answer_from_scope(struct unit_reader *reader, const struct unit *uni
 		return;
 
 	for (struct scope *scope = probe->scope; scope; scope = scope->caller, frame++) {
-		const struct source_frame *named = function_namer_name(&reader->namer, unit, scope);
+		const struct source_frame *named = name_scope(reader, unit, scope);
 		if (!named)
 			return;
 		*frame = *named;
@@ -118,7 +128,12 @@ static void answer_from_entries(struct unit_reader *reader, struct unit *unit,
 
 	dwarf_fault_warn(reader->context, path, unit_explain(unit, fault));
 	reader->namer.types = types;
+	reader->closures = (struct closures){ .bin = reader->source->bin,
+					      .lines = &reader->lines,
+					      .arena = reader->arena,
+					      .allowance = &reader->allowance };
 	make_frames(reader, unit, probes);
+	closures_release(&reader->closures);
 	if (reader->namer.has_met_damaged_name)
 		dwarf_fault_warn(reader->context, path, unit_explain(unit, DWARF_DAMAGED_NAMES));
 	reader->namer.has_met_damaged_name = false;

@@ -1,6 +1,7 @@
 // Answers the probes of one unit after another. Each thread has a reader of its own.
 #pragma once
 
+#include "symbolize/dwarf/closures.h"
 #include "symbolize/dwarf/functions.h"
 #include "symbolize/dwarf/line_table.h"
 #include "symbolize/dwarf/split.h"
@@ -22,6 +23,7 @@ struct unit_reader {
 	struct type_units types;
 	struct line_table lines;
 	struct function_namer namer;
+	struct closures closures; // of the unit that is being read
 };
 
 void unit_reader_open(struct unit_reader *reader, const struct debug_source *source,
