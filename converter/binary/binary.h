@@ -7,7 +7,7 @@
 //     finder       one recording's requests, and what came of them
 //     search*      where to look, and which candidate to believe; with host, id_tree and debuginfod
 //     store        the binaries that all the recordings of a run share
-//     binary       the files that were found, as one; with segments and symbols
+//     binary       the files that were found, as one; with segments, symbols, bounds and cfi_*
 //     elf_*        one file's headers, notes and symbol tables; with inflate and packed_elf
 //
 // An address takes two steps, and only the second needs the file:

@@ -6,6 +6,7 @@
 //     binary_symbols     a program or library: dwarf/, gopclntab, then symbol tables and stubs
 //     kernel             a vmlinux, through binary_symbols; then kallsyms; and modules
 //     jitdump, perf_map  code that a runtime made
+//     unnamed            last of all, a binary's functions that only its unwind tables know
 //
 // Sources are asked in turn, the best first, and each answers only what is still open. So one
 // binary may have names from several. names and demangle spell them alike for all.
