@@ -32,6 +32,14 @@ static bool decode(const char *at, const char *end, struct name_buffer *out)
 	return true;
 }
 
+static bool has_submodule(const char *module, const char *end)
+{
+	for (const char *at = module; (at = strstr(at, "zi")) && at < end; at += 2)
+		if (isupper((unsigned char)at[2]))
+			return true;
+	return false;
+}
+
 bool haskell_demangle(const char *name, struct name_buffer *out)
 {
 	if (!text_ends_with(name, "_info") && !text_ends_with(name, "_slow"))
@@ -46,7 +54,7 @@ bool haskell_demangle(const char *name, struct name_buffer *out)
 	if (!isupper((unsigned char)*module) || strchr(module, '_') != dot || dot + 1 == end)
 		return false;
 	// C has names of this shape too, such as Tcl_get_info.
-	if (!text_starts_with(name, "Main_") && !memmem(module, (size_t)(dot - module), "zi", 2) &&
+	if (!text_starts_with(name, "Main_") && !has_submodule(module, dot) &&
 	    !text_starts_with(dot, "_zd"))
 		return false;
 	if (!decode(module, dot, out))

@@ -115,7 +115,7 @@ static void haskell_pascal_and_fortran_are_known_by_their_marks(void **state)
 	assert_demangles("base_GHCziBase_zpzp_info", "GHC.Base.++");
 	assert_demangles("Main_zdwfibzq_info", "Main.$wfib'");
 	assert_demangles("Tcl_get_info", NULL);
-	assert_demangles("get_Sizing_info_block", NULL);
+	assert_demangles("gui_Sizing_get_info", NULL);
 	assert_demangles("SYSUTILS_$$_TRIM$UNICODESTRING$$UNICODESTRING", "SYSUTILS.TRIM");
 	assert_demangles("P$PA$_$TGRID_$__$$_STEP$LONGINT", "PA.TGRID.STEP");
 	assert_demangles("P$PA$_$FIB$LONGINT$$LONGINT_$$_INNER$$LONGINT", "PA.FIB.INNER");
