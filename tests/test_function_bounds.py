@@ -95,6 +95,14 @@ def test_an_exported_function_without_a_size_ends_with_its_code(tmp_path, arch):
     assert names_at(library, expected, file=strip(library), arch=arch) == expected
 
 
+def test_a_file_that_kept_only_its_global_symbols_counts_as_stripped(tmp_path):
+    text = ".globl fill, sized\nfill: ret\nhidden: ret\nsized: ret\n.size sized, 1"
+    library = assemble(tmp_path, text)
+    objcopy("--discard-all", library, tmp_path / "globals")
+    expected = {"fill": "fill", "hidden": "", "sized": "sized"}
+    assert names_at(library, expected, file=tmp_path / "globals") == expected
+
+
 def test_a_function_without_a_size_ends_at_the_next_unwind_entry(tmp_path):
     text = """.globl open, described
         .type open, @function; .type described, @function

@@ -54,6 +54,7 @@ static bool is_named_as_part(const struct symbol *label, const struct symbol *fu
 // A symbol without a size, and the labels that follow it without a gap.
 struct run {
 	struct binary *bin;
+	bool lacks_locals;
 	const struct symbol *next, *end; // what is still to be settled
 	bool is_untraceable;		 // so that a run costs at most one vain trace
 };
@@ -86,7 +87,7 @@ static struct symbol take_function(struct run *run)
 		last = run->next++;
 
 	// Where all symbols were kept, nothing nameless follows, and only a label raises doubt.
-	const bool is_stripped = function.table == SYMBOLS_DYNAMIC;
+	const bool is_stripped = run->lacks_locals || function.table == SYMBOLS_DYNAMIC;
 	const uint64_t end =
 		is_stripped || run->next < run->end ? find_end(run, &function, limit) : 0;
 	// Without evidence, one bare label does not claim another.
@@ -100,8 +101,23 @@ static struct symbol take_function(struct run *run)
 	return function;
 }
 
+// Compiled code, whose symbols have sizes, always brings local functions, unless "strip -x" has
+// run.
+static bool has_lost_locals(const struct symbol *symbols, size_t count)
+{
+	bool has_sizes = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (symbols[i].binding == STB_LOCAL)
+			return false;
+		has_sizes |= symbols[i].has_size;
+	}
+	return has_sizes;
+}
+
 size_t bound_unsized_symbols(struct binary *bin, struct symbol *symbols, size_t count)
 {
+	const bool lacks_locals = has_lost_locals(symbols, count);
 	size_t kept = 0;
 
 	for (size_t first = 0, end = 1; first < count; first = end++) {
@@ -112,7 +128,7 @@ size_t bound_unsized_symbols(struct binary *bin, struct symbol *symbols, size_t 
 		while (end < count && is_label(&symbols[end]) &&
 		       symbols[end].address.value == end_of(&symbols[end - 1]))
 			end++;
-		for (struct run run = { bin, symbols + first, .end = symbols + end };
+		for (struct run run = { bin, lacks_locals, symbols + first, .end = symbols + end };
 		     run.next < run.end;)
 			symbols[kept++] = take_function(&run);
 	}
