@@ -80,7 +80,8 @@ static int compare_lines(const struct profile *profile, struct profile_line a_li
 	RETURN_IF_ORDERED(compare_strings(profile, a->system_name, b->system_name));
 	RETURN_IF_ORDERED(compare_strings(profile, a->file, b->file));
 	RETURN_IF_ORDERED(COMPARE(a->start_line, b->start_line));
-	return COMPARE(a_line.line, b_line.line);
+	RETURN_IF_ORDERED(COMPARE(a_line.line, b_line.line));
+	return COMPARE(a_line.column, b_line.column);
 }
 
 // For locations of one mapping.

@@ -147,6 +147,7 @@ static bool describe_locations(const struct writer *writer, const struct piece *
 			line->function_id =
 				numbering->functions.written[location->lines[j].function];
 			line->line = location->lines[j].line;
+			line->column = location->lines[j].column;
 		}
 	}
 	return message->location;

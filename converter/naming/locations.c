@@ -177,7 +177,8 @@ static void gather_lines(struct builder *builder, const struct symbol_query *que
 	for (uint32_t i = only_outermost ? query->frame_count - 1 : 0; i < query->frame_count;
 	     i++) {
 		struct profile_line line = { add_function(builder, &query->frames[i]),
-					     query->frames[i].line };
+					     query->frames[i].line,
+					     .column = query->frames[i].column };
 		builder->profile->failed |= !line.function || !ARRAY_PUSH(&builder->lines, line);
 	}
 }

@@ -48,7 +48,8 @@ struct profile_function {
 
 struct profile_line {
 	uint32_t function;
-	uint32_t line;
+	uint32_t line, column;
+	uint32_t discriminator; // only in a profile of executions
 };
 
 // Locations are equal when mapping and address are. Without a mapping, the lines count as well.

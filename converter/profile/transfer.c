@@ -132,9 +132,9 @@ static uint32_t copy_location(struct transfer *transfer, uint32_t id)
 	if (!ARRAY_RESERVE(&transfer->lines, old->line_count))
 		return fail(transfer);
 	for (uint32_t i = 0; i < old->line_count; i++) {
+		transfer->lines.items[i] = old->lines[i];
 		transfer->lines.items[i].function = copy_once(
 			transfer, transfer->functions, old->lines[i].function, copy_function);
-		transfer->lines.items[i].line = old->lines[i].line;
 	}
 	location.lines = transfer->lines.items;
 	location.mapping = copy_once(transfer, transfer->mappings, old->mapping, copy_mapping);
@@ -162,6 +162,12 @@ static uint32_t copy_labels(struct transfer *transfer, uint32_t id)
 	return profile_add_labels(transfer->to, transfer->labels.items, transfer->labels.count);
 }
 
+uint32_t transfer_labels(struct transfer *transfer, uint32_t id)
+{
+	return transfer->to->failed ? 0
+				    : copy_once(transfer, transfer->label_sets, id, copy_labels);
+}
+
 void transfer_sample(struct transfer *transfer, size_t index)
 {
 	struct profile_sample sample = profile_sample(transfer->from, index);
@@ -174,7 +180,7 @@ void transfer_sample(struct transfer *transfer, size_t index)
 		transfer->stack.items[i] = copy_once(transfer, transfer->locations,
 						     sample.locations[i], copy_location);
 	sample.locations = transfer->stack.items;
-	sample.labels = copy_once(transfer, transfer->label_sets, sample.labels, copy_labels);
+	sample.labels = transfer_labels(transfer, sample.labels);
 	if (transfer->columns) {
 		for (uint32_t i = 0; i < transfer->from->column_count; i++)
 			transfer->values[transfer->columns[i]] = sample.values[i];

@@ -41,6 +41,8 @@ struct transfer {
 // `failed`.
 void transfer_aim(struct transfer *transfer, struct profile *to);
 void transfer_sample(struct transfer *transfer, size_t index);
+// Gives the target's id for a label set.
+uint32_t transfer_labels(struct transfer *transfer, uint32_t id);
 // Every sample, and every mapping even if no sample lies in it.
 void transfer_all(struct transfer *transfer);
 void transfer_release(struct transfer *transfer);

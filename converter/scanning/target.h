@@ -73,5 +73,5 @@ static inline struct symbol_context target_symbol_context(const struct target *t
 					target->finder,
 					target->warnings,
 					arena,
-					&target->recording->simpleperf.files };
+					.stored = &target->recording->simpleperf.files };
 }

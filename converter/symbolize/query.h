@@ -27,6 +27,8 @@ struct source_frame {
 	const char *file;
 	uint32_t line;
 	uint32_t start_line; // of the function
+	uint32_t column;
+	uint32_t discriminator; // LLVM's, since GCC numbers blocks in its own way
 };
 
 // Queries come in arrays sorted by address, without repeats. A caller's address is already inside
@@ -61,4 +63,6 @@ struct symbol_context {
 	struct warnings *warnings;
 	struct arena *arena; // the caller's own: concurrent calls are given different ones
 	const struct stored_files *stored; // the symbols within the recording; may be NULL
+	// DWARF then gives only the functions that have entries, under the names that those state.
+	bool is_for_compiler;
 };

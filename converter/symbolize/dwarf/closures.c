@@ -137,9 +137,7 @@ static void visit_code(struct survey *survey, const struct entry_walk *walk)
 		}
 	}
 
-	const struct source_place call = { attribute_number(values[AT_CALL_FILE]),
-					   attribute_number(values[AT_CALL_LINE]),
-					   attribute_number(values[AT_CALL_COLUMN]) };
+	const struct source_place call = place_of_call(values);
 	if (caller.own && call.line)
 		(void)ARRAY_PUSH(&survey->sightings, (struct sighting){ caller.own, call });
 }

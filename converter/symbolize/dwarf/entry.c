@@ -23,12 +23,13 @@ bool entry_at(struct unit *unit, const uint8_t *start, struct entry *ret)
 	return ret->abbreviation;
 }
 
-// The GNU attributes are those of split DWARF before version 5, and the MIPS one is what compilers
+// Most GNU attributes are those of split DWARF before version 5, and the MIPS one is what compilers
 // on every machine used before version 4.
 static enum attribute_slot slot_of(uint32_t name)
 {
 	enum {
 		LANGUAGE_NAME = 0x90, // of version 6
+		GNU_DISCRIMINATOR = 0x2136,
 		ZIG_PARENT = 0x2ccd,
 	};
 	static const uint8_t slots[] = {
@@ -46,8 +47,10 @@ static enum attribute_slot slot_of(uint32_t name)
 		[DW_AT_call_file] = AT_CALL_FILE,
 		[DW_AT_call_line] = AT_CALL_LINE,
 		[DW_AT_call_column] = AT_CALL_COLUMN,
+		[GNU_DISCRIMINATOR] = AT_CALL_DISCRIMINATOR,
 		[DW_AT_language] = AT_LANGUAGE,
 		[LANGUAGE_NAME] = AT_LANGUAGE_NAME,
+		[DW_AT_producer] = AT_PRODUCER,
 		[DW_AT_comp_dir] = AT_FOLDER,
 		[DW_AT_stmt_list] = AT_LINES,
 		[DW_AT_addr_base] = AT_ADDR_BASE,

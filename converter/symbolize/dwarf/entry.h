@@ -39,9 +39,11 @@ enum attribute_slot {
 	AT_CALL_FILE,
 	AT_CALL_LINE,
 	AT_CALL_COLUMN,
+	AT_CALL_DISCRIMINATOR,
 	// Only a unit's root has the rest.
 	AT_LANGUAGE,
 	AT_LANGUAGE_NAME,
+	AT_PRODUCER,
 	AT_FOLDER,
 	AT_LINES,
 	AT_ADDR_BASE,

@@ -357,3 +357,14 @@ const struct source_frame *function_namer_name(struct function_namer *namer,
 		symbol = NULL;
 	return name_function(namer, unit, scope->entry, symbol);
 }
+
+const struct source_frame *function_namer_name_as_compiled(struct function_namer *namer,
+							   const struct scope *scope)
+{
+	const struct declaration declared = read_declaration(scope->entry);
+	const char *name = keep(namer, declared.linkage_name ?: declared.name) ?: "";
+	const struct source_frame frame = { name, name, "", .start_line = declared.line };
+
+	namer->has_met_damaged_name |= declared.has_damaged_name;
+	return arena_copy(namer->arena, &frame, sizeof(frame));
+}

@@ -35,3 +35,6 @@ void function_namer_forget(struct function_namer *namer);
 // A frame with the names and start line of the scope's function; NULL when memory ran out.
 const struct source_frame *function_namer_name(struct function_namer *namer,
 					       const struct unit *unit, const struct scope *scope);
+// The same, but both names are the one that the compiler knew it by, or empty.
+const struct source_frame *function_namer_name_as_compiled(struct function_namer *namer,
+							   const struct scope *scope);

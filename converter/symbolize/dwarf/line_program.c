@@ -6,7 +6,7 @@
 
 struct row {
 	struct elf_addr address;
-	uint32_t file, line, column;
+	struct source_place place;
 };
 
 struct machine {
@@ -23,7 +23,7 @@ struct machine {
 	struct probe *next; // the first that is not before the previous row
 };
 
-static const struct row first_row = { .file = 1, .line = 1 };
+static const struct row first_row = { .place = { .file = 1, .line = 1 } };
 
 // A row holds until the next one, so of several at one address the last counts. The sequence of a
 // discarded function lies outside the code, and is given no probes.
@@ -34,9 +34,7 @@ static ALWAYS_INLINE void emit_row(struct machine *machine)
 	if (machine->visit && machine->in_sequence &&
 	    machine->previous.address.value < address.value)
 		machine->visit(machine->context, machine->previous.address,
-			       (struct source_place){ machine->previous.file,
-						      machine->previous.line,
-						      machine->previous.column });
+			       machine->previous.place);
 	if (UNLIKELY(!machine->in_sequence || address.value < machine->previous.address.value)) {
 		machine->in_sequence = true;
 		machine->next = debug_address_is_live(machine->table->sections, address)
@@ -53,11 +51,11 @@ static ALWAYS_INLINE void emit_row(struct machine *machine)
 			break;
 		}
 		probe->has_line = true;
-		probe->file = machine->previous.file;
-		probe->line = machine->previous.line;
+		probe->place = machine->previous.place;
 		machine->unanswered--;
 	}
 	machine->previous = machine->row;
+	machine->row.place.discriminator = 0;
 }
 
 // For perf's files, see emit_lne_define_filename() in Linux's tools/perf/util/genelf_debug.c.
@@ -73,6 +71,9 @@ static ALWAYS_INLINE bool run_extended(struct machine *machine, struct cursor op
 	} else if (opcode == DW_LNE_set_address) {
 		machine->row.address.value = cursor_unsigned(&operation, operation.left);
 		return !operation.overrun;
+	} else if (opcode == DW_LNE_set_discriminator) {
+		machine->row.place.discriminator = (uint32_t)cursor_uleb128(&operation);
+		return true;
 	} else if (opcode == DW_LNE_define_file) { // as perf inject --jit names its files
 		struct line_file file = { .name = cursor_string(&operation) };
 		file.folder = cursor_uleb128(&operation);
@@ -123,7 +124,7 @@ static ALWAYS_INLINE bool run(struct machine machine, uint64_t *allowance)
 		uint8_t opcode = cursor_u8(&in);
 		if (opcode >= table->opcode_base) {
 			row->address.value += steps[opcode].address;
-			row->line += steps[opcode].line;
+			row->place.line += steps[opcode].line;
 			emit_row(&machine);
 			continue;
 		}
@@ -139,13 +140,13 @@ static ALWAYS_INLINE bool run(struct machine machine, uint64_t *allowance)
 			row->address.value += cursor_uleb128(&in) * table->instruction_size;
 			break;
 		case DW_LNS_advance_line:
-			in = advance_line(in, &row->line);
+			in = advance_line(in, &row->place.line);
 			break;
 		case DW_LNS_set_file:
-			row->file = (uint32_t)cursor_uleb128(&in);
+			row->place.file = (uint32_t)cursor_uleb128(&in);
 			break;
 		case DW_LNS_set_column:
-			row->column = (uint32_t)cursor_uleb128(&in);
+			row->place.column = (uint32_t)cursor_uleb128(&in);
 			break;
 		case DW_LNS_const_add_pc:
 			row->address.value += steps[UINT8_MAX].address;

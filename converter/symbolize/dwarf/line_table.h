@@ -44,12 +44,8 @@ void line_table_release(struct line_table *table);
 // Absolute if the unit's folder is; "" for no such file. Give the same arena until the next read.
 const char *line_table_path(struct line_table *table, uint64_t file, struct arena *arena);
 
-// Sets the line and file of each probe that a row covers. False if the program is damaged.
+// Sets the place of each probe that a row covers. False if the program is damaged.
 bool line_table_answer(struct line_table *table, struct probes probes, uint64_t *allowance);
-
-struct source_place {
-	uint32_t file, line, column;
-};
 
 typedef void row_visitor(void *context, struct elf_addr address, struct source_place place);
 

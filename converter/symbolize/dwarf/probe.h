@@ -4,13 +4,18 @@
 #include "base/bisect.h"
 #include "symbolize/query.h"
 
+struct source_place {
+	uint32_t file, line, column;
+	uint32_t discriminator; // tells apart the blocks of a line
+};
+
 struct probe {
 	struct elf_addr address;
 	uint64_t unit_offset;
 	struct symbol_query *query;
 
 	bool has_line;
-	uint32_t file, line;
+	struct source_place place;
 	struct scope *scope; // the innermost function, inlined or not
 };
 

@@ -45,8 +45,9 @@ static void answer_from_symbol(struct unit_reader *reader, const struct unit *un
 	frame_name_from_symbol(frame, symbol->name, reader->arena);
 	if (unit->language == LANGUAGE_ADA)
 		frame_decode_ada(frame, reader->arena);
-	frame->file = line_table_path(&reader->lines, probe->file, reader->arena);
-	frame->line = probe->line;
+	frame->file = line_table_path(&reader->lines, probe->place.file, reader->arena);
+	frame->line = probe->place.line;
+	frame->column = probe->place.column;
 	probe->query->frames = frame;
 	probe->query->frame_count = 1;
 }
@@ -54,7 +55,9 @@ static void answer_from_symbol(struct unit_reader *reader, const struct unit *un
 static const struct source_frame *name_scope(struct unit_reader *reader, const struct unit *unit,
 					     struct scope *scope)
 {
-	if (!scope->named) {
+	if (!scope->named && reader->context->is_for_compiler) {
+		scope->named = function_namer_name_as_compiled(&reader->namer, scope);
+	} else if (!scope->named) {
 		const struct source_frame *named = function_namer_name(&reader->namer, unit, scope);
 		scope->named = named ? closures_rename(&reader->closures, scope, named) : NULL;
 	}
@@ -64,8 +67,9 @@ static const struct source_frame *name_scope(struct unit_reader *reader, const s
 static void answer_from_scope(struct unit_reader *reader, const struct unit *unit,
 			      const struct probe *probe)
 {
-	uint32_t count = probe->scope->frame_count, line = probe->line;
-	uint64_t file = probe->has_line ? probe->file : UINT64_MAX;
+	const uint32_t count = probe->scope->frame_count;
+	struct source_place place =
+		probe->has_line ? probe->place : (struct source_place){ .file = UINT32_MAX };
 	struct source_frame *frames = arena_new(reader->arena, count, sizeof(*frames));
 	struct source_frame *frame = frames;
 	if (!frames)
@@ -76,10 +80,11 @@ static void answer_from_scope(struct unit_reader *reader, const struct unit *uni
 		if (!named)
 			return;
 		*frame = *named;
-		frame->file = line_table_path(&reader->lines, file, reader->arena);
-		frame->line = line;
-		file = scope->call_file;
-		line = scope->call_line;
+		frame->file = line_table_path(&reader->lines, place.file, reader->arena);
+		frame->line = place.line;
+		frame->column = place.column;
+		frame->discriminator = unit->is_by_gcc ? 0 : place.discriminator;
+		place = scope->call;
 	}
 	probe->query->frames = frames;
 	probe->query->frame_count = count;
@@ -87,15 +92,15 @@ static void answer_from_scope(struct unit_reader *reader, const struct unit *uni
 
 static bool are_alike(const struct probe *a, const struct probe *b)
 {
-	return a->scope == b->scope && a->has_line == b->has_line && a->file == b->file &&
-	       a->line == b->line;
+	return a->scope == b->scope && a->has_line == b->has_line &&
+	       !memcmp(&a->place, &b->place, sizeof(a->place));
 }
 
 static void make_frames(struct unit_reader *reader, const struct unit *unit, struct probes probes)
 {
 	for (struct probe *probe = probes.first; probe < probes.end; probe++) {
 		if (!probe->scope) {
-			if (probe->has_line)
+			if (probe->has_line && !reader->context->is_for_compiler)
 				answer_from_symbol(reader, unit, probe);
 		} else if (probe > probes.first && are_alike(probe, probe - 1)) {
 			probe->query->frames = probe[-1].query->frames;

@@ -16,6 +16,14 @@ struct search {
 	enum dwarf_fault fault;
 };
 
+struct source_place place_of_call(const struct attribute values[ATTRIBUTE_COUNT])
+{
+	return (struct source_place){ attribute_number(values[AT_CALL_FILE]),
+				      attribute_number(values[AT_CALL_LINE]),
+				      attribute_number(values[AT_CALL_COLUMN]),
+				      attribute_number(values[AT_CALL_DISCRIMINATOR]) };
+}
+
 // Gives the entry those probes within its ranges that its caller holds, and returns whether there
 // were any. The first entry to claim a probe keeps it, whichever other probes there are.
 static bool claim(struct search *search, const struct entry_walk *walk, struct scope *caller)
@@ -43,8 +51,7 @@ static bool claim(struct search *search, const struct entry_walk *walk, struct s
 				continue;
 			}
 			if (search->scope == around) {
-				scope.call_file = attribute_number(values[AT_CALL_FILE]);
-				scope.call_line = attribute_number(values[AT_CALL_LINE]);
+				scope.call = place_of_call(values);
 				scope.frame_count = caller ? caller->frame_count + 1 : 1;
 				struct scope *copy =
 					arena_copy(search->arena, &scope, sizeof(scope));

@@ -19,13 +19,16 @@ struct scope {
 	struct entry entry;
 	struct scope *caller; // what it is inlined into, or NULL
 	struct scope *around; // the same, unless it is a function defined inside another
-	uint32_t call_file, call_line;
+	struct source_place call;
 	uint32_t frame_count;  // itself and its callers
 	size_t depth;	       // of its entry
 	struct elf_addr start; // of its first range, which is its hot part
 
 	const struct source_frame *named; // left for whoever names it
 };
+
+// From the attributes of an inlined call.
+struct source_place place_of_call(const struct attribute values[ATTRIBUTE_COUNT]);
 
 // Sets each probe's scope, which lives in `arena`.
 enum dwarf_fault scopes_find(struct unit *unit, struct probes probes, struct arena *arena,

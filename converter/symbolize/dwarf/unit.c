@@ -2,6 +2,7 @@
 
 #include "base/bisect.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbolize/dwarf/entry.h"
 #include "symbolize/names.h"
 
@@ -183,6 +184,8 @@ static bool read_root(struct unit *unit)
 	unit->split_ranges_base = values[AT_SPLIT_RANGES_BASE].number;
 	unit->language =
 		language_from_codes(values[AT_LANGUAGE].number, values[AT_LANGUAGE_NAME].number);
+	unit->is_by_gcc =
+		text_starts_with(attribute_string(unit, values[AT_PRODUCER]) ?: "", "GNU ");
 	unit->has_lines = values[AT_LINES].form;
 	unit->line_offset = values[AT_LINES].number;
 	unit->split_name = attribute_string(unit, values[AT_SPLIT_NAME]);

@@ -26,6 +26,7 @@ struct unit {
 	uint64_t id; // what pairs a skeleton with its split unit, or a type unit's signature
 	uint64_t type_offset; // of the entry that a type unit is about
 	enum language language;
+	bool is_by_gcc;
 	const char *folder;	// where it was compiled, or ""
 	const char *split_name; // of its .dwo file, or NULL
 	bool has_lines;
