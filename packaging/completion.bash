@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 _perf2pprof() {
-	local flags='--input --output --force --format --column --disasm-for --files-from --out-dir
+	local flags='--input --output --force --format --column --disasm-for --binary --files-from --out-dir
 		--skip-existing --merge --fold-aslr --split-by --every --jobs --pid --tid --comms --cpu
 		--time --event --no-join --no-kernel --max-stack --no-inline --merge-unnamed --labels --fields
 		--sum --no-wall --symfs --buildid-dir --debug-dir --debuginfod --kallsyms --vmlinux
@@ -21,7 +21,7 @@ _perf2pprof() {
 
 	COMPREPLY=()
 	case $flag in
-	--format) choices=(-W 'pprof folded') ;;
+	--format) choices=(-W 'pprof folded autofdo') ;;
 	--split-by) choices=(-W process) ;;
 	--every) choices=(-W '500ms 1s 10s 1m 1h') ;;
 	--column) choices=(-W 'samples cpu off_cpu wall') ;;

@@ -4,9 +4,10 @@ _arguments -s -S \
 	'*'{-i+,--input=}'[a recording; - is standard input]:recording:_files' \
 	'(-o --output --out-dir)'{-o+,--output=}'[where to write; - is standard output]:profile:_files' \
 	'(-f --force)'{-f,--force}'[replace a file that is not an earlier output]' \
-	'--format=[the kind of output]:format:(pprof folded)' \
+	'--format=[the kind of output]:format:(pprof folded autofdo)' \
 	'--column=[the column to fold, or for pprof to show first]:column:(samples cpu off_cpu wall)' \
 	'--disasm-for=[make -disasm and -weblist of pprof work for this binary]:binary:_files' \
+	'--binary=[the binary that an autofdo profile describes]:binary:_files' \
 	'*--files-from=[take inputs from a list]:list:_files' \
 	'(-o --output)--out-dir=[write DIR/NAME.pb.gz for each NAME.data]:folder:_files -/' \
 	'(--merge)--skip-existing[skip inputs whose profile is there]' \

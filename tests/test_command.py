@@ -73,7 +73,7 @@ def test_a_recording_compressed_whole_converts_under_its_plain_name(tmp_path, to
         ("-j 0", "--jobs takes a number from 1 to 1024, not '0'"),
         ("-j 2x", "not '2x'"),
         ("--max-stack -1", "from 1 to 8192"),
-        ("--format svg", "pprof or folded"),
+        ("--format svg", "pprof, folded or autofdo"),
         ("--split-by colour", "--split-by takes process"),
         ("--source-map old", "OLD=NEW"),
         ("--pid x", "--pid"),

@@ -64,9 +64,9 @@ def test_a_profile_does_not_replace_a_report(folder):
 
 
 def test_help_and_a_wrong_format_list_the_formats():
-    assert b"pprof (the default) or folded\n" in run_converter("--help").stdout
+    assert b"pprof (the default), folded or autofdo\n" in run_converter("--help").stdout
     refusal = run_converter("--format", "x", status=2).stderr
-    assert "--format takes pprof or folded, not 'x'" in refusal
+    assert "--format takes pprof, folded or autofdo, not 'x'" in refusal
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@
 #include "cli/sequence.h"
 #include "cli/unstripper.h"
 #include "cli/window_files.h"
+#include "naming/executions.h"
 #include "naming/layout.h"
 #include "profile/fold_aslr.h"
 #include "profile/merge.h"
@@ -192,6 +193,17 @@ static void conclude(void *context, size_t index)
 	profile_free(TAKE(job->profile));
 }
 
+static struct error *judge_executions(const struct profile *sum, struct conversion_report *report)
+{
+	SCOPED(warnings_release) struct warnings warnings;
+	const struct shortage_mark mark = shortage_mark();
+
+	warnings_init(&warnings);
+	executions_judge(sum, &warnings);
+	report->warnings = warnings_summarize(&warnings, &report->arena, &report->warning_count);
+	return shortage_check(mark);
+}
+
 static struct error *write_merged(struct batch *batch)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
@@ -203,6 +215,8 @@ static struct error *write_merged(struct batch *batch)
 		return error_new("--disasm-for %s: the inputs have several builds of it: give a "
 				 "build ID, or merge fewer",
 				 batch->options->disasm_for);
+	if (batch->options->format->is_for_compiler)
+		TRY(judge_executions(profile, &batch->merged.report));
 	return delivery_write(&batch->merged_delivery, profile);
 }
 

@@ -63,6 +63,7 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 			      .vmlinux = options->vmlinux,
 			      .max_stack = options->max_stack,
 			      .no_kernel = options->no_kernel,
+			      .counts_branches = options->format->is_for_compiler,
 			      .needs_process_labels = options->split_by,
 			      .window_length = options->window_length,
 			      .open_pipe = is_alone ? &interrupt_open_pipe : NULL },
@@ -72,7 +73,8 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 			    options->merge_unnamed,
 			    { .binary = options->disasm_for,
 			      .is_possible = options->format == output_format_default(),
-			      .is_per_window = options->window_length } },
+			      .is_per_window = options->window_length },
+			    { options->format->is_for_compiler, options->merge, options->binary } },
 	};
 	return batch_run(options, &converter, status);
 }

@@ -21,6 +21,8 @@ const struct flag flags[] = {
 	FLAG("column", 0, TEXT, column, "NAME", "the column to fold, or for pprof to show first"),
 	FLAG("disasm-for", 0, TEXT, disasm_for, "BINARY",
 	     "make pprof's -disasm and -weblist work for BINARY"),
+	FLAG("binary", 0, TEXT, binary, "BINARY",
+	     "for autofdo: describe BINARY, not the main program"),
 
 	FLAG("files-from", 0, LIST, input_lists, "FILE",
 	     "take inputs from a list; - is standard input", .section = "Batches"),

@@ -90,6 +90,28 @@ static struct error *check_outputs(const struct options *options)
 	return NULL;
 }
 
+// A compiler wants to know where each sample was, and at most what called that function.
+static struct error *adapt_to_compiler(struct options *options)
+{
+	const char *name = options->format->name;
+
+	if (!options->format->is_for_compiler)
+		return options->binary ? error_usage("--binary needs --format autofdo") : NULL;
+	if (options->binary && !*options->binary)
+		return error_usage("--binary takes the path or file name of a binary");
+	if (options->no_inline)
+		return error_usage("--format %s needs inline frames: leave out --no-inline", name);
+	if (options->column)
+		return error_usage("--format %s has no columns: choose with --event, not --column",
+				   name);
+	options->max_stack = 2;
+	options->no_kernel = false; // which would give the kernel's time to its callers
+	options->selection.no_join = true;
+	options->selection.labels = "none";
+	options->selection.fields = NULL;
+	return NULL;
+}
+
 static struct error *check_windows(struct options *options)
 {
 	struct stat status;
@@ -174,6 +196,7 @@ struct error *options_read(int argc, char **argv, struct options *options)
 
 	TRY(choose_format(options));
 	TRY(check_outputs(options));
+	TRY(adapt_to_compiler(options));
 	TRY(check_windows(options));
 	TRY(read_source_maps(options));
 	return gather_inputs(options);

@@ -19,7 +19,7 @@ enum {
 struct options {
 	struct string_list inputs, input_lists;
 	const char *output, *out_dir, *report;
-	const char *format_name, *column, *split_by, *every, *disasm_for;
+	const char *format_name, *column, *split_by, *every, *disasm_for, *binary;
 	bool force, skip_existing, merge, fold_aslr, strict, quiet, verbose;
 	uint32_t threads;
 

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/shortage.h"
+#include "naming/executions.h"
 #include "naming/lookup.h"
 #include "reporting/explain.h"
 #include "scanning/scanner.h"
@@ -10,6 +11,12 @@
 // In the warnings of all windows. Later ones are still in those of their own.
 enum {
 	MAX_DETAILS_OF_ALL_WINDOWS = 10000
+};
+
+static const struct warning_kind unwritten_window = {
+	.name = "nothing_for_compiler",
+	.cause = "windows that get no file",
+	.is_advice = true,
 };
 
 // What lasts as long as the input.
@@ -24,6 +31,7 @@ struct conversion {
 
 	// Only with windows.
 	size_t window_count;
+	struct error *refusal; // why the last to get no profile for a compiler did not
 	struct warnings all_warnings;
 	struct statistics all_statistics;
 };
@@ -79,6 +87,26 @@ static int64_t known_duration(const struct recording *recording,
 		MAX(stated, window->start - window->origin + (uint64_t)profile->duration_nanos));
 }
 
+// Replaces the profile. A window may well have nothing for the compiler, and then gets NULL.
+static struct error *derive_executions(struct conversion *conversion,
+				       const struct naming_context *context,
+				       const struct source_set *sources, struct profile **profile)
+{
+	AUTO(profile_free) struct profile *stacks = TAKE(*profile);
+	struct error *err = executions_derive(context, sources, &conversion->statistics.events,
+					      stacks, profile);
+
+	if (!err && !context->options->compiler.is_merged)
+		executions_judge(*profile, &conversion->warnings);
+	if (!err || !conversion->converter->scanning.window_length ||
+	    error_code(err) != ERROR_INPUT)
+		return err;
+	warnings_add(&conversion->warnings, &unwritten_window, "%s", error_message(err));
+	error_free(conversion->refusal);
+	conversion->refusal = err;
+	return NULL;
+}
+
 static struct error *name_window(struct conversion *conversion, const struct scanned_window *window,
 				 struct profile **ret)
 {
@@ -110,6 +138,8 @@ static struct error *name_window(struct conversion *conversion, const struct sca
 		statistics, &sources,
 		&(struct binary_context){ target->recording, target->finder, target->kernel,
 					  known_duration(target->recording, window, profile) });
+	if (context.options->compiler.is_wanted)
+		TRY(derive_executions(conversion, &context, &sources, &profile));
 	*ret = TAKE(profile);
 	return NULL;
 }
@@ -178,6 +208,8 @@ static struct error *deliver_window(struct conversion *conversion, struct scanne
 	conversion->statistics.records.lost_summed = 0; // it is of the whole recording
 	TRY(explain(conversion, &conversion->statistics, &conversion->warnings, &report));
 	begin_counting_afresh(conversion);
+	if (!profile)
+		return NULL;
 	conversion->window_count++;
 	return taker->take(taker->context, &profile, &report, is_live);
 }
@@ -211,7 +243,7 @@ static struct error *convert_each_window(struct conversion *conversion,
 	for (bool is_last = false; !is_last;)
 		TRY(convert_next_window(conversion, taker, &is_last));
 	if (!conversion->window_count)
-		return explain_no_profile(conversion);
+		return TAKE(conversion->refusal) ?: explain_no_profile(conversion);
 	add_to_all_windows(conversion);
 	return explain(conversion, &conversion->all_statistics, &conversion->all_warnings, report);
 }
@@ -260,6 +292,7 @@ static struct error *conversion_close(struct conversion *conversion, const char 
 		err = error_wrap(root_cause(conversion, err), "%s",
 				 is_standard_stream(input) ? "standard input" : input);
 	scanner_close(&conversion->scanner);
+	error_free(conversion->refusal);
 	statistics_release(&conversion->statistics);
 	statistics_release(&conversion->all_statistics);
 	warnings_release(&conversion->warnings);

@@ -7,6 +7,7 @@
 static const struct output_format *const formats[] = {
 	&pprof_format,
 	&folded_format,
+	&autofdo_format,
 };
 
 const struct output_format *output_format_default(void)

@@ -4,6 +4,7 @@
 // format.c. --format, --help, the names of outputs and the rules for replacing a file all follow
 // from that list.
 //
+//     autofdo.c         LLVM's sample profile
 //     folded.c          stacks as lines of text
 //     pprof.c           gzipped profile.proto, which takes several steps:
 //       numbering.c       ids and an order of samples that follow from content alone
@@ -25,6 +26,7 @@ struct output_format {
 	const char *name;      // as --format spells it
 	const char *extension; // with its dot
 	bool is_binary;	       // and so never sent to a terminal
+	bool is_for_compiler;  // it takes a profile of executions (profile/executions.h)
 
 	// Equal profiles give equal bytes, whatever their ids and the number of threads. A limit is
 	// reported before anything is written. An error leaves naming the file to the caller.
@@ -34,7 +36,7 @@ struct output_format {
 	bool (*recognize)(struct span content, const char *path);
 };
 
-extern const struct output_format pprof_format, folded_format;
+extern const struct output_format pprof_format, folded_format, autofdo_format;
 
 const struct output_format *output_format_default(void);
 // The one to suggest for a terminal.

@@ -21,18 +21,36 @@ struct assembler {
 	int64_t *values;
 };
 
+static const char *const root_names[ROOT_COUNT] = {
+	[ROOT_TRUNCATED] = "[truncated stack]",
+	[ROOT_NO_STACK] = "[no stack]",
+	[ROOT_KERNEL] = "[kernel]",
+	[ROOT_RANGE] = "[range]",
+	[ROOT_BRANCH] = "[branch]",
+};
+
+enum stack_root assembly_root_of(const struct profile *profile, uint32_t id)
+{
+	const struct profile_location *location = profile_location(profile, id);
+	if (location->mapping || location->address || !location->line_count)
+		return ROOT_NONE;
+
+	const char *name =
+		profile_string(profile, profile_function(profile, location->lines->function)->name);
+	for (enum stack_root root = ROOT_NONE + 1; root < ROOT_COUNT; root++) {
+		if (!strcmp(name, root_names[root]))
+			return root;
+	}
+	return ROOT_NONE;
+}
+
 static uint32_t root_location(struct assembler *assembler, enum stack_root root)
 {
-	static const char *const names[ROOT_COUNT] = {
-		[ROOT_TRUNCATED] = "[truncated stack]",
-		[ROOT_NO_STACK] = "[no stack]",
-		[ROOT_KERNEL] = "[kernel]",
-	};
 	struct profile *profile = assembler->profile;
 
 	if (!assembler->roots[root]) {
 		struct profile_function function = { .name = profile_add_string(profile,
-										names[root]) };
+										root_names[root]) };
 		struct profile_line line = { .function = profile_add_function(profile, &function) };
 		struct profile_location location = { .line_count = 1, .lines = &line };
 		assembler->roots[root] = profile_add_location(profile, &location);
@@ -125,6 +143,8 @@ static void add_samples(struct assembler *assembler, size_t index)
 				add_labels(assembler, raw_sets->items[key->labels]);
 		sample.labels = label_sets[key->labels];
 		fill_values(assembler, tally, key->event, tally_value(entry));
+		if (key->root == ROOT_RANGE || key->root == ROOT_BRANCH)
+			assembler->values[0] = saturate_to_signed(tally_value(entry)->period);
 		profile_queue_sample(assembler->profile, &sample);
 	}
 	assembler->profile->failed |= !label_sets;

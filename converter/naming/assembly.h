@@ -15,3 +15,6 @@ struct event_totals_list {
 MUST_USE struct error *assemble_profile(const struct naming_context *context,
 					struct source_set *set, struct arena *arena,
 					struct event_totals_list *events, struct profile **ret);
+
+// What a location of such a profile stands for. Ranges and branches count in the first column.
+enum stack_root assembly_root_of(const struct profile *profile, uint32_t location);

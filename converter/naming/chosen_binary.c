@@ -33,7 +33,7 @@ enum likeness {
 	LIKE_EXACTLY,
 };
 
-bool chosen_binary_is_same(const struct binary *a, const struct binary *b)
+static bool is_same_build(const struct binary *a, const struct binary *b)
 {
 	return a == b || build_id_matches(&binary_info(a)->build_id, &binary_info(b)->build_id);
 }
@@ -84,10 +84,20 @@ static struct binary *binary_of(const struct mapped_object *object)
 	return match ? match->binary : NULL;
 }
 
+bool chosen_binary_has(const struct chosen_binary *chosen, const struct mapping *mapping)
+{
+	if (!chosen->binary || !mapping)
+		return false;
+	if (chosen->is_kernel)
+		return mapping->object->kind == OBJECT_KERNEL;
+	return binary_of(mapping->object) &&
+	       is_same_build(binary_of(mapping->object), chosen->binary);
+}
+
 static bool are_one(const struct mapped_object *a, const struct mapped_object *b)
 {
 	if (binary_of(a) && binary_of(b))
-		return chosen_binary_is_same(binary_of(a), binary_of(b));
+		return is_same_build(binary_of(a), binary_of(b));
 	return a->kind == b->kind && a->place == b->place && !binary_of(a) && !binary_of(b);
 }
 
@@ -132,19 +142,50 @@ static struct error *find_object(const struct wish *wish, const struct source_se
 	return rival ? blame_rivals(*ret, rival) : NULL;
 }
 
+// The one whose processes have the most samples.
+static struct error *find_main_program(const struct source_set *set,
+				       const struct mapped_object **ret)
+{
+	SCOPED_INTERNER INTERNER_OF(uint64_t) totals = { 0 };
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < set->mappings.count; i++) {
+		const struct used_mapping *used = INTERNER_AT(&set->mappings, i);
+		if (!used->program_samples)
+			continue;
+
+		const struct mapped_object *object = used->mapping->object;
+		const uintptr_t key = (uintptr_t)used->source->first;
+		uint64_t *total = INTERNER_ADD(&totals, key, NULL);
+		if (!total)
+			return error_no_memory();
+		*total += used->program_samples;
+		if (*total > most || (*ret && *total == most && object->index < (*ret)->index))
+			*ret = object;
+		most = MAX(most, *total);
+	}
+	return NULL;
+}
+
+// `name` is NULL for the main program.
 static struct error *choose(const struct naming_context *context, const struct source_set *set,
-			    struct chosen_binary *ret)
+			    const char *name, struct chosen_binary *ret)
 {
 	const struct mapped_object *object = NULL;
 	struct wish wish;
 
-	wish_read(&wish, context->options->disassembly.binary);
-	TRY(find_object(&wish, set, &object));
+	*ret = (struct chosen_binary){ 0 };
+	if (name)
+		wish_read(&wish, name);
+	TRY(name ? find_object(&wish, set, &object) : find_main_program(set, &object));
+	if (!object && !name)
+		return error_new("the recording does not say which program ran: name a binary with "
+				 "--binary");
 	if (!object)
 		return error_new("no stack has a binary of that name; -v, without this flag, lists "
 				 "those that there are");
 
-	const char *path = object->request.path;
+	const char *path = ret->path = object->request.path;
 	ret->is_kernel = object->kind == OBJECT_KERNEL;
 	ret->name = ret->is_kernel ? "vmlinux" : text_basename(path);
 	ret->binary = ret->is_kernel ? kernel_symbols_image(context->kernel, &ret->kernel_bias)
@@ -183,8 +224,7 @@ struct error *chosen_binary_find(const struct naming_context *context, const str
 	const struct disassembly_options *options = &context->options->disassembly;
 	struct warnings *warnings = context->symbols.warnings;
 
-	*ret = (struct chosen_binary){ 0 };
-	AUTO(error_free) struct error *err = choose(context, set, ret);
+	AUTO(error_free) struct error *err = choose(context, set, options->binary, ret);
 	if (!err) {
 		if (!has_symbol_table(ret->binary))
 			warnings_add(warnings, &stripped_choice, "%s",
@@ -198,4 +238,13 @@ struct error *chosen_binary_find(const struct naming_context *context, const str
 		return TAKE(err);
 	warnings_add(warnings, &unusable_choice, "%s", error_message(err));
 	return NULL;
+}
+
+struct error *chosen_binary_for_compiler(const struct naming_context *context,
+					 const struct source_set *set, struct chosen_binary *ret)
+{
+	const char *name = context->options->compiler.binary;
+	struct error *err = choose(context, set, name, ret);
+
+	return err && name ? error_wrap(err, "--binary %s", name) : err;
 }

@@ -1,4 +1,4 @@
-// Which of the sampled binaries the user means by --disasm-for.
+// Which of the sampled binaries the user means by --disasm-for or --binary.
 #pragma once
 
 #include "naming/context.h"
@@ -6,7 +6,8 @@
 
 struct chosen_binary {
 	struct binary *binary;
-	const char *name; // the last part of its path
+	const char *path; // as recorded
+	const char *name; // the last part of that
 	bool is_kernel;
 	uint64_t kernel_bias;
 };
@@ -16,5 +17,10 @@ struct chosen_binary {
 MUST_USE struct error *chosen_binary_find(const struct naming_context *context,
 					  const struct source_set *set, struct chosen_binary *ret);
 
-// Copies of one build, as in several containers, are the same.
-bool chosen_binary_is_same(const struct binary *a, const struct binary *b);
+// The same for --binary, without which it is the main program. This fails in a window too.
+MUST_USE struct error *chosen_binary_for_compiler(const struct naming_context *context,
+						  const struct source_set *set,
+						  struct chosen_binary *ret);
+
+// Copies of one build, as in several containers, count as well. `mapping` may be NULL.
+bool chosen_binary_has(const struct chosen_binary *chosen, const struct mapping *mapping);

@@ -5,6 +5,8 @@
 //     layout.c     decides at which addresses they appear, for the sake of disassembly
 //     locations.c  makes mappings, functions and locations of the answers
 //     assembly.c   adds the stacks, with their labels and columns, and uses up the tallies
+//
+// For a compiler, executions.c then makes another of that, with observations.c and listing.c.
 #pragma once
 
 #include "events/catalog.h"
@@ -24,12 +26,19 @@ struct disassembly_options {
 	void *context;
 };
 
+struct compiler_options {
+	bool is_wanted;	    // a profile of executions, in place of the usual one
+	bool is_merged;	    // so it is too early to judge it
+	const char *binary; // as the user named it; NULL for the main program
+};
+
 // What the user asked for. Everything is borrowed.
 struct naming_options {
 	const struct source_map *source_maps;
 	size_t source_map_count;
 	bool no_inline, merge_unnamed;
 	struct disassembly_options disassembly;
+	struct compiler_options compiler;
 };
 
 // All that naming knows of its conversion.

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/files.h"
-#include "naming/chosen_binary.h"
 
 // Flipping it takes an address far from those of any process or kernel.
 #define ASIDE (UINT64_C(1) << 62)
@@ -35,7 +34,7 @@ static void warn_of_superseded(const struct naming_context *context, const struc
 
 static void measure(struct layout *layout)
 {
-	const struct elf_file *file = binary_files(layout->chosen)->in_role[ROLE_CODE];
+	const struct elf_file *file = binary_files(layout->chosen.binary)->in_role[ROLE_CODE];
 
 	layout->lowest = UINT64_MAX;
 	for (size_t i = 0; i < file->segment_count; i++) {
@@ -52,7 +51,6 @@ struct error *layout_choose(const struct naming_context *context, const struct s
 			    struct layout *ret)
 {
 	const struct disassembly_options *options = &context->options->disassembly;
-	struct chosen_binary chosen;
 
 	*ret = (struct layout){ .has_choice = options->binary };
 	if (!options->binary) {
@@ -60,15 +58,12 @@ struct error *layout_choose(const struct naming_context *context, const struct s
 			warn_of_superseded(context, set);
 		return NULL;
 	}
-	TRY(chosen_binary_find(context, set, &chosen));
-	if (!chosen.binary)
+	TRY(chosen_binary_find(context, set, &ret->chosen));
+	if (!ret->chosen.binary)
 		return NULL;
 
-	ret->chosen = chosen.binary;
-	ret->is_kernel = chosen.is_kernel;
-	ret->kernel_bias = chosen.kernel_bias;
 	measure(ret);
-	return options->supply(options->context, chosen.binary, chosen.name, &ret->file);
+	return options->supply(options->context, ret->chosen.binary, ret->chosen.name, &ret->file);
 }
 
 static struct binary *binary_of(const struct mapping *mapping)
@@ -76,15 +71,6 @@ static struct binary *binary_of(const struct mapping *mapping)
 	const struct binary_match *match = mapping ? mapping->object->match : NULL;
 
 	return match ? match->binary : NULL;
-}
-
-static bool is_chosen(const struct layout *layout, const struct mapping *mapping)
-{
-	if (!layout->chosen || !mapping)
-		return false;
-	if (layout->is_kernel)
-		return mapping->object->kind == OBJECT_KERNEL;
-	return binary_of(mapping) && chosen_binary_is_same(binary_of(mapping), layout->chosen);
 }
 
 // Go's pprof takes a mapping to begin where the first executable segment's alignment does
@@ -149,9 +135,9 @@ void layout_place_mapping(const struct layout *layout, const struct used_mapping
 		begin_where_aligned(used->mapping, shown);
 		return;
 	}
-	if (is_chosen(layout, used->mapping)) {
+	if (chosen_binary_has(&layout->chosen, used->mapping)) {
 		char id[BUILD_ID_TEXT_SIZE];
-		build_id_format(&binary_info(layout->chosen)->build_id, id);
+		build_id_format(&binary_info(layout->chosen.binary)->build_id, id);
 		*shown =
 			(struct profile_mapping){ .limit = UINT64_MAX,
 						  .file = profile_add_string(profile, layout->file),
@@ -180,14 +166,15 @@ void layout_place_mapping(const struct layout *layout, const struct used_mapping
 uint64_t layout_place_address(const struct layout *layout, const struct used_mapping *used,
 			      struct vaddr address, uint64_t asked)
 {
-	if (!layout->chosen)
+	if (!layout->chosen.binary)
 		return address.value;
 	if (!used->mapping)
 		return address.value + shift_aside(layout, address, address);
-	if (!is_chosen(layout, used->mapping))
+	if (!chosen_binary_has(&layout->chosen, used->mapping))
 		return address.value + shift_of(layout, used);
 	// An address in none of the segments was asked about as the limit itself.
-	return MIN(layout->is_kernel ? address.value - layout->kernel_bias : asked, UINT64_MAX - 1);
+	return MIN(layout->chosen.is_kernel ? address.value - layout->chosen.kernel_bias : asked,
+		   UINT64_MAX - 1);
 }
 
 size_t layout_count_chosen(const struct profile *profile)

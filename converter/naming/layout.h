@@ -14,17 +14,14 @@
 // internal/binutils/binutils.go, and objTool.Open in Go's src/cmd/pprof/pprof.go.
 #pragma once
 
-#include "naming/context.h"
-#include "naming/sources.h"
+#include "naming/chosen_binary.h"
 #include "profile/profile.h"
 
 // A zeroed struct is the default layout.
 struct layout {
-	bool has_choice;       // though the binary may not be in this window
-	struct binary *chosen; // or NULL
-	const char *file;      // that pprof is to open
-	bool is_kernel;
-	uint64_t kernel_bias;
+	bool has_choice; // though the binary may not be in this window
+	struct chosen_binary chosen;
+	const char *file;	// that pprof is to open
 	uint64_t lowest, limit; // of its link-time addresses
 };
 

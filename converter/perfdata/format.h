@@ -123,9 +123,10 @@ enum {
 	READ_KNOWN_FIELDS = (1 << 5) - 1,
 };
 
-// Bits of an attr's `branch_sample_type`. Without the first, a branch stack is a history of jumps
+// Bits of an attr's `branch_sample_type`. Without CALL_STACK, a branch stack is a history of jumps
 // and no call stack. An entry is three words: from, to and flags.
 enum {
+	BRANCH_ANY = 1 << 3,
 	BRANCH_CALL_STACK = 1 << 11,
 	BRANCH_HW_INDEX = 1 << 17,
 	BRANCH_COUNTERS = 1 << 19,

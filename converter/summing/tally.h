@@ -21,6 +21,8 @@ enum stack_root {
 	ROOT_TRUNCATED,
 	ROOT_NO_STACK,
 	ROOT_KERNEL, // all its frames were left out
+	ROOT_RANGE,  // these two are no samples: see branches.h
+	ROOT_BRANCH,
 	ROOT_COUNT,
 };
 

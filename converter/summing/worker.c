@@ -1,6 +1,7 @@
 #include "summing/worker.h"
 
 #include "base/memory.h"
+#include "summing/branches.h"
 #include "summing/jit_frames.h"
 #include "summing/preloader.h"
 #include "unwind/unwinder.h"
@@ -220,6 +221,18 @@ static void add_count(struct worker *worker, const struct sample *sample,
 	add_sums(worker, info, sample, value);
 }
 
+static void add_branches(struct worker *worker, const struct sample *sample,
+			 const struct cached_task *task)
+{
+	struct stack stack = { &worker->unwinder.frames, &task->view,
+			       .ranges = worker->unwinder.ranges };
+
+	if (!branches_are_complete(sample) || task->labels == NO_LABELS)
+		return;
+	*worker->key = (struct tally_key){ task->labels, .event = NO_EVENT };
+	branches_add(worker->tally, &stack, sample, worker->key);
+}
+
 // For the sample that has just been unwound. True if it is cut, and will come back as a note.
 static bool leave_trail(struct worker *worker, const struct record *record,
 			const struct sample *sample, const struct sample_note *note,
@@ -328,6 +341,8 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 		if (note->counters[i].value)
 			add_count(worker, &sample, task, depth, note->counters[i], note);
 	}
+	if (UNLIKELY(context->counts_branches) && !(note && note->is_counted))
+		add_branches(worker, &sample, task);
 }
 
 // Off-CPU time that began at a switch without a sample.
