@@ -171,9 +171,9 @@ OLDER_AND_NEWER = {
         "&arch :": "before_a_hole(&arch) :",
     },
     "larger": {
-        # Later versions have nine more words, and the rest is from the future.
-        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[13]; } arch = { {",
-        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4 }}",
+        # Later versions have ten more words, and the rest is from the future.
+        DESCRIPTOR: "static const struct { struct p2p_arch known; long more[14]; } arch = { {",
+        LAST_MEMBER: f"{LAST_MEMBER} .size = sizeof(arch) }}, {{ [10] = 1, 2, 3, 4 }}",
         "&arch :": "&arch.known :",
     },
 }

@@ -136,6 +136,8 @@ enum {
 	P2P_RULE_SIGNAL = 1 << 0,
 	/* A convention that this code may not follow: the core wants more proof of the caller. */
 	P2P_RULE_GUESS = 1 << 1,
+	/* Nothing leads to the caller any more, so the stack is cut; since version 3. */
+	P2P_RULE_LOST = 1 << 2,
 };
 
 /*
@@ -332,6 +334,13 @@ struct p2p_arch {
 	 * may be in another binary.
 	 */
 	uint32_t (*call_target)(const struct p2p_site *caller, const struct p2p_site *callee);
+
+	/*
+	 * Changes the rule that CFI gives for `site`, and returns true, where the code shows it to
+	 * be wrong. Registers that need a DWARF expression come as P2P_UNDEFINED. If the new rule
+	 * leads to no call, the core goes back to the CFI.
+	 */
+	bool (*correct_cfi)(const struct p2p_site *site, struct p2p_rule *rule);
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

@@ -61,6 +61,7 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 		{ "only_caller", arch->only_caller },
 		{ "function_start", arch->function_start },
 		{ "function_end", arch->function_end },
+		{ "correct_cfi", arch->correct_cfi },
 	};
 	bool has_hooks = false;
 

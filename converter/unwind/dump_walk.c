@@ -84,6 +84,12 @@ static enum step step_whole(struct walk *walk, struct stack *stack, uint32_t fra
 	before.registers = &registers;
 
 	enum step step = walk_apply_rule(walk, site->rule);
+	// A plugin may take a jump for a return, as in a retpoline.
+	if (step == STEP_TAKEN && site->disputed_cfi && walk->pc.value &&
+	    !stack_could_return_to(stack, walk->pc)) {
+		walk_assign(walk, &before);
+		step = walk_apply_rule(walk, site->disputed_cfi);
+	}
 	if (step == STEP_TAKEN && walk_returns_to_zero(walk))
 		return zero_return_judge(walk, &before, stack, site);
 	if (step != STEP_FAILED || !site->rule_is_from_cfi)

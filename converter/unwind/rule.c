@@ -23,6 +23,12 @@ static bool place_from_plugin(const struct p2p_arch *arch, struct p2p_value valu
 
 bool rule_from_plugin(const struct p2p_arch *arch, const struct p2p_rule *stated, struct rule *ret)
 {
+	if (stated->flags & P2P_RULE_LOST) {
+		ret->flags = ret->saved_count = 0;
+		ret->cfa = (struct place){ .kind = PLACE_UNDEFINED };
+		ret->return_address = (struct place){ .kind = PLACE_AT, .base = SLOT_CFA };
+		return true;
+	}
 	ret->flags = stated->flags & (P2P_RULE_SIGNAL | P2P_RULE_GUESS);
 	ret->saved_count = stated->saved_count;
 	if (stated->saved_count > P2P_MAX_REGISTERS ||
@@ -54,15 +60,16 @@ static bool place_for_plugin(const struct p2p_arch *arch, struct place place, st
 
 bool rule_for_plugin(const struct p2p_arch *arch, const struct rule *rule, struct p2p_rule *ret)
 {
+	bool is_whole = place_for_plugin(arch, rule->cfa, &ret->cfa);
+
+	is_whole &= place_for_plugin(arch, rule->return_address, &ret->return_address);
 	ret->flags = rule->flags;
 	ret->saved_count = rule->saved_count;
 	for (uint32_t i = 0; i < rule->saved_count; i++) {
 		ret->saved[i].dwarf = arch->registers[rule->saved[i].target].dwarf;
-		if (!place_for_plugin(arch, rule->saved[i], &ret->saved[i].value))
-			return false;
+		is_whole &= place_for_plugin(arch, rule->saved[i], &ret->saved[i].value);
 	}
-	return place_for_plugin(arch, rule->cfa, &ret->cfa) &&
-	       place_for_plugin(arch, rule->return_address, &ret->return_address);
+	return is_whole;
 }
 
 static bool is_near_cfa(struct place place, int16_t *offset)

@@ -52,7 +52,7 @@ uint8_t arch_slot(const struct p2p_arch *arch, uint64_t dwarf);
 
 // False if what the plugin said is out of range.
 bool rule_from_plugin(const struct p2p_arch *arch, const struct p2p_rule *stated, struct rule *ret);
-// False if it needs an expression.
+// False if it needs an expression; those places become undefined.
 bool rule_for_plugin(const struct p2p_arch *arch, const struct rule *rule, struct p2p_rule *ret);
 
 // Nearly every rule needs only the stack pointer, frame pointer and return address.

@@ -5,6 +5,8 @@
 
 #include "binary/cfi_index.h"
 #include "binary/entries.h"
+#include "binary/files.h"
+#include "binary/go_module.h"
 #include "unwind/cfi_row.h"
 
 // Start-up code is short, calls out within its first instructions, and often has no CFI.
@@ -103,6 +105,30 @@ struct p2p_instruction site_instruction(const struct p2p_arch *arch, struct site
 	return site->instruction;
 }
 
+static bool needs_expression(struct place place)
+{
+	return place.kind == PLACE_IS_EXPRESSION || place.kind == PLACE_AT_EXPRESSION;
+}
+
+// Go's runtime moves between stacks in ways that only its own tables follow.
+static void correct_cfi(struct site_cache *cache, const struct p2p_arch *arch, struct site *site)
+{
+	const struct rule *cfi = site->rule, *corrected;
+	struct p2p_rule stated;
+	struct rule rule;
+
+	if (!arch->correct_cfi || (cfi->flags & P2P_RULE_SIGNAL) || needs_expression(cfi->cfa) ||
+	    needs_expression(cfi->return_address))
+		return;
+	rule_for_plugin(arch, cfi, &stated);
+	if (!arch->correct_cfi(&site->for_plugin, &stated) || binary_has_go(site->binary) ||
+	    !rule_from_plugin(arch, &stated, &rule) || !(corrected = keep_rule(cache, &rule)))
+		return;
+	site->rule = corrected;
+	site->rule_is_from_cfi = false;
+	site->disputed_cfi = cfi;
+}
+
 static uint8_t find_clone_result(const struct site_query *query, const struct site *site)
 {
 	const struct p2p_arch *arch = query->arch;
@@ -151,13 +177,42 @@ static void find_call(const struct site_query *query, struct site *site)
 	}
 }
 
+// The ELF header states it as it would a function's symbol. 0 if there is none.
+static uint64_t entry_point(const struct site_query *query)
+{
+	const struct p2p_arch *arch = query->arch;
+	struct p2p_symbol symbol = { .name = "_start", .type = STT_FUNC };
+
+	symbol.address = query->binary ? binary_info(query->binary)->entry.value : 0;
+	if (!symbol.address ||
+	    (arch->adjust_symbol &&
+	     !arch->adjust_symbol(binary_image_without_symbols(query->binary), &symbol)))
+		return 0;
+	return symbol.address & ~(uint64_t)arch->mode_mask;
+}
+
+// Start-up code may mark itself as outermost only after a landing pad.
+static const struct rule *cfi_of_entry_point(struct site_cache *cache,
+					     const struct site_query *query, const struct rule *cfi)
+{
+	struct site next = { 0 };
+
+	if (!query->is_interrupted ||
+	    query->address.value != binary_info(query->binary)->entry.value)
+		return cfi;
+
+	const struct rule *later = read_cfi(
+		cache, query, (struct elf_addr){ query->address.value + query->arch->insn_align },
+		&next);
+	return later && later->return_address.kind == PLACE_UNDEFINED ? later : cfi;
+}
+
 // Ends the stack just after the ELF entry point, unless a symbol shows that another function has
 // begun there. A fallback rule would invent a caller from whatever the stack starts with.
 static const struct rule *rule_of_entry_code(struct site_cache *cache,
 					     const struct site_query *query)
 {
-	const uint64_t mode_mask = query->arch->mode_mask;
-	uint64_t entry = query->binary ? binary_info(query->binary)->entry.value & ~mode_mask : 0;
+	const uint64_t entry = entry_point(query);
 	struct p2p_symbol function;
 	struct fde fde;
 
@@ -227,11 +282,14 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 			     : ask_plugin(cache, arch, arch->override_rule, site);
 	site->rule_is_from_cfi = !site->rule && cfi;
 	if (!site->rule)
-		site->rule = cfi ? cfi : rule_of_entry_code(cache, query);
+		site->rule = cfi ? cfi_of_entry_point(cache, query, cfi)
+				 : rule_of_entry_code(cache, query);
+	if (site->rule_is_from_cfi)
+		correct_cfi(cache, arch, site);
 	if (!site->rule)
 		site->rule = site_fallback(cache, arch, site);
 	site->clone_result = find_clone_result(query, site);
-	if (site->rule && site->clone_result == SLOT_NONE)
+	if (site->rule && site->clone_result == SLOT_NONE && !site->disputed_cfi)
 		site->short_rule = rule_shorten(arch, site->rule);
 
 	const uint64_t into_function =

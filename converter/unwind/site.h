@@ -4,7 +4,7 @@
 //
 //     1. "outermost", where one of Go's stacks begins
 //     2. the plugin's override_rule, for signal trampolines and other places where CFI is wrong
-//     3. CFI from .eh_frame, or else from .debug_frame
+//     3. CFI from .eh_frame, or else from .debug_frame, as the plugin's correct_cfi leaves it
 //     4. "outermost", in start-up code without CFI
 //     5. the plugin's fallback_rule, which may be a guess
 //
@@ -29,7 +29,8 @@ struct site {
 	struct binary *binary;	    // NULL for code without a file
 	const struct rule *rule;    // NULL if nothing is known
 	bool rule_is_from_cfi;
-	struct elf_addr function_start; // if it has CFI
+	const struct rule *disputed_cfi; // what `rule` corrects, or NULL
+	struct elf_addr function_start;	 // if it has CFI
 	struct short_rule short_rule;
 	uint8_t step_back;    // from a return address to its call; 0 if there is no call
 	bool could_be_caller; // a call precedes it, or it is a signal trampoline, or we cannot tell

@@ -50,6 +50,9 @@ enum step walk_apply_rule(struct walk *walk, const struct rule *rule)
 	if (outcome != FETCH_OK)
 		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_FAILED;
 
+	// In longjmp(), the CFA is the buffer.
+	const bool is_off_stack = cfa < walk->dump.address.value;
+
 	// Every place is stated in the callee's registers, so the caller's go into a copy.
 	struct registers caller = *walk->registers;
 	registers_write(&caller, sp, walk->caller_sp);
@@ -58,7 +61,7 @@ enum step walk_apply_rule(struct walk *walk, const struct rule *rule)
 		outcome = fetch_place(walk, rule->saved[i], &cfa, &value);
 		if (outcome == FETCH_OK)
 			registers_write(&caller, target, value);
-		else if (target != sp && !walk_keeps_register(walk, outcome))
+		else if (target != sp && (is_off_stack || !walk_keeps_register(walk, outcome)))
 			registers_forget(&caller, target);
 	}
 

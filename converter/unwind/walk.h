@@ -75,5 +75,15 @@ static inline bool stack_could_return_to(struct stack *stack, struct vaddr addre
 	       stack_is_plausible_caller(stack, stack_user_frame(stack, address, 0)->id);
 }
 
+// Each keeps its own storage for registers.
+static inline void walk_assign(struct walk *to, const struct walk *from)
+{
+	struct registers *registers = to->registers;
+
+	*to = *from;
+	*registers = *from->registers;
+	to->registers = registers;
+}
+
 // Changes no register unless the step is taken.
 enum step walk_apply_rule(struct walk *walk, const struct rule *rule);

@@ -40,9 +40,7 @@ enum step zero_return_judge(struct walk *walk, struct walk *before, struct stack
 			// A frame record shows that there are callers, but may skip some.
 			if (other->cfa.base != arch_slot(walk->arch, walk->arch->dwarf_sp))
 				return STEP_FAILED;
-			*walk->registers = *before->registers;
-			before->registers = walk->registers;
-			*walk = *before;
+			walk_assign(walk, before);
 			return STEP_TAKEN;
 		}
 	}

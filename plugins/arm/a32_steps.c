@@ -28,7 +28,7 @@ uint32_t a32_immediate(uint32_t insn)
 	return rotation ? value >> rotation | value << (32 - rotation) : value;
 }
 
-static struct p2p_trace_step process_data(struct p2p_trace *trace, uint32_t insn)
+static struct p2p_trace_step process_data(struct p2p_trace *trace, uint32_t insn, uint64_t address)
 {
 	unsigned op = p2p_bits(insn, 24, 21), to = p2p_bits(insn, 15, 12),
 		 from = p2p_bits(insn, 19, 16);
@@ -38,6 +38,8 @@ static struct p2p_trace_step process_data(struct p2p_trace *trace, uint32_t insn
 	// Comparisons, multiplications and narrow transfers share this space.
 	if ((op & 0xc) == 8 || (!is_immediate && p2p_bit(insn, 7) && p2p_bit(insn, 4)))
 		return next;
+	if (to == ARM_PC && op == OP_ADD && from == ARM_PC) // into the code after the next word
+		return p2p_trace_flow(P2P_TRACE_JUMP, 4, address + 8);
 	if (to == ARM_PC)
 		return is_move ? arm_jump_to_register(p2p_bits(insn, 3, 0), 4)
 			       : p2p_trace_flow(P2P_TRACE_INDIRECT, 4, 0);
@@ -79,7 +81,7 @@ static struct p2p_trace_step execute(struct p2p_trace *trace, uint32_t insn, uin
 		return next;
 	}
 	if (!p2p_bits(insn, 27, 26))
-		return process_data(trace, insn);
+		return process_data(trace, insn, address);
 	arm_transfer_floats(trace, insn);
 	return next;
 }
@@ -92,6 +94,14 @@ struct p2p_trace_step a32_step(struct p2p_trace *trace, const struct p2p_code *c
 	bool is_call = a32_is_call(insn);
 	bool may_jump = p2p_bits(insn, 27, 26) == 2 || p2p_bits(insn, 15, 12) == ARM_PC;
 
+	// A pop and the branch after it go together if they share a condition.
+	const uint32_t following = p2p_code_u32(code, address + 4);
+	if (condition < ALWAYS && !may_jump && p2p_bits(insn, 19, 16) == ARM_SP &&
+	    following >> 24 == (condition << 4 | 0xa)) {
+		p2p_trace_fork(trace, address + 8);
+		execute(trace, insn, address);
+		return execute(trace, following, address + 4);
+	}
 	if (condition < ALWAYS && may_jump)
 		p2p_trace_fork(trace, address + 4);
 	if (is_call)

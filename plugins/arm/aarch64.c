@@ -20,7 +20,7 @@ enum {
 	LINK_SCAN_WORDS = 16,
 };
 
-static const uint32_t bti_c = 0xd503245f;
+static const uint32_t bti_c = 0xd503245f, nop = 0xd503201f;
 static const uint32_t push_x16_x30 = 0xa9bf7bf0;
 
 static uint32_t call_size(const struct p2p_site *site)
@@ -109,11 +109,20 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0xd4000001, 4); // svc 0
 }
 
+// stp x29, x30, [sp, #-N]!, or sub sp, sp, #N
+static bool looks_like_start(const struct p2p_code *code, uint64_t address)
+{
+	const uint32_t insn = p2p_code_u32(code, address);
+
+	return (insn & 0xffe07fff) == 0xa9a07bfd || (insn & 0xff8003ff) == 0xd10003ff;
+}
+
 static const struct p2p_trace_machine machine = {
 	.arch = &aarch64_arch,
 	.preserved = P2P_TRACE_RANGE(19, 29),
 	.step = aarch64_step,
 	.traces_from_start = true,
+	.looks_like_start = looks_like_start,
 };
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
@@ -133,6 +142,42 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 
 	// The CFA is only a lower bound: a record need not be at the top of its frame.
 	return p2p_rule_for_frame_record(&aarch64_arch, AARCH64_FP, 0, ret);
+}
+
+// glibc's _dl_runtime_resolve leaves out the two words that the PLT has pushed. That puts its
+// return address above the CFA, in every row but the first.
+static bool is_lazy_resolver(const struct p2p_site *site, const struct p2p_code *code,
+			     const struct p2p_rule *rule)
+{
+	if (rule->return_address.how == P2P_AT)
+		return p2p_value_equals(rule->return_address, p2p_value_at(P2P_CFA, 8));
+	return p2p_code_u32(code, site->address + 4) == 0xa9b327e8; // stp x8, x9, [sp, #-208]!
+}
+
+// In a static program, the stub that leads to main shares the CFI of _start.
+static bool is_stub_in_root(const struct p2p_site *site, const struct p2p_code *code,
+			    const struct p2p_rule *rule)
+{
+	const uint32_t insn = p2p_code_u32(code, site->address);
+	const uint64_t jump = site->address + (insn == bti_c || insn == nop ? 4 : 0);
+
+	return rule->return_address.how == P2P_UNDEFINED && (site->flags & P2P_SITE_INTERRUPTED) &&
+	       p2p_code_u32(code, jump) >> 26 == 5; // b
+}
+
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	if (!p2p_code_open_little(site->image, site->address, &code))
+		return false;
+
+	const bool is_stub = is_stub_in_root(site, &code, rule);
+	if (!is_stub && !is_lazy_resolver(site, &code, rule))
+		return p2p_trace_correct_cfi(&machine, site, &code, rule);
+	*rule = (struct p2p_rule){ 0 };
+	return is_stub ? p2p_rule_for_stub(&aarch64_arch, 0, rule)
+		       : p2p_trace_rule(&machine, site, &code, rule);
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
@@ -202,4 +247,5 @@ const struct p2p_arch aarch64_arch = {
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
 	.function_end = function_end,
+	.correct_cfi = correct_cfi,
 };

@@ -70,7 +70,8 @@ static void move_data(struct p2p_trace *trace, uint32_t insn)
 	else if ((insn & 0xff800000) == 0x92000000 || // and (immediate)
 		 (insn & 0xffa0f800) == 0x04205000)   // addvl, addpl
 		p2p_trace_forget(trace, to);
-	else if ((insn & 0x7f800000) == 0x72800000) // movk
+	else if ((insn & 0x7f800000) == 0x72800000 || // movk
+		 (insn & 0x7f200000) == 0x4a000000)   // eor
 		p2p_trace_forget(trace, data_register(to));
 }
 
@@ -99,8 +100,9 @@ struct p2p_trace_step aarch64_step(struct p2p_trace *trace, const struct p2p_cod
 	if ((insn & 0xfffff000) == 0xd65f0000) // ret, retaa, retab
 		return p2p_trace_flow(P2P_TRACE_RETURN, 4, p2p_bit(insn, 11) ? AARCH64_LR : reg);
 	if ((insn & 0xfefff000) == 0xd61f0000) // br: x16 and x17 are for veneers and tail calls
-		return p2p_trace_flow(reg == 16 || reg == 17 ? P2P_TRACE_RETURN
-							     : P2P_TRACE_INDIRECT,
+		return p2p_trace_flow(reg == 16 || reg == 17 || reg == AARCH64_LR
+					      ? P2P_TRACE_RETURN
+					      : P2P_TRACE_INDIRECT,
 				      4, AARCH64_LR);
 	if (insn >> 16 == 0 || (insn & 0xffe0001f) == 0xd4200000) // udf, brk
 		return p2p_trace_flow(P2P_TRACE_STOP, 4, 0);

@@ -44,6 +44,15 @@ static bool open_plt(const struct p2p_image *image, uint64_t address, struct p2p
 	return found;
 }
 
+// Most A32 instructions have the condition "always", or move vectors. Few pairs of Thumb ones look
+// so, except as branches that lead implausibly far.
+static bool looks_like_a32(uint32_t word)
+{
+	if (word >> 25 == 0x75) // b, bl
+		return p2p_bits(word, 23, 19) == 0 || p2p_bits(word, 23, 19) == 0x1f;
+	return word >> 28 == 0xe || (word & 0xff900000) == 0xf4000000; // vld1, vst1...
+}
+
 // perf does not record the status register, so a sampled pc does not tell its instruction set.
 static bool is_thumb(const struct p2p_site *site, const struct p2p_code *code)
 {
@@ -56,11 +65,10 @@ static bool is_thumb(const struct p2p_site *site, const struct p2p_code *code)
 	if (site->image->function_at(site->image, site->address, &function) && function.size)
 		return function.mode;
 
-	// Most A32 instructions have the condition "always"; few pairs of Thumb ones look so.
 	uint64_t first = site->address - MODE_SAMPLE_WORDS * 4 / 2;
 	unsigned always = 0;
 	for (uint64_t i = 0; i < MODE_SAMPLE_WORDS; i++)
-		always += p2p_code_u32(code, first + 4 * i) >> 28 == 0xe;
+		always += looks_like_a32(p2p_code_u32(code, first + 4 * i));
 	return always < MODE_SAMPLE_WORDS * 3 / 8;
 }
 
@@ -147,16 +155,37 @@ static bool starts_thread(const struct p2p_site *site, const struct p2p_code *co
 			  : p2p_code_number(code, site->address, 8) == 0xef000000e3a07001;
 }
 
+// A push of lr, alone or with others.
+static bool a32_looks_like_start(const struct p2p_code *code, uint64_t address)
+{
+	const uint32_t insn = p2p_code_u32(code, address);
+
+	return address % 4 == 0 && (insn == push_lr || (insn & 0xffffc000) == 0xe92d4000);
+}
+
+static bool thumb_looks_like_start(const struct p2p_code *code, uint64_t address)
+{
+	const uint32_t first = p2p_code_u16(code, address),
+		       second = p2p_code_u16(code, address + 2);
+
+	return (first & 0xff00) == 0xb500 || (first == 0xe92d && second >> 14 == 1) ||
+	       (first == 0xf84d && second == 0xed04);
+}
+
 static const struct p2p_trace_machine a32 = {
 	.arch = &arm_arch,
 	.preserved = P2P_TRACE_RANGE(4, 11),
 	.step = a32_step,
+	.traces_from_start = true,
+	.looks_like_start = a32_looks_like_start,
 };
 
 static const struct p2p_trace_machine thumb = {
 	.arch = &arm_arch,
 	.preserved = P2P_TRACE_RANGE(4, 11),
 	.step = thumb_step,
+	.traces_from_start = true,
+	.looks_like_start = thumb_looks_like_start,
 };
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
@@ -189,6 +218,23 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	// In Thumb code only clang keeps records. In A32 code GCC points at the return address.
 	return in_thumb ? p2p_rule_for_frame_record(&arm_arch, ARM_THUMB_FP, 0, ret)
 			: p2p_rule_for_frame_record(&arm_arch, ARM_FP, -4, ret);
+}
+
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	if (!(site->flags & P2P_SITE_INTERRUPTED) || !open_code(site->image, site->address, &code))
+		return false;
+	if (is_thumb(site, &code))
+		return p2p_trace_correct_cfi(&thumb, site, &code, rule);
+
+	// Clang makes a large frame in two steps, and describes only the second.
+	const uint32_t last = p2p_code_u32(&code, site->address - 4);
+	if (site->known_start != site->address - 4 || (last & 0xfffff000) != 0xe24dd000 || // sub sp
+	    rule->cfa.base != ARM_SP)
+		return p2p_trace_correct_cfi(&a32, site, &code, rule);
+	return !__builtin_add_overflow(rule->cfa.offset, a32_immediate(last), &rule->cfa.offset);
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
@@ -233,4 +279,5 @@ const struct p2p_arch arm_arch = {
 	.find_stub = find_stub,
 	.function_start = exidx_function_start,
 	.function_end = function_end,
+	.correct_cfi = correct_cfi,
 };

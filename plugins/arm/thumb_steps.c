@@ -71,6 +71,9 @@ static struct p2p_trace_step step_narrow(struct p2p_trace *trace, const struct p
 {
 	if (is_narrow_call(insn))
 		return p2p_trace_flow(P2P_TRACE_CALL, 2, 0);
+	if ((insn & 0xffc7) ==
+	    0x4687) // mov pc, r0 to r7: a computed jump, into the code that follows
+		return p2p_trace_flow(P2P_TRACE_JUMP, 2, address + 2);
 	if ((insn & 0xfe87) == 0x4687 || (insn & 0xff87) == 0x4700) // mov pc, bx
 		return arm_jump_to_register(p2p_bits(insn, 6, 3), 2);
 	if ((insn & 0xff87) == 0x4487) // add pc

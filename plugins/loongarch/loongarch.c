@@ -76,6 +76,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	return p2p_rule_for_frame_record(&loongarch64_arch, LOONGARCH_FP, -16, ret);
 }
 
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_trace_correct_cfi(&machine, site, &code, rule);
+}
+
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
 	struct p2p_code code;
@@ -129,6 +137,7 @@ static const struct p2p_arch loongarch64_arch = {
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
 	.function_end = function_end,
+	.correct_cfi = correct_cfi,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

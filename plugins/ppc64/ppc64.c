@@ -19,6 +19,7 @@
 
 enum {
 	LINK_SLOT = 16, // in the caller's frame
+	MAX_PROLOGUE_STORES = 20,
 };
 
 // A kernel's callchain has the pc, the link register, then saved slots.
@@ -52,6 +53,8 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	static const struct p2p_sigframe_trampoline trampolines[] = {
 		// addi r1,r1,128; li r0,172; sc
 		{ { { 0x38210080, 4, 360 }, { 0x380000ac, 4, 232 }, { 0x44000002, 4, 232 } } },
+		// qemu-user's own lacks the addi, and leaves 16 bytes more.
+		{ { { 0x380000ac, 4, 376 }, { 0x44000002, 4, 376 } } },
 		{ { { 0 } } },
 	};
 	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
@@ -74,10 +77,18 @@ static bool reloads_toc(const struct p2p_site *site)
 	return insn == 0xe8410018 || insn == 0xe8410028;
 }
 
+// mflr r0
+static bool looks_like_start(const struct p2p_code *code, uint64_t address)
+{
+	return p2p_code_u32(code, address) == 0x7c0802a6;
+}
+
 static const struct p2p_trace_machine machine = {
 	.arch = &ppc64_arch,
 	.preserved = P2P_TRACE_RANGE(14, 31),
 	.step = ppc_step,
+	.traces_from_start = true,
+	.looks_like_start = looks_like_start,
 };
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
@@ -99,6 +110,32 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	ret->return_address = p2p_value_at(P2P_CFA, LINK_SLOT);
 	p2p_rule_save(ret, PPC_FP, (struct p2p_value){ .how = P2P_UNDEFINED });
 	return true;
+}
+
+// Clang may describe a frame before the stores that make it, the last of which is "stdu r1".
+static bool is_frame_yet_to_come(const struct p2p_site *site, const struct p2p_code *code,
+				 const struct p2p_rule *rule)
+{
+	if (!(site->flags & P2P_SITE_INTERRUPTED) || rule->cfa.base != PPC_SP || !rule->cfa.offset)
+		return false;
+
+	uint64_t at = site->address;
+	for (int i = 0;
+	     i < MAX_PROLOGUE_STORES && (p2p_code_u32(code, at) & 0xfc1f0003) == 0xf8010000; i++)
+		at += 4; // std rN,OFFSET(r1)
+	return p2p_code_u32(code, at) == (0xf8210001 | (-(uint32_t)rule->cfa.offset & 0xffff));
+}
+
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	if (!p2p_code_open(site->image, site->address, &code))
+		return false;
+	if (!is_frame_yet_to_come(site, &code, rule))
+		return p2p_trace_correct_cfi(&machine, site, &code, rule);
+	*rule = (struct p2p_rule){ 0 };
+	return p2p_rule_for_stub(&ppc64_arch, 0, rule);
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
@@ -191,6 +228,7 @@ static const struct p2p_arch ppc64_arch = {
 	.adjust_symbol = adjust_symbol,
 	.find_stub = ppc_find_stub,
 	.function_end = function_end,
+	.correct_cfi = correct_cfi,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

@@ -9,6 +9,8 @@ enum opcode {
 	OP_BC = 16,
 	OP_B = 18,
 	OP_BRANCH_TO_REGISTER = 19,
+	OP_ORI = 24,
+	OP_ROTATE = 30,
 	OP_EXTENDED = 31,
 	OP_LD = 58,
 	OP_STD = 62,
@@ -18,6 +20,7 @@ enum extended_opcode {
 	XO_BCLR = 16,
 	XO_STDUX = 181,
 	XO_ADD = 266,
+	XO_XOR = 316,
 	XO_OR = 444,
 	XO_BCCTR = 528,
 };
@@ -49,6 +52,8 @@ static void move_extended(struct p2p_trace *trace, uint32_t insn)
 	else if (op == XO_OR && first == p2p_bits(insn, 15, 11)) // mr
 		p2p_trace_add(trace, second, first, 0);
 	else if (op == XO_STDUX)
+		p2p_trace_add_register(trace, second, second, 1, p2p_bits(insn, 15, 11));
+	else if (op == XO_XOR)
 		p2p_trace_forget(trace, second);
 	else if (op == XO_ADD)
 		p2p_trace_forget(trace, first);
@@ -59,10 +64,16 @@ static void move_data(struct p2p_trace *trace, uint32_t insn)
 	unsigned op = insn >> 26, reg = p2p_bits(insn, 25, 21), base = p2p_bits(insn, 20, 16);
 	int64_t immediate = p2p_sign_extend(insn, 16);
 
+	if (op == OP_ADDIS)
+		immediate *= 0x10000;
 	if ((op == OP_ADDI || op == OP_ADDIS) && !base)
-		p2p_trace_forget(trace, reg);
+		p2p_trace_constant(trace, reg, immediate);
 	else if (op == OP_ADDI || op == OP_ADDIS)
-		p2p_trace_add(trace, reg, base, op == OP_ADDI ? immediate : immediate * 0x10000);
+		p2p_trace_add(trace, reg, base, immediate);
+	else if (op == OP_ORI && !reg && !base) // after lis, in the size of a large frame
+		p2p_trace_add(trace, reg, reg, p2p_bits(insn, 15, 0));
+	else if (op == OP_ROTATE) // as in aligning a frame
+		p2p_trace_forget(trace, base);
 	else if ((op == OP_LD || op == OP_STD) && !p2p_bit(insn, 1))
 		p2p_trace_transfer_words(trace, op == OP_LD, &reg, 1, base,
 					 p2p_sign_extend(insn & ~3U, 16),

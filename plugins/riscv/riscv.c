@@ -54,10 +54,21 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0x00000073, 4); // ecall
 }
 
+// addi sp,sp,-N, in its three forms
+static bool looks_like_start(const struct p2p_code *code, uint64_t address)
+{
+	const uint32_t half = p2p_code_u16(code, address);
+
+	return (half & 0xff83) == 0x1101 || (half & 0xff83) == 0x7101 ||
+	       (p2p_code_u32(code, address) & 0x800fffff) == 0x80010113;
+}
+
 static const struct p2p_trace_machine machine = {
 	.arch = &riscv64_arch,
 	.preserved = P2P_TRACE_RANGE(8, 9) | P2P_TRACE_RANGE(18, 27), // s0 to s11
 	.step = riscv_step,
+	.traces_from_start = true,
+	.looks_like_start = looks_like_start,
 };
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
@@ -72,6 +83,14 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	    p2p_trace_rule(&machine, site, &code, ret))
 		return true;
 	return p2p_rule_for_frame_record(&riscv64_arch, RISCV_FP, -16, ret);
+}
+
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	return p2p_code_open_little(site->image, site->address, &code) &&
+	       p2p_trace_correct_cfi(&machine, site, &code, rule);
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
@@ -140,6 +159,7 @@ static const struct p2p_arch riscv64_arch = {
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
 	.function_end = function_end,
+	.correct_cfi = correct_cfi,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

@@ -68,10 +68,18 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0x0a78, 2); // svc 120
 }
 
+// stmg %rN,%r15,OFFSET(%r15)
+static bool looks_like_start(const struct p2p_code *code, uint64_t address)
+{
+	return (p2p_code_number(code, address, 6) & 0xff0ff000ffff) == 0xeb0ff0000024;
+}
+
 static const struct p2p_trace_machine machine = {
 	.arch = &s390x_arch,
 	.preserved = P2P_TRACE_RANGE(6, 13),
 	.step = s390_step,
+	.traces_from_start = true,
+	.looks_like_start = looks_like_start,
 };
 
 static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
@@ -92,6 +100,28 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	ret->return_address = p2p_value_at(P2P_CFA, S390_RA_SLOT);
 	p2p_rule_save(ret, S390_SP, p2p_value_is(P2P_CFA, 0));
 	return true;
+}
+
+// Where gcc keeps r15 in a float register, its CFI may free the frame before the code does.
+static bool may_be_freed_early(const struct p2p_rule *rule)
+{
+	for (uint32_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].dwarf == S390_SP && rule->saved[i].value.how == P2P_IS)
+			return p2p_value_equals(rule->cfa,
+						p2p_value_is(S390_SP, S390_SAVE_AREA_SIZE));
+	return false;
+}
+
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	if (!p2p_code_open(site->image, site->address, &code))
+		return false;
+	if (!may_be_freed_early(rule))
+		return p2p_trace_correct_cfi(&machine, site, &code, rule);
+	*rule = (struct p2p_rule){ 0 };
+	return p2p_trace_rule(&machine, site, &code, rule) && rule->cfa.base == S390_SP;
 }
 
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
@@ -154,6 +184,7 @@ static const struct p2p_arch s390x_arch = {
 	.repair_chain = p2p_chain_add_leaf_caller,
 	.find_stub = find_stub,
 	.function_end = function_end,
+	.correct_cfi = correct_cfi,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

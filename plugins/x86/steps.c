@@ -276,6 +276,47 @@ bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, st
 	       p2p_trace_rule(machine_of(arch), site, &code, ret);
 }
 
+// On i386 a function that returns a structure pops its address. Clang subtracts that again, and
+// its CFI shows neither.
+static int32_t popped_by_last_call(const struct p2p_site *site, const struct p2p_code *code)
+{
+	if (site->known_start == site->address ||
+	    p2p_code_number(code, site->address, 3) != 0x04ec83)
+		return 0; // not sub $4,%esp
+	return x86_callee_pops(&i386_arch, site->image, code, site->address) == 4 ? 4 : 0;
+}
+
+// After a realigned frame pops the frame pointer, gcc's CFI still seeks it through that register.
+static bool loses_frame_pointer(const struct p2p_rule *rule)
+{
+	for (uint32_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].dwarf == x86_64_arch.dwarf_fp)
+			return rule->saved[i].value.how == P2P_UNDEFINED;
+	return false;
+}
+
+// Decoding is slow, and compilers for x86_64 describe every instruction.
+bool x86_correct_cfi(const struct p2p_arch *arch, const struct p2p_site *site,
+		     struct p2p_rule *rule)
+{
+	struct p2p_code code;
+
+	if ((arch->word_size == 8 && !loses_frame_pointer(rule)) ||
+	    !(site->flags & P2P_SITE_INTERRUPTED) ||
+	    !p2p_code_open(site->image, site->address, &code))
+		return false;
+
+	struct x86_stub stub;
+	if (x86_find_stub(arch, site->image, site->address, &stub))
+		return false;
+
+	const int32_t popped =
+		rule->cfa.base == arch->dwarf_sp ? popped_by_last_call(site, &code) : 0;
+	if (!popped)
+		return p2p_trace_correct_cfi(machine_of(arch), site, &code, rule);
+	return !__builtin_sub_overflow(rule->cfa.offset, popped, &rule->cfa.offset);
+}
+
 bool x86_function_end(const struct p2p_arch *arch, const struct p2p_site *site, uint64_t limit,
 		      uint64_t *ret)
 {

@@ -120,6 +120,10 @@ static bool clone_result(const struct p2p_arch *arch, const struct p2p_site *sit
 	{                                                                                    \
 		return x86_function_end(arch, site, limit, ret);                             \
 	}                                                                                    \
+	static bool correct_cfi_##width(const struct p2p_site *site, struct p2p_rule *rule)  \
+	{                                                                                    \
+		return x86_correct_cfi(arch, site, rule);                                    \
+	}                                                                                    \
 	static bool clone_result_##width(const struct p2p_site *site, uint16_t *ret)         \
 	{                                                                                    \
 		return clone_result(arch, site, ret);                                        \
@@ -162,6 +166,7 @@ const struct p2p_arch x86_64_arch = {
 	.clone_result = clone_result_64,
 	.only_caller = x86_64_only_caller,
 	.function_end = function_end_64,
+	.correct_cfi = correct_cfi_64,
 };
 
 const struct p2p_arch i386_arch = {
@@ -186,6 +191,7 @@ const struct p2p_arch i386_arch = {
 	.instruction_at = instruction_at_32,
 	.clone_result = clone_result_32,
 	.function_end = function_end_32,
+	.correct_cfi = correct_cfi_32,
 };
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)

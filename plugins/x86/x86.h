@@ -40,6 +40,8 @@ bool x86_is_dead_end(const struct p2p_code *code, uint64_t address);
 int32_t x86_callee_pops(const struct p2p_arch *arch, const struct p2p_image *image,
 			const struct p2p_code *code, uint64_t address);
 bool x86_trace_rule(const struct p2p_arch *arch, const struct p2p_site *site, struct p2p_rule *ret);
+bool x86_correct_cfi(const struct p2p_arch *arch, const struct p2p_site *site,
+		     struct p2p_rule *rule);
 bool x86_function_end(const struct p2p_arch *arch, const struct p2p_site *site, uint64_t limit,
 		      uint64_t *ret);
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -104,6 +105,7 @@ def main(converter: Path) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     print(*verdicts.lines(options.verbose), sep="\n")
     totals = verdicts.totals
     return 3 if totals[WRONG] or 100 * totals[EXACT] < options.min_exact * totals.total() else 0

@@ -138,7 +138,7 @@ class Shadow:
     def _leaves_handler(self, frame: Frame, old: State, new: State) -> bool:
         if self._pushed_size:
             return (new.pc, new.sp) == (old.link, old.sp + self._pushed_size)
-        return new.pc == frame.returns_to
+        return (new.pc - frame.returns_to) % 2**32 == 0  # the first instruction may have signed it
 
     def enter_handler(self, new: State) -> None:
         """qemu stops only after the handler's first instruction."""

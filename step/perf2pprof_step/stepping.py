@@ -68,9 +68,10 @@ def _exits_of_endless_loop(steps: list[Step]) -> set[int]:
     return {pc + size for pc in loop for size in range(1, LONGEST_CALL)} - loop
 
 
-def step_through(subject: Subject, most_steps: int, folder: Path) -> Run:
-    """Code that has no file is given one in `folder`."""
-    pending_at_start = _words_at_start_signal(subject)
+def _try_stepping(
+    subject: Subject, most_steps: int, folder: Path, pending_at_start: set[int] | None
+) -> Run | None:
+    """If a call that was passed over does not return, it joins the set, and there is no result."""
     with start_qemu(subject.qemu, subject.sysroot, subject.command) as qemu:
         reader = StateReader(qemu, subject.machine, subject.program)
         mappings = Mappings(qemu, subject.program, subject.sysroot, folder)
@@ -88,7 +89,8 @@ def step_through(subject: Subject, most_steps: int, folder: Path) -> Run:
             if call and pending_at_start and _within_page(call.returns_to) not in pending_at_start:
                 signal = qemu.run_to({call.returns_to})
                 if signal != SIGTRAP:
-                    raise Failure(f"in start-up, the call at {call.addresses[0]:#x} did not return")
+                    pending_at_start.add(_within_page(call.returns_to))
+                    return None
             elif not delivered and (exits := _exits_of_endless_loop(shadow.steps)):
                 signal = qemu.run_to(exits)
             else:
@@ -99,3 +101,11 @@ def step_through(subject: Subject, most_steps: int, folder: Path) -> Run:
             if delivered:
                 shadow.enter_handler(state)
             call = None if delivered else shadow.advance(state)
+
+
+def step_through(subject: Subject, most_steps: int, folder: Path) -> Run:
+    """Code that has no file is given one in `folder`."""
+    pending_at_start = _words_at_start_signal(subject)
+    while not (run := _try_stepping(subject, most_steps, folder, pending_at_start)):
+        pass
+    return run

@@ -78,6 +78,10 @@ struct p2p_trace_machine {
 // `ret` must be zeroed, and stays so on failure.
 bool p2p_trace_rule(const struct p2p_trace_machine *machine, const struct p2p_site *site,
 		    const struct p2p_code *code, struct p2p_rule *ret);
+// For the correct_cfi hook: replaces `rule` if the code between the site and a nearby return, or
+// the start of a row without a frame, contradicts it.
+bool p2p_trace_correct_cfi(const struct p2p_trace_machine *machine, const struct p2p_site *site,
+			   const struct p2p_code *code, struct p2p_rule *rule);
 // For the function_end hook: the first return or jump from `start` on that no branch leads past.
 bool p2p_trace_end(const struct p2p_trace_machine *machine, const struct p2p_code *code,
 		   uint64_t start, uint64_t limit, uint64_t *ret);
