@@ -1,6 +1,7 @@
 """Real recordings from each architecture convert to the stacks that their source implies."""
 
 import re
+import struct
 
 import pytest
 from arch.fixtures import (
@@ -14,12 +15,42 @@ from arch.fixtures import (
 )
 from support import Elf, disassemble
 
-MACHINES = ["aarch64", "arm", "i386", "ppc64le", "riscv64", "s390x", "x86_64"]
+MACHINES = [
+    "aarch64",
+    "arm",
+    "i386",
+    "loongarch64",
+    "mips64el",
+    "ppc64le",
+    "riscv64",
+    "s390x",
+    "x86_64",
+]
 WITH_DUMPS = [(machine, "dwarf") for machine in MACHINES] + [
     ("arm", "exidx-thumb"),
     ("arm", "exidx-a32"),
+    ("mips64el", "n32"),
+    ("mips64el", "o32"),
 ]
-CALL = re.compile(r"(call|blx?|blr|bctrl|jalr?|brasl|basr)\b")
+CALL = re.compile(r"(call|blx?|blr|bctrl|jalr?|bal|brasl|basr)\b")
+
+
+def leaves_of(machine):
+    """On MIPS a bound call goes through no stub."""
+    return CALLERS.keys() - {"library_tiny@plt"} if machine == "mips64el" else CALLERS.keys()
+
+
+def mnemonics(path):
+    """{address: text}. Debian 12's objdump lacks LoongArch, whose calls are bl and "jirl ra"."""
+    elf = Elf(path)
+    if elf.machine != 258:
+        return {insn.address: insn.text for insn in disassemble(path)}
+    text = elf.sections[".text"]
+    words = struct.unpack_from(f"<{text.size // 4}I", elf.data, text.offset)
+    return {
+        text.address + 4 * i: "call" if word >> 26 == 21 or word & 0xFC00001F == 0x4C000001 else ""
+        for i, word in enumerate(words)
+    }
 
 
 def assert_signal_frames_are_crossed(profile):
@@ -33,7 +64,7 @@ def assert_signal_frames_are_crossed(profile):
 def test_stack_dumps_unwind_to_the_true_callers(machine, name):
     profile = convert_fixture(machine, name).profile
 
-    assert_true_callers(profile)
+    assert_true_callers(profile, leaves_of(machine))
     assert_signal_frames_are_crossed(profile)
     assert {names[-2:] for names in profile.stacks() if "run" in names} == {("run", "_start")}
 
@@ -46,7 +77,7 @@ def test_code_without_unwind_tables_is_unwound_from_its_instructions(machine, tm
 
     # One function never returns; on s390x another has its frame's size only in a float register.
     beyond = {"finish", "locals_leaf"} if machine == "s390x" else {"finish"}
-    assert_true_callers(profile, CALLERS.keys() - beyond)
+    assert_true_callers(profile, leaves_of(machine) - beyond)
     for leaf in beyond:
         assert set(callers_by_leaf(profile)[leaf]) <= {("[truncated stack]",), tuple(CALLERS[leaf])}
     assert_signal_frames_are_crossed(profile)
@@ -60,7 +91,9 @@ def test_caller_address_starts_a_call(machine, name):
 
     for file in ("program", "library.so"):
         path = FIXTURES / machine / "root" / folder[1:] / file
-        elf, code = Elf(path), {insn.address: insn.text for insn in disassemble(path)}
+        if not path.exists():
+            continue  # a static program has no library
+        elf, code = Elf(path), mnemonics(path)
         for sample in profile.samples:
             for depth, location in enumerate(sample.stack):
                 if not location.mapping or location.mapping.filename != f"{folder}/{file}":
@@ -97,6 +130,14 @@ def test_stale_link_register_is_not_a_caller_on_riscv():
 
     assert {callers[0] for callers in found["frameless_leaf"]} == {"frameless_caller"}
     assert set(found["framed_leaf"]) == {("run",)}  # the kernel never reads the first record
+
+
+def test_loongarch_callchains_end_at_a_leafs_half_record():
+    profile = convert_fixture("loongarch64", "fp").profile
+
+    assert_true_callers(profile, ["framed_leaf", "finish"])
+    # The kernel reads the saved frame pointer as the return address, and then a stale record.
+    assert set(callers_by_leaf(profile)["library_leaf"]) == {("[truncated stack]",)}
 
 
 @pytest.mark.parametrize("machine", ["aarch64", "x86_64"])

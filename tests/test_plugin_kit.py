@@ -15,6 +15,8 @@ PLUGINS = {
     "aarch64": "arm",
     "arm": "arm",
     "i386": "x86",
+    "loongarch64": "loongarch",
+    "mips64el": "mips",
     "ppc64le": "ppc64",
     "riscv64": "riscv",
     "s390x": "s390",

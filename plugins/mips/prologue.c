@@ -81,15 +81,6 @@ bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address)
 	       saves_link_before_branch(code, address);
 }
 
-bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address)
-{
-	for (uint64_t end = run_end((const struct mips_code *)bytes, address); address != end;
-	     address += 4)
-		if (mips_makes_frame(bytes, address))
-			return true;
-	return false;
-}
-
 // Where the frame is allocated in which the instruction at `save` puts the return address.
 static bool find_allocation(const struct mips_code *code, uint64_t save, uint64_t *ret)
 {
@@ -115,6 +106,16 @@ static bool finds_its_tables(const struct mips_code *code, uint64_t address)
 		return false;
 	for (uint64_t at = mips_run_start(code, address, MAX_PROLOGUE_SIZE); at != address; at += 4)
 		if (mips_word(code, at) >> 16 == (0x3c00 | mips_rd(insn))) // lui
+			return true;
+	return false;
+}
+
+bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address)
+{
+	const struct mips_code *code = (const struct mips_code *)bytes;
+
+	for (const uint64_t end = run_end(code, address); address != end; address += 4)
+		if (mips_makes_frame(bytes, address) || finds_its_tables(code, address))
 			return true;
 	return false;
 }

@@ -144,6 +144,32 @@ class Binary:
                 tally.add(address, self._comparable(ours), self._comparable(theirs))
         return tally
 
+    def compare_cfi_rows(self) -> Tally:
+        """The same with readelf, for machines that libdw lacks: the CFA and slots of each row."""
+        expected = {}
+        for entry in output_of("readelf", "-wF", self.path).split("\n\n"):
+            head, *rows = [line.split() for line in entry.strip().splitlines()] or [[]]
+            if "FDE" not in head or not rows:
+                continue
+            start, end = (int(text, 16) for text in head[-1].removeprefix("pc=").split(".."))
+            for row in rows[1:]:
+                cells = dict(zip(rows[0], [cell for cell in row if cell[0] != "("], strict=True))
+                address, cfa = int(cells.pop("LOC"), 16), cells.pop("CFA")
+                if start and address < end and cfa != "exp":
+                    expected[address] = {"cfa": cfa[1:]} | {
+                        re.sub(r"^r(?=\d)", "", name): f"[cfa{cell[1:]}]"
+                        for name, cell in cells.items()
+                        if cell[0] == "c"
+                    }
+        tally = Tally()
+        for address, ours in zip(expected, self.ask("cfi", list(expected)), strict=True):
+            rule = parse_rule(ours)
+            slots = {k: v for k, v in rule.items() if k == "cfa" or v[0] == "["}
+            slots.pop(self.link_register, None)  # which readelf calls ra
+            wanted = {k: v for k, v in expected[address].items() if not k.isdigit() or int(k) < 32}
+            tally.add(address, slots, wanted)
+        return tally
+
     def _comparable(self, text: str) -> dict[str, str]:
         """Without what libdw adds by default: the stack pointer, and Arm's pc."""
         rule = parse_rule(text)
@@ -165,6 +191,10 @@ class Binary:
             if index >= 0 and rules[index]:
                 tally.add(call.address, parse_rule(ours), rules[index])
         return tally
+
+    @cached_property
+    def link_register(self) -> str:
+        return re.search(r" CIE .* ra=(\d+)", output_of("readelf", "-wF", self.path))[1]
 
     @cached_property
     def stack_pointer(self) -> int:

@@ -23,6 +23,7 @@ from support.tracepoints import Switches, Traced
 
 CODE = 0x400000
 MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 40: "armv7l", 62: "x86_64", 183: "aarch64"}
+MACHINES |= {8: "mips64", 258: "loongarch64"}
 
 
 def processes():

@@ -32,7 +32,7 @@ GO_TEXT = 0x1000
 
 
 def arch_choice(program):
-    return bytes([program.machine, 8 if program.is_64 else 4])
+    return bytes([program.machine & 255, program.machine >> 8 | (8 if program.is_64 else 4)])
 
 
 def section(program, *names):
@@ -93,11 +93,11 @@ def plugins():
     for program in PROGRAMS:
         table_address, table = section(program, ".ARM.exidx", ".got.plt", ".got")
         table = table[:255]
-        for name in ".text", ".plt":
+        for name in ".text", ".plt", ".MIPS.stubs":
             address, code = section(program, name)
             for at in range(0, len(code), 192):
                 choices = (program.order == ">") | 4 | 8 * (program.entry & 1) | at // 4 & 48
-                sections = 255 if name == ".plt" else 0
+                sections = 0 if name == ".text" else 255
                 head = choices, 0, sections, 0x2AA, 0, address + at, table_address, len(table)
                 head = arch_choice(program) + struct.pack("<3B2H2QB", *head)
                 yield head + table + code[at : at + 256]

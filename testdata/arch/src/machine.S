@@ -107,4 +107,64 @@ FUNCTION(system_call) lgr %r1, %r6; svc 0; br %r14; END(system_call)
 FUNCTION(signal_entry) jg on_signal; END(signal_entry)
 FUNCTION(rt_trampoline) svc __NR_rt_sigreturn; END(rt_trampoline)
 FUNCTION(plain_trampoline) svc __NR_sigreturn; END(plain_trampoline)
+
+#elif defined(__mips__)
+#if _MIPS_SIM == _ABI64
+#define LOAD_ADDRESS dla
+#else
+#define LOAD_ADDRESS la
+#endif
+#ifdef __PIC__
+#define FIND_TABLES(name) .cpsetup $25, $24, name
+#else
+#define FIND_TABLES(name)
+#endif
+// Like the C library's, it has no unwind table.
+FUNCTION(_start)
+	FIND_TABLES(_start)
+#if _MIPS_SIM == _ABIO32
+	addiu $sp, -16
+#endif
+	LOAD_ADDRESS $25, run; jalr $25; break
+END(_start)
+FUNCTION(system_call)
+#if _MIPS_SIM == _ABIO32
+	lw $2, 16($sp)
+#else
+	move $2, $8
+#endif
+	syscall; jr $31
+END(system_call)
+// The kernel always returns to its vDSO, so the return address is replaced. Only o32 has frames
+// without a siginfo.
+FUNCTION(signal_entry)
+	FIND_TABLES(signal_entry)
+	LOAD_ADDRESS $31, rt_trampoline
+#if _MIPS_SIM == _ABIO32
+	bnez $5, 1f; la $31, plain_trampoline; 1:
+#endif
+	LOAD_ADDRESS $25, on_signal
+#ifdef __PIC__
+	move $28, $24
+#endif
+	jr $25
+END(signal_entry)
+FUNCTION(rt_trampoline) li $2, __NR_rt_sigreturn; syscall; break; END(rt_trampoline)
+#if _MIPS_SIM == _ABIO32
+FUNCTION(plain_trampoline) li $2, __NR_sigreturn; syscall; END(plain_trampoline)
+#else
+FUNCTION(plain_trampoline) break; END(plain_trampoline)
+#endif
+
+#elif defined(__loongarch64)
+FUNCTION(_start)
+	.cfi_startproc; .cfi_undefined 1
+	move $fp, $zero; bl run; break 0
+	.cfi_endproc
+END(_start)
+FUNCTION(system_call) move $a7, $a4; syscall 0; jr $ra; END(system_call)
+// The kernel always returns to its vDSO, so the return address is replaced.
+FUNCTION(signal_entry) la.local $ra, rt_trampoline; b on_signal; END(signal_entry)
+FUNCTION(rt_trampoline) li.w $a7, __NR_rt_sigreturn; syscall 0; END(rt_trampoline)
+FUNCTION(plain_trampoline) break 0; END(plain_trampoline)
 #endif

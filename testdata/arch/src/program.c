@@ -4,9 +4,16 @@
 #include "work.h"
 
 enum {
+#ifdef __mips__
+	SIGVTALRM = 28,
+	SA_SIGINFO = 8,
+	SIGNAL_MASK_SIZE = 16,
+#else
 	SIGVTALRM = 26,
-	ITIMER_VIRTUAL = 1,
 	SA_SIGINFO = 4,
+	SIGNAL_MASK_SIZE = 8,
+#endif
+	ITIMER_VIRTUAL = 1,
 	SA_RESTORER = 0x04000000,
 };
 
@@ -109,7 +116,10 @@ static REAL void wait_leaf(volatile int *flag)
 
 static REAL void signal_caller(unsigned long flags, void (*trampoline)(void))
 {
-#ifdef __riscv
+#ifdef __mips__
+	unsigned long action[] = { flags, (unsigned long)signal_entry, 0, 0, 0, 0 };
+	(void)trampoline;
+#elif defined(__riscv) || defined(__loongarch64)
 	unsigned long action[] = { (unsigned long)signal_entry, flags, 0, 0 };
 	(void)trampoline;
 #else
@@ -119,7 +129,7 @@ static REAL void signal_caller(unsigned long flags, void (*trampoline)(void))
 	static const long timer[] = { 0, 0, 0, 2000 };
 
 	signalled = 0;
-	system_call(SIGVTALRM, (long)action, 0, 8, __NR_rt_sigaction);
+	system_call(SIGVTALRM, (long)action, 0, SIGNAL_MASK_SIZE, __NR_rt_sigaction);
 	system_call(ITIMER_VIRTUAL, (long)timer, 0, 0, __NR_setitimer);
 	wait_leaf(&signalled);
 	KEEP();

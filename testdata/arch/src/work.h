@@ -4,9 +4,9 @@
 #define REAL __attribute__((noipa))		 // never inlined, cloned or merged
 #define KEEP() __asm__ volatile("" ::: "memory") // after a call, so that it is no tail call
 
-enum {
-	ROUNDS = 600000
-};
+#ifndef ROUNDS
+#define ROUNDS 600000
+#endif
 
 // Spends time in the enclosing function, in registers alone.
 #define SPIN(rounds)                                          \

@@ -103,6 +103,10 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 		REQUIRE(instruction_is_valid(instruction));
 	if (arch->clone_result && arch->clone_result(site, &result))
 		REQUIRE(descriptor_register(arch, result));
+	if (arch->loses_frame_pointer)
+		arch->loses_frame_pointer(site);
+	if (arch->call_target)
+		REQUIRE(arch->call_target(site, site) <= P2P_TARGET_OTHER);
 	if (arch->only_caller)
 		arch->only_caller(site, &caller);
 	if (arch->function_start && arch->function_start(site, &bound))
@@ -128,8 +132,10 @@ void fuzz_one(struct cursor *in)
 		return;
 
 	struct fake_image fake = { .choices = cursor_u8(in) };
+	// Each machine reads other bytes of e_flags.
+	const uint32_t elf_flags = cursor_u8(in) * UINT32_C(0x01010101);
 	struct p2p_image image = { sizeof(image), fake.choices & CHOICE_IMAGE_FLAGS,
-				   cursor_u8(in), &fake,
+				   elf_flags,	  &fake,
 				   bytes_at,	  segment,
 				   section,	  function_at };
 	fake.section_choice = cursor_u8(in);
