@@ -98,7 +98,7 @@ def test_caller_address_starts_a_call(machine, name):
             for depth, location in enumerate(sample.stack):
                 if not location.mapping or location.mapping.filename != f"{folder}/{file}":
                     continue
-                text = code[elf.address_at(location.file_offset)]
+                text = code.get(elf.address_at(location.file_offset), "")
                 is_trampoline = sample.stack[depth - 1].names == ["on_signal"]
                 if depth and not is_trampoline and location.names != ["wait_leaf"]:
                     assert CALL.match(text), text

@@ -34,6 +34,10 @@ enum {
 	OP17_SYSCALL = 0x56,
 };
 
+enum {
+	MAX_BEFORE_PROLOGUE = 64 // bytes of padding, and of instructions that are moved ahead
+};
+
 bool loongarch_is_call(uint32_t insn)
 {
 	return insn >> 26 == OP_BL ||
@@ -43,6 +47,17 @@ bool loongarch_is_call(uint32_t insn)
 bool loongarch_makes_frame(const struct p2p_code *code, uint64_t address)
 {
 	return address % 4 == 0 && (p2p_code_u32(code, address) & 0xffe003ff) == 0x02e00063;
+}
+
+bool loongarch_is_dead_end(const struct p2p_code *code, uint64_t address)
+{
+	for (uint64_t at = address; at - address < MAX_BEFORE_PROLOGUE; at += 4) {
+		if (loongarch_makes_frame(code, at))
+			return true;
+		if (p2p_code_u32(code, at) >> 26 >= OP_BEQZ)
+			break;
+	}
+	return false;
 }
 
 static void add(struct p2p_trace *trace, unsigned to, unsigned from, int64_t amount)

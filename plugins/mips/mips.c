@@ -168,6 +168,17 @@ static uint32_t repair_chain(const struct p2p_chain *chain)
 	return count;
 }
 
+static bool function_start(const struct p2p_site *site, uint64_t *ret)
+{
+	struct p2p_rule rule = { 0 };
+	struct p2p_stub stub;
+	struct mips_code code;
+
+	return mips_open(site, &code) && !mips_find_stub(site->image, site->address, &stub) &&
+	       fallback_rule(site, &rule) && rule.return_address.how != P2P_UNDEFINED &&
+	       mips_function_start(&code, site, rule.return_address.how == P2P_AT, ret);
+}
+
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
 	struct mips_code code;
@@ -199,8 +210,9 @@ static const struct p2p_register registers[] = {
 	.dwarf_ra = MIPS_RA, .call_size = call_size, .override_rule = override_rule,    \
 	.fallback_rule = fallback_rule, .repair_chain = repair_chain,                   \
 	.adjust_symbol = p2p_discard_marker_symbol, .find_stub = mips_find_stub,        \
-	.clone_result = clone_result, .function_end = function_end,                     \
-	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target
+	.clone_result = clone_result, .function_start = function_start,                 \
+	.function_end = function_end, .loses_frame_pointer = loses_frame_pointer,       \
+	.call_target = call_target
 
 static const struct p2p_arch n64_arch = {
 	IN_EVERY_ABI,

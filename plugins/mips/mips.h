@@ -121,6 +121,10 @@ bool mips_makes_frame(const struct p2p_code *bytes, uint64_t address);
 bool mips_is_amid_prologue(const struct mips_code *code, const struct p2p_site *site);
 // Whether another function begins at a return address, so that the call never returns.
 bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address);
+// Where the function of an interrupted site starts, if a prologue shows that. `has_saved_link` says
+// that the function is known to have one before the site.
+bool mips_function_start(const struct mips_code *code, const struct p2p_site *site,
+			 bool has_saved_link, uint64_t *ret);
 // The P2P_TARGET_* of a call to `target` in the code of `caller`.
 uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
 			      const struct p2p_site *callee);

@@ -158,6 +158,49 @@ static bool find_prologue(const struct mips_code *code, const struct p2p_site *s
 	return false;
 }
 
+// Whether the code from `start` to `end` may hold the end of a function.
+static bool may_end_between(const struct mips_code *code, uint64_t start, uint64_t end)
+{
+	for (uint64_t at = start; at + 8 <= end; at += 4) {
+		const enum mips_flow flow = mips_transfer_at(code, at).flow;
+
+		if (flow != MIPS_NEXT && flow != MIPS_BRANCH && flow != MIPS_BRANCH_LIKELY)
+			return true;
+	}
+	return false;
+}
+
+static bool has_restored_link(const struct mips_code *code, uint64_t address)
+{
+	for (uint64_t at = mips_run_start(code, address, MAX_PROLOGUE_SIZE); at != address;
+	     at += 4) {
+		const uint32_t insn = mips_word(code, at);
+
+		if (mips_is_load(insn) && mips_rt(insn) == MIPS_RA && mips_rs(insn) == MIPS_SP)
+			return true;
+	}
+	return false;
+}
+
+bool mips_function_start(const struct mips_code *code, const struct p2p_site *site,
+			 bool has_saved_link, uint64_t *ret)
+{
+	struct prologue prologue;
+
+	if (!find_prologue(code, site, run_end(code, site->address), &prologue) ||
+	    (!has_saved_link && !has_restored_link(code, site->address) &&
+	     may_end_between(code, prologue.start, site->address)))
+		return false;
+	// Tests may come before the prologue, and padding before those.
+	*ret = mips_run_start(code, prologue.start, MAX_PROLOGUE_SIZE);
+	while (prologue.start - *ret < MAX_PROLOGUE_SIZE &&
+	       mips_transfer_at(code, *ret - 8).flow == MIPS_BRANCH)
+		*ret = mips_run_start(code, *ret - 8, MAX_PROLOGUE_SIZE);
+	while (*ret < prologue.start && !mips_word(code, *ret))
+		*ret += 4;
+	return *ret <= site->address;
+}
+
 // It follows the code from the target, since a wrapper may jump to the callee.
 uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
 			      const struct p2p_site *callee)
