@@ -31,7 +31,7 @@ static bool is_in_loader_start(const struct mips_code *code, const struct p2p_si
 	uint64_t entry;
 
 	if (!read_entry_point(site->image, &entry) ||
-	    site->address - entry >= MAX_LOADER_START_SIZE)
+	    p2p_site_inside(site) - entry >= MAX_LOADER_START_SIZE)
 		return false;
 	for (uint64_t at = entry; at - entry < MAX_LOADER_START_SIZE; at += 4) {
 		const struct mips_transfer transfer = mips_transfer_at(code, at);

@@ -196,7 +196,7 @@ bool mips_function_start(const struct mips_code *code, const struct p2p_site *si
 	while (prologue.start - *ret < MAX_PROLOGUE_SIZE &&
 	       mips_transfer_at(code, *ret - 8).flow == MIPS_BRANCH)
 		*ret = mips_run_start(code, *ret - 8, MAX_PROLOGUE_SIZE);
-	while (*ret < prologue.start && !mips_word(code, *ret))
+	while (*ret < site->address && !mips_word(code, *ret))
 		*ret += 4;
 	return *ret <= site->address;
 }
@@ -292,12 +292,12 @@ static enum stage stage_at(const struct mips_code *code, uint64_t address)
 
 		if (mips_makes_frame(&code->bytes, effect))
 			return STAGE_NO_FRAME;
-		if (transfer.flow == MIPS_TRAP || (to == MIPS_SP && mips_is_add_immediate(insn) &&
-						   mips_rs(insn) == MIPS_SP && !allocation(insn)))
+		if ((to == MIPS_SP && mips_is_add_immediate(insn) && mips_rs(insn) == MIPS_SP &&
+		     !allocation(insn)))
 			break;
 		if (transfer.flow == MIPS_JUMP_TO_REGISTER)
 			return transfer.target < MIPS_T9 ? STAGE_BEFORE_EPILOGUE : STAGE_UNKNOWN;
-		if (transfer.flow == MIPS_CALL)
+		if (transfer.flow == MIPS_CALL || transfer.flow == MIPS_TRAP)
 			return STAGE_BEFORE_EPILOGUE;
 		if (transfer.flow == MIPS_BRANCH && transfer.target > way_out)
 			way_out = transfer.target;
