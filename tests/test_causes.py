@@ -11,7 +11,8 @@ from arch.fixtures import (
     mutant_environment,
 )
 from support import convert
-from test_unwinding import Dumps, program  # noqa: F401 (a fixture)
+from support.perfdata import Event, Recording
+from test_unwinding import FP, STACK, Dumps, program  # noqa: F401 (a fixture)
 
 NO_CALL = "callers do not stand on calls"
 
@@ -64,3 +65,48 @@ def test_a_wrong_perf_pc_is_not_put_down_to_the_kernel(bit, tmp_path):
     assert found["no_registers"] > 0.9 * run.profile.total() and "stack_unreadable" not in found
     assert "perf_pc" in run.warning("ended early") and "kernel" not in run.stderr
     assert run.profile.leaves()["frameless_leaf"] > 0
+
+
+@pytest.mark.parametrize(
+    "frame_pointer, dumped, cause",
+    [
+        (STACK + 264, 256, "dump_exhausted"),
+        (STACK + 264, 128, "no_rule"),  # the stack ends before that
+        (STACK + 267, 256, "no_rule"),
+        (STACK + (1 << 30), 256, "no_rule"),
+    ],
+)
+def test_a_frame_record_just_past_a_full_dump_is_cut_by_the_dump(
+    frame_pointer,
+    dumped,
+    cause,
+    program,
+    tmp_path,  # noqa: F811
+):
+    dumps = Dumps(program, stack_size=256)
+    dumps.mmap(0x10000, 0x1000, "//anon")
+    dumps.dump(0x10100, [1] * (dumped // 8), {FP: frame_pointer})
+
+    assert causes(dumps, tmp_path)[0] == {cause: 1}
+
+
+# machine: perf's bits for the pc, the stack pointer and the frame pointer; whether -g can help
+WALKS = {"x86_64": (8, 7, 6, True), "aarch64": (32, 31, 29, True), "armv7l": (15, 13, 11, False)}
+
+
+@pytest.mark.parametrize("machine", WALKS)
+def test_frame_pointers_are_advised_only_where_the_kernel_follows_them(machine):
+    pc, sp, fp, helps = WALKS[machine]
+    mask = 1 << pc | 1 << sp | 1 << fp
+    deep = Recording(Event.dwarf(user_registers=mask, stack_size=65528), arch=machine)
+    deep.mmap(0x10000, 0x1000, "//anon")
+    registers = {pc: 0x10100, sp: 0x700000, fp: 0x710000}
+    abi = 1 if machine == "armv7l" else 2
+    deep.sample(0x10100, registers=registers, abi=abi, stack=bytes(65528))
+    astray = Recording(arch=machine)
+    astray.mmap(0x10000, 0x1000, "/app")
+    astray.sample(0x10100, [0x10208, 0x12345678])
+
+    assert ("record with -g" in convert(deep).warning("no dump is larger")) == helps
+    advice = convert(astray).warning("ended early")
+    assert ("-fno-omit-frame-pointer" in advice) == helps and "--call-graph dwarf" in advice

@@ -215,6 +215,15 @@ struct p2p_register {
 	uint16_t dwarf; /* its DWARF number */
 };
 
+/* Since version 3. */
+enum {
+	/*
+	 * With `perf record -g`, the kernel follows user code that was built with
+	 * -fno-omit-frame-pointer. Only then do warnings advise recording that way.
+	 */
+	P2P_ARCH_USER_CHAINS = 1 << 0,
+};
+
 struct p2p_arch {
 	uint32_t size; /* sizeof(struct p2p_arch) */
 	/* The oldest P2P_VERSION that the plugin can work with; an older core refuses it. */
@@ -341,6 +350,8 @@ struct p2p_arch {
 	 * leads to no call, the core goes back to the CFI.
 	 */
 	bool (*correct_cfi)(const struct p2p_site *site, struct p2p_rule *rule);
+
+	uint32_t flags; /* P2P_ARCH_* */
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

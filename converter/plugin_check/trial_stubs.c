@@ -55,9 +55,9 @@ static void try_linker_label(struct trial *trial, const struct listed *listed, c
 	const char *label = listed->linker_label;
 
 	findings_note(&trial->findings, FOUND_LINKER_LABEL, listed->address);
-	if (!name || !memmem(label, strlen(label), name, strlen(name) - strlen("@plt")))
+	if (!memmem(label, strlen(label), name, strlen(name) - strlen("@plt")))
 		findings_explain(&trial->findings, FOUND_OTHER_LINKER_LABEL, listed->address,
-				 "%s, not %s", name ?: "none", label);
+				 "%s, not %s", name, label);
 }
 
 void trial_stubs(struct trial *trial, const struct spot *spot)
@@ -78,7 +78,7 @@ void trial_stubs(struct trial *trial, const struct spot *spot)
 				     stub.target != trial->last_stub.target)))
 		try_entry(trial, spot);
 	trial->last_stub = stub;
-	if (stub.kind && listed && listed->linker_label)
+	if (name && listed && listed->linker_label)
 		try_linker_label(trial, listed, name);
 	if (!arch->find_stub || !listed || !listed->stub || listed->kind == MNEMONIC_SKIP ||
 	    (name && !strcmp(name, listed->stub)))

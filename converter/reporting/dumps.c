@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "reporting/explain.h"
+#include "reporting/remedies.h"
 
 enum {
 	// So the second event adds about 40% to a recording with the usual dump.
@@ -69,8 +70,7 @@ void explain_cut_dumps(const struct explainer *explainer)
 	const struct dump_counts *dumps = &statistics->samples.dumps;
 	const uint64_t count = statistics->stacks.ends[UNWIND_DUMP_EXHAUSTED];
 	char share[SHARE_TEXT_SIZE], size[SHARE_TEXT_SIZE];
-	char remedy[REMEDY_SIZE] =
-		"as no dump is larger, build with -fno-omit-frame-pointer and record with -g";
+	char remedy[REMEDY_SIZE] = "no dump is larger";
 	uint32_t dump = LARGEST_DUMP;
 
 	if (!count)
@@ -86,6 +86,10 @@ void explain_cut_dumps(const struct explainer *explainer)
 		else
 			snprintf(remedy, sizeof(remedy),
 				 "record that event with --call-graph dwarf,%d", LARGEST_DUMP);
+	} else if (remedy_can_use_chains(statistics, explainer->context->unwind.kernel_arch)) {
+		snprintf(remedy, sizeof(remedy),
+			 "as no dump is larger, build with -fno-omit-frame-pointer and record with "
+			 "-g");
 	}
 	snprintf(size, sizeof(size), dump % 1024 ? "%u-byte" : "%u KB",
 		 dump % 1024 ? dump : dump / 1024);

@@ -86,8 +86,24 @@ enum runtime remedy_jit_runtime(const struct statistics *statistics)
 	return best == RUNTIME_NATIVE ? embedded_runtime(statistics) : best;
 }
 
+bool remedy_can_use_chains(const struct statistics *statistics, const struct p2p_arch *kernel_arch)
+{
+	const struct binary_statistics *busiest = NULL;
+
+	for (size_t i = 0; i < statistics->binaries.count; i++) {
+		const struct binary_statistics *binary = INTERNER_AT(&statistics->binaries, i);
+
+		if (binary->kind == OBJECT_FILE && binary->arch &&
+		    (!busiest || binary->report.stack_samples > busiest->report.stack_samples))
+			busiest = binary;
+	}
+
+	const struct p2p_arch *arch = busiest ? busiest->arch : kernel_arch;
+	return arch && (arch->flags & P2P_ARCH_USER_CHAINS);
+}
+
 const char *remedy_for_broken_stacks(const struct statistics *statistics, enum unwind_end commonest,
-				     bool has_dumps)
+				     bool has_dumps, bool can_use_chains)
 {
 	const struct runtime_counts *all = statistics->stacks.runtimes;
 	enum runtime worst = RUNTIME_NATIVE;
@@ -109,6 +125,9 @@ const char *remedy_for_broken_stacks(const struct statistics *statistics, enum u
 	// Tables that are there, but wrong.
 	if (worst == RUNTIME_NATIVE && has_dumps && !is_in_jit && commonest != UNWIND_NO_RULE)
 		return NULL;
+
+	if (!can_use_chains && (!has_dumps || worst == RUNTIME_GO))
+		return has_dumps ? NULL : use_dumps;
 
 	const struct remedies *remedies = &by_runtime[worst];
 	if (has_dumps)

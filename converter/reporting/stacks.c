@@ -98,6 +98,8 @@ static const char *unfinished_stack_remedy(const struct explainer *explainer)
 	const struct stack_counts *stacks = &explainer->statistics->stacks;
 	const struct recording *recording = explainer->context->recording;
 	enum unwind_end commonest = UNWIND_NO_DUMP;
+	const bool can_use_chains = remedy_can_use_chains(explainer->statistics,
+							  explainer->context->unwind.kernel_arch);
 	bool has_dumps = false;
 
 	for (enum unwind_end end = 0; end < UNWIND_END_COUNT; end++) {
@@ -108,8 +110,9 @@ static const char *unfinished_stack_remedy(const struct explainer *explainer)
 		has_dumps |=
 			(recording->events.items[i]->attr.sample_type & SAMPLE_STACK_USER) != 0;
 	if (stack_is_broken(commonest))
-		return remedy_for_broken_stacks(explainer->statistics, commonest, has_dumps);
-	if (commonest == UNWIND_OTHER_STACK)
+		return remedy_for_broken_stacks(explainer->statistics, commonest, has_dumps,
+						can_use_chains);
+	if (commonest == UNWIND_OTHER_STACK && can_use_chains)
 		return "build everything on those stacks with frame pointers, and record with -g";
 	if (commonest == UNWIND_DEFERRED_LIMIT || commonest == UNWIND_BRANCH_LIMIT)
 		return "record with --call-graph dwarf,65528";

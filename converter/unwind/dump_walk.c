@@ -9,6 +9,10 @@ enum {
 	MAX_FRAMES_IN_PLACE = 8
 };
 
+enum {
+	LARGEST_GUESSED_FRAME = 1 << 20 // a pointer that leads further may be to other memory
+};
+
 // A smaller frame cannot hold a whole page that nothing has touched.
 enum {
 	SMALLEST_PAGE = 4096
@@ -107,14 +111,26 @@ static bool last_frame_trusts_zero(struct stack *stack, const struct p2p_arch *a
 				table->list.items[stack->frames[stack->depth - 1]].site);
 }
 
-// A guess from the stack pointer comes from reading the code, and is rarely wrong. One from a frame
-// pointer may lead past the dump only because the register holds something else.
-static bool has_frame_size(const struct stack *stack, const struct p2p_arch *arch)
+// Why a guessed rule, for the frame at `sp`, read past the dump. A frame size comes from reading
+// the code, and is rarely wrong. A frame pointer or back chain may hold anything, so it must lead a
+// little way up a stack that goes on.
+static enum unwind_end end_of_guess(const struct walk *walk, const struct stack *stack, uint64_t sp)
 {
+	const struct p2p_arch *arch = walk->arch;
 	const struct site *site = stack->table->list.items[stack->frames[stack->depth - 1]].site;
+	const struct place cfa =
+		(site->rule->flags & P2P_RULE_GUESS ? site->rule : site->fallback)->cfa;
+	const bool is_from_sp = cfa.base == arch_slot(arch, arch->dwarf_sp);
+	const uint64_t size = walk->caller_sp - sp;
+	const bool stays_on_stack =
+		walk->caller_sp ? size <= LARGEST_GUESSED_FRAME && size % arch->slot_size == 0
+				: is_from_sp;
+	const enum unwind_end lack = lack_of_rule(stack);
 
-	return !site->rule_is_from_cfi && site->rule->cfa.kind == PLACE_IS &&
-	       site->rule->cfa.base == arch_slot(arch, arch->dwarf_sp);
+	return (is_from_sp && cfa.kind == PLACE_IS) ||
+			       (lack == UNWIND_NO_RULE && walk->dump_is_full && stays_on_stack)
+		       ? UNWIND_DUMP_EXHAUSTED
+		       : lack;
 }
 
 // Returns UNWIND_END_COUNT if short rules were not enough. It is inlined so that each kind of rule
@@ -150,11 +166,11 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 			return uses_whole_rules || last_frame_trusts_zero(stack, walk->arch)
 				       ? UNWIND_COMPLETE
 				       : UNWIND_END_COUNT;
+		if (step == STEP_PAST_DUMP)
+			return walk->is_guess ? end_of_guess(walk, stack, sp)
+					      : UNWIND_DUMP_EXHAUSTED;
 		if (step != STEP_TAKEN)
-			return step == STEP_PAST_DUMP && (!walk->is_guess ||
-							  has_frame_size(stack, walk->arch))
-				       ? UNWIND_DUMP_EXHAUSTED
-				       : lack_of_rule(stack);
+			return lack_of_rule(stack);
 		// Callers lie higher up. Only a signal frame may lead down, to another stack.
 		if (LIKELY(walk->sp.value > sp))
 			frames_in_place = 0;
@@ -288,7 +304,9 @@ enum unwind_end dump_walk(struct stack *stack, const struct sample *sample,
 	}
 
 	const struct p2p_arch *arch = layout->arch;
-	struct walk start = { .arch = arch, .is_interrupted = true };
+	struct walk start = { .arch = arch,
+			      .is_interrupted = true,
+			      .dump_is_full = sample->stack_is_full };
 	const bool is_exact = is_sampled_here && sample->ip_is_exact && sample->ip;
 	const struct vaddr ip = { sample->ip };
 	const uint32_t leaf = stack->depth;

@@ -36,6 +36,7 @@ struct walk {
 	uint64_t fp, link;
 	bool has_fp, has_link;
 	bool has_changed_stacks;
+	bool dump_is_full; // so the stack goes on beyond it
 
 	struct registers *registers;
 	struct expression_scope *scope;

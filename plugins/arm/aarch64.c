@@ -239,6 +239,7 @@ const struct p2p_arch aarch64_arch = {
 	.dwarf_fp = AARCH64_FP,
 	.dwarf_ra = AARCH64_LR,
 	.address_bits = { 48, 39, 42, 47, 52, 36 }, // every CONFIG_ARM64_VA_BITS
+	.flags = P2P_ARCH_USER_CHAINS,
 	.call_size = call_size,
 	.override_rule = override_rule,
 	.clone_result = clone_result,

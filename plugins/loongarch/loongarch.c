@@ -129,6 +129,7 @@ static const struct p2p_arch loongarch64_arch = {
 	.dwarf_sp = LOONGARCH_SP,
 	.dwarf_fp = LOONGARCH_FP,
 	.dwarf_ra = LOONGARCH_RA,
+	.flags = P2P_ARCH_USER_CHAINS,
 	.call_size = call_size,
 	.override_rule = override_rule,
 	.clone_result = clone_result,

@@ -221,6 +221,7 @@ static const struct p2p_arch ppc64_arch = {
 	.dwarf_sp = PPC_SP,
 	.dwarf_fp = PPC_FP,
 	.dwarf_ra = PPC_LR,
+	.flags = P2P_ARCH_USER_CHAINS,
 	.call_size = call_size,
 	.override_rule = override_rule,
 	.fallback_rule = fallback_rule,

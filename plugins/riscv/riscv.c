@@ -151,6 +151,7 @@ static const struct p2p_arch riscv64_arch = {
 	.dwarf_sp = RISCV_SP,
 	.dwarf_fp = RISCV_FP,
 	.dwarf_ra = RISCV_RA,
+	.flags = P2P_ARCH_USER_CHAINS,
 	.call_size = call_size,
 	.override_rule = override_rule,
 	.clone_result = clone_result,
