@@ -3,34 +3,39 @@
 //     | header | blocks of piece 0 | blocks of piece 1 | ... | empty last block | CRC-32 | size |
 //
 // Each piece is deflated on its own, so it refers to nothing before it, and is flushed to a whole
-// byte without being marked as the last. libdeflate cannot end a piece that way; zlib can.
+// byte without being marked as the last. libdeflate cannot end a piece that way, and zlib
+// is several times slower than ISA-L.
 #include "formats/gzip.h"
 
-#include <libdeflate.h>
-#include <string.h>
-
-#define ZLIB_CONST
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
 #include <zlib.h>
 
 #include "base/buffer.h"
 #include "base/io.h"
+#include "base/memory.h"
 
 enum {
 	LEVEL = 1,
-	ZLIB_MEMORY_LEVEL = 8, // its default
+	LEAD_SIZE = 8,
 };
 
 struct gzip_piece {
-	uint8_t *bytes; // deflated if the method is GZIP_PIECEWISE
+	uint8_t *bytes;
 	size_t size, plain_size;
-	uint32_t plain_crc; // only if they are deflated
+	uint32_t plain_crc;
 };
 
-bool gzip_init(struct gzip *gzip, enum gzip_method method, size_t piece_count)
+struct deflater {
+	struct isal_zstream stream;
+	_Alignas(16) uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
+};
+
+bool gzip_init(struct gzip *gzip, size_t piece_count)
 {
 	struct gzip_piece *pieces = memory_new(piece_count, sizeof(*pieces));
 
-	*gzip = (struct gzip){ method, pieces, pieces ? piece_count : 0 };
+	*gzip = (struct gzip){ pieces, pieces ? piece_count : 0 };
 	return pieces;
 }
 
@@ -41,56 +46,59 @@ void gzip_release(struct gzip *gzip)
 	free(gzip->pieces);
 }
 
-// False when memory ran out.
+// RFC 1951, 3.2.4
+static bool store(struct span plain, struct buffer *out)
+{
+	const uint8_t header[] = { 0, (uint8_t)plain.size, 0, (uint8_t)~plain.size, 0xff };
+
+	return buffer_append(out, header, sizeof(header)) &&
+	       buffer_append(out, plain.data, plain.size);
+}
+
+// At the very start of a stream, ISA-L 2.30 hashes its own address in place of some input, and then
+// about one piece in 8,000 comes out differently from run to run. With a dictionary it does not. So
+// the first few bytes are stored as they are, and serve as one. False when memory ran out.
 static bool deflate_and_flush(struct span plain, struct buffer *out)
 {
-	z_stream stream = { .next_in = plain.data, .avail_in = (uInt)plain.size };
-
-	// A negative number of window bits asks for blocks alone, without header or checksum.
-	if (deflateInit2(&stream, LEVEL, Z_DEFLATED, -MAX_WBITS, ZLIB_MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK) {
-		memory_note_failure();
+	const size_t lead = MIN(plain.size, LEAD_SIZE);
+	AUTO(free) struct deflater *deflater = memory_new_raw(1, sizeof(*deflater));
+	if (!deflater || !store((struct span){ plain.data, lead }, out))
 		return false;
-	}
+	if (lead == plain.size)
+		return true;
 
-	bool is_flushed = false;
-	while (!is_flushed && ARRAY_RESERVE(out, out->count + plain.size / 2 + 64) && out->items) {
-		stream.next_out = out->items + out->count;
-		stream.avail_out = (uInt)(out->capacity - out->count);
-		deflate(&stream, Z_SYNC_FLUSH);
-		out->count = out->capacity - stream.avail_out;
-		is_flushed = stream.avail_out > 0; // it is complete once it leaves room unused
-	}
-	deflateEnd(&stream);
-	return is_flushed;
+	struct isal_zstream *stream = &deflater->stream;
+	isal_deflate_init(stream);
+	stream->level = LEVEL;
+	stream->level_buf = deflater->tables;
+	stream->level_buf_size = sizeof(deflater->tables);
+	stream->flush = SYNC_FLUSH;
+	isal_deflate_set_dict(stream, (uint8_t *)plain.data, LEAD_SIZE);
+	stream->next_in = (uint8_t *)plain.data + lead;
+	stream->avail_in = (uint32_t)(plain.size - lead);
+	do {
+		if (!ARRAY_RESERVE(out, out->count + plain.size / 2 + ISAL_DEF_MAX_HDR_SIZE))
+			return false;
+		stream->next_out = out->items + out->count;
+		stream->avail_out = (uint32_t)(out->capacity - out->count);
+		isal_deflate(stream);
+		out->count = out->capacity - stream->avail_out;
+	} while (stream->avail_in || stream->internal_state.state != ZSTATE_NEW_HDR);
+	return true;
 }
 
-static struct gzip_piece deflate_piece(struct span plain)
+void gzip_put(struct gzip *gzip, size_t index, struct span plain)
 {
 	SCOPED(buffer_release) struct buffer deflated = { 0 };
+
 	// A copy, since the buffer's spare room would add up over thousands of pieces.
-	uint8_t *bytes =
-		deflate_and_flush(plain, &deflated) ? memory_new_raw(deflated.count, 1) : NULL;
-
-	if (!bytes)
-		return (struct gzip_piece){ 0 };
-	return (struct gzip_piece){
-		.bytes = memcpy(bytes, deflated.items, deflated.count),
-		.size = deflated.count,
-		.plain_size = plain.size,
-		.plain_crc = libdeflate_crc32(0, plain.data, plain.size),
-	};
-}
-
-void gzip_put(struct gzip *gzip, size_t index, uint8_t *bytes, size_t size)
-{
-	if (gzip->method == GZIP_PIECEWISE) {
-		gzip->pieces[index] = deflate_piece((struct span){ bytes, size });
-		free(bytes);
-	} else {
-		gzip->pieces[index] =
-			(struct gzip_piece){ .bytes = bytes, .size = size, .plain_size = size };
-	}
+	if (deflate_and_flush(plain, &deflated))
+		gzip->pieces[index] = (struct gzip_piece){
+			.bytes = memory_copy(deflated.items, deflated.count),
+			.size = deflated.count,
+			.plain_size = plain.size,
+			.plain_crc = crc32_gzip_refl(0, plain.data, plain.size),
+		};
 }
 
 static struct error *write_bytes(int fd, const void *bytes, size_t size)
@@ -100,10 +108,9 @@ static struct error *write_bytes(int fd, const void *bytes, size_t size)
 	return problem ? error_system(problem, "cannot write") : NULL;
 }
 
-static struct error *write_piecewise(const struct gzip *gzip, size_t plain_size, int fd)
+static struct error *write_member(const struct gzip *gzip, size_t plain_size, int fd)
 {
-	// Deflate; no flags or time; the fastest level; an unknown system. libdeflate's is the
-	// same.
+	// Deflate; no flags or time; the fastest level; an unknown system.
 	static const uint8_t header[] = { 0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 4, 0xff };
 	// The last block has fixed codes, and holds only the code that ends it (RFC 1951, 3.2.6).
 	struct {
@@ -124,35 +131,6 @@ static struct error *write_piecewise(const struct gzip *gzip, size_t plain_size,
 	return write_bytes(fd, &ending, sizeof(ending));
 }
 
-// NULL when memory ran out.
-static uint8_t *join_pieces(struct gzip *gzip, size_t plain_size)
-{
-	uint8_t *joined = memory_new_raw(plain_size, 1), *end = joined;
-
-	for (size_t i = 0; joined && i < gzip->piece_count; i++) {
-		struct gzip_piece *piece = &gzip->pieces[i];
-		end = mempcpy(end, piece->bytes, piece->size);
-		free(TAKE(piece->bytes));
-	}
-	return joined;
-}
-
-DEFINE_AUTO(libdeflate_free_compressor, struct libdeflate_compressor)
-
-static struct error *write_whole(struct gzip *gzip, size_t plain_size, int fd)
-{
-	AUTO(free) uint8_t *plain = join_pieces(gzip, plain_size);
-	AUTO(libdeflate_free_compressor)
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(LEVEL);
-	size_t room = libdeflate_gzip_compress_bound(compressor, plain_size);
-	AUTO(free) uint8_t *member = memory_new_raw(room, 1);
-	if (!plain || !compressor || !member)
-		return error_no_memory();
-
-	return write_bytes(fd, member,
-			   libdeflate_gzip_compress(compressor, plain, plain_size, member, room));
-}
-
 struct error *gzip_write(struct gzip *gzip, int fd)
 {
 	size_t plain_size = 0;
@@ -162,6 +140,5 @@ struct error *gzip_write(struct gzip *gzip, int fd)
 			return error_no_memory();
 		plain_size += gzip->pieces[i].plain_size;
 	}
-	return gzip->method == GZIP_PIECEWISE ? write_piecewise(gzip, plain_size, fd)
-					      : write_whole(gzip, plain_size, fd);
+	return write_member(gzip, plain_size, fd);
 }

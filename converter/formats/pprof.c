@@ -6,19 +6,6 @@
 #include "formats/format.h"
 #include "formats/pprof_writer.h"
 
-// From this many samples on, the memory that GZIP_WHOLE takes outweighs its smaller file.
-enum {
-	PIECEWISE_FROM = 1 << 20
-};
-
-// The two methods give different bytes, so nothing but content may choose between them.
-static struct error *write_by_size(const struct profile *profile, struct pool *pool, int fd)
-{
-	return pprof_write(profile,
-			   profile->samples.count < PIECEWISE_FROM ? GZIP_WHOLE : GZIP_PIECEWISE,
-			   pool, fd);
-}
-
 // Whether the bytes, which may stop anywhere, are fields of a Profile message. The numbers are
 // those of profile.proto; `comment` is repeated, so it may be packed or not.
 static bool is_profile_message(struct span bytes)
@@ -50,7 +37,6 @@ static bool is_profile_message(struct span bytes)
 	return whole_fields > 1;
 }
 
-// libdeflate cannot stop after the first bytes; zlib can.
 static bool pprof_recognize(struct span content, const char *path)
 {
 	enum {
@@ -78,6 +64,6 @@ const struct output_format pprof_format = {
 	.name = "pprof",
 	.extension = ".pb.gz",
 	.is_binary = true,
-	.write = write_by_size,
+	.write = pprof_write,
 	.recognize = pprof_recognize,
 };

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/memory.h"
+#include "formats/gzip.h"
 #include "formats/sample_encoder.h"
 #include "profile.pb-c.h"
 
@@ -243,7 +244,7 @@ static void encode_piece(void *context, size_t index)
 							      piece->count, &size);
 	writer->size += size;
 	if (bytes && writer->size <= MAX_PROFILE_SIZE)
-		gzip_put(&writer->gzip, index, TAKE(bytes), size);
+		gzip_put(&writer->gzip, index, (struct span){ bytes, size });
 }
 
 static void writer_release(struct writer *writer)
@@ -254,14 +255,13 @@ static void writer_release(struct writer *writer)
 	numbering_release(&writer->numbering);
 }
 
-struct error *pprof_write(const struct profile *profile, enum gzip_method method, struct pool *pool,
-			  int fd)
+struct error *pprof_write(const struct profile *profile, struct pool *pool, int fd)
 {
 	SCOPED(writer_release) struct writer writer = { .profile = profile };
 
 	if (profile->failed || !numbering_build(&writer.numbering, profile, pool) ||
 	    !sample_encoder_init(&writer.samples, profile, &writer.numbering) ||
-	    !plan_pieces(&writer) || !gzip_init(&writer.gzip, method, writer.pieces.count))
+	    !plan_pieces(&writer) || !gzip_init(&writer.gzip, writer.pieces.count))
 		return error_no_memory();
 
 	bool is_too_large = sample_encoder_exceeds(&writer.samples, MAX_PROFILE_SIZE);

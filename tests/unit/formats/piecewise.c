@@ -1,4 +1,4 @@
-// The gzip that very large profiles get, which is put together from pieces.
+// A profile's gzip, which is put together from pieces.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -14,7 +14,7 @@
 #include "base/arithmetic.h"
 #include "base/buffer.h"
 #include "formats/format.h"
-#include "formats/pprof_writer.h"
+#include "formats/gzip.h"
 
 DEFINE_AUTO(fclose, FILE)
 
@@ -56,16 +56,13 @@ static struct buffer read_back(FILE *file)
 	return bytes;
 }
 
-// With no `method`, the format chooses.
-static struct buffer written(const struct profile *profile, const enum gzip_method *method,
-			     unsigned threads)
+static struct buffer written(const struct profile *profile, unsigned threads)
 {
 	AUTO(pool_free) struct pool *pool = NULL;
 	AUTO(fclose) FILE *file = tmpfile();
 
 	assert_null(pool_new(threads, &pool));
-	assert_null(method ? pprof_write(profile, *method, pool, fileno(file))
-			   : pprof_format.write(profile, pool, fileno(file)));
+	assert_null(pprof_format.write(profile, pool, fileno(file)));
 	return read_back(file);
 }
 
@@ -93,67 +90,45 @@ static bool are_equal(const struct buffer *a, const struct buffer *b)
 	return a->count == b->count && (!a->count || !memcmp(a->items, b->items, a->count));
 }
 
-static void a_piecewise_profile_is_one_member_with_the_same_content(void **state)
+static void a_profile_is_one_member_whose_bytes_only_its_content_decides(void **state)
 {
-	static const uint32_t sample_counts[] = { 0, 1, 20000 };
+	static const uint32_t sample_counts[] = { 0, 1, 20000, 200000 };
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(sample_counts); i++) {
 		AUTO(profile_free) struct profile *profile = new_profile(sample_counts[i], false);
-		SCOPED(buffer_release)
-		struct buffer whole = written(profile, &(enum gzip_method){ GZIP_WHOLE }, 1);
-		SCOPED(buffer_release)
-		struct buffer pieces = written(profile, &(enum gzip_method){ GZIP_PIECEWISE }, 3);
-		SCOPED(buffer_release) struct buffer expected = inflate_only_member(&whole);
-		SCOPED(buffer_release) struct buffer found = inflate_only_member(&pieces);
+		AUTO(profile_free) struct profile *reversed = new_profile(sample_counts[i], true);
+		SCOPED(buffer_release) struct buffer first = written(profile, 1);
+		SCOPED(buffer_release) struct buffer second = written(reversed, 3);
+		SCOPED(buffer_release) struct buffer plain = inflate_only_member(&first);
 
-		assert_true(are_equal(&found, &expected));
-		assert_true(pprof_format.recognize(buffer_span(&pieces), "a"));
-	}
-}
-
-static void the_number_of_samples_alone_decides_the_bytes(void **state)
-{
-	static const struct {
-		uint32_t sample_count;
-		enum gzip_method method;
-	} cases[] = { { (1 << 20) - 1, GZIP_WHOLE }, { 1 << 20, GZIP_PIECEWISE } };
-
-	(void)state;
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		AUTO(profile_free)
-		struct profile *profile = new_profile(cases[i].sample_count, false);
-		AUTO(profile_free)
-		struct profile *reversed = new_profile(cases[i].sample_count, true);
-		SCOPED(buffer_release)
-		struct buffer expected = written(profile, &cases[i].method, 1);
-		SCOPED(buffer_release) struct buffer found = written(reversed, NULL, 3);
-
-		assert_true(are_equal(&found, &expected));
+		assert_true(are_equal(&first, &second));
+		assert_true(plain.count > sample_counts[i]);
+		assert_true(pprof_format.recognize(buffer_span(&first), "a"));
 	}
 }
 
 static void empty_and_incompressible_pieces_survive(void **state)
 {
-	static const size_t sizes[] = { 0, 1, 300000, 0, 129 };
+	static const size_t sizes[] = { 0, 1, 300000, 0, 129, 65535, 65536, 8, 9, 3000000 };
 	SCOPED(gzip_release) struct gzip gzip = { 0 };
 	SCOPED(buffer_release) struct buffer expected = { 0 };
 	AUTO(fclose) FILE *file = tmpfile();
 
 	(void)state;
-	assert_true(gzip_init(&gzip, GZIP_PIECEWISE, COUNT_OF(sizes)));
+	assert_true(gzip_init(&gzip, COUNT_OF(sizes)));
 	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-		uint8_t *bytes = memory_new_raw(sizes[i], 1);
+		AUTO(free) uint8_t *bytes = memory_new_raw(sizes[i], 1);
 		for (size_t at = 0; at < sizes[i]; at++)
 			bytes[at] = (uint8_t)(scatter(scatter(at) ^ at << 7) >> 56);
 		assert_true(buffer_append(&expected, bytes, sizes[i]));
-		gzip_put(&gzip, i, bytes, sizes[i]);
+		gzip_put(&gzip, i, (struct span){ bytes, sizes[i] });
 	}
 	assert_null(gzip_write(&gzip, fileno(file)));
 
 	SCOPED(buffer_release) struct buffer member = read_back(file);
 	SCOPED(buffer_release) struct buffer found = inflate_only_member(&member);
-	assert_true(member.count > expected.count / 2); // so the first buffer was too small
+	assert_true(member.count > expected.count / 2);
 	assert_true(are_equal(&found, &expected));
 }
 
@@ -163,8 +138,8 @@ static void nothing_is_written_when_a_piece_is_missing(void **state)
 	AUTO(fclose) FILE *file = tmpfile();
 
 	(void)state;
-	assert_true(gzip_init(&gzip, GZIP_PIECEWISE, 2));
-	gzip_put(&gzip, 0, memory_new(8, 1), 8);
+	assert_true(gzip_init(&gzip, 2));
+	gzip_put(&gzip, 0, (struct span){ (const uint8_t *)"piece", 5 });
 
 	AUTO(error_free) struct error *err = gzip_write(&gzip, fileno(file));
 	assert_int_equal(error_code(err), ERROR_SHORTAGE);
@@ -174,8 +149,7 @@ static void nothing_is_written_when_a_piece_is_missing(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_piecewise_profile_is_one_member_with_the_same_content),
-		cmocka_unit_test(the_number_of_samples_alone_decides_the_bytes),
+		cmocka_unit_test(a_profile_is_one_member_whose_bytes_only_its_content_decides),
 		cmocka_unit_test(empty_and_incompressible_pieces_survive),
 		cmocka_unit_test(nothing_is_written_when_a_piece_is_missing),
 	};
