@@ -106,7 +106,7 @@ def test_with_the_binary_a_caller_is_the_start_of_its_call(tmp_path, arch, targe
     assert {stack[:2]: count for stack, count in stacks.items()} == {(leaf, root): len(distances)}
 
 
-@pytest.mark.parametrize("arch", ["aarch64"])
+@pytest.mark.parametrize("arch", ["aarch64", "armv8l"])
 def test_a_32_bit_tasks_pc_is_found_under_an_older_64_bit_kernel(tmp_path, arch):
     dumps = Event.dwarf(fields=FIELDS, user_registers=2**33 - 1, stack_size=64)
     recording = Simpleperf(dumps, arch=arch)

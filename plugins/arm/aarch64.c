@@ -228,7 +228,8 @@ const struct p2p_arch aarch64_arch = {
 	.size = sizeof(struct p2p_arch),
 	.needs_version = 1,
 	.name = "aarch64",
-	.recorded_on = (const char *const[]){ "aarch64*", "arm64*", NULL },
+	// A 32-bit recorder is told "armv8l" by a 64-bit kernel, and by no other.
+	.recorded_on = (const char *const[]){ "aarch64*", "arm64*", "armv8*", NULL },
 	.elf_machine = EM_AARCH64,
 	.word_size = 8,
 	.insn_align = 4,
