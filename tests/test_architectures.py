@@ -132,6 +132,14 @@ def test_stale_link_register_is_not_a_caller_on_riscv():
     assert set(found["framed_leaf"]) == {("run",)}  # the kernel never reads the first record
 
 
+def test_loongarch_callchains_end_at_a_leafs_half_record():
+    profile = convert_fixture("loongarch64", "fp").profile
+
+    assert_true_callers(profile, ["framed_leaf", "finish"])
+    # The kernel reads the saved frame pointer as the return address, and then a stale record.
+    assert set(callers_by_leaf(profile)["library_leaf"]) == {("[truncated stack]",)}
+
+
 @pytest.mark.parametrize("machine", ["aarch64", "x86_64"])
 def test_one_recording_can_mix_32_and_64_bit_processes(machine):
     profile = convert_fixture(machine, "mixed").profile

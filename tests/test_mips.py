@@ -1,4 +1,4 @@
-"""What only MIPS has: delay slots, three ABIs, little CFI, and system calls that lose a register."""
+"""What only MIPS has: delay slots, three ABIs, little CFI, and a stale frame pointer."""
 
 import re
 
@@ -154,6 +154,12 @@ WITHOUT_TABLES = {
         "site: beqzl $4, 1f; daddiu $sp, -48; jr $31; nop; 1: break",
         "pc",
         NO_FRAME,
+    ),
+    "endless loop": (f"{PROLOGUE}; {SWITCH}; site: sd $2, 8($sp); b site; nop", "pc", IN_FRAME),
+    "just before the entry point": (
+        f"{PROLOGUE}; jalr $25; nop; site: .globl __start; __start: jalr $25; nop; jr $25",
+        "return",
+        IN_FRAME,
     ),
     "longjmp": (
         f"{OTHER_FUNCTION}; site: ld $16, 16($4); ld $31, 0($4); ld $sp, 8($4); jr $31; nop",

@@ -58,6 +58,7 @@ static const struct p2p_trace_machine machine = {
 	.arch = &loongarch64_arch,
 	.preserved = P2P_TRACE_RANGE(LOONGARCH_FP, 31),
 	.step = loongarch_step,
+	.is_dead_end = loongarch_is_dead_end,
 	.traces_from_start = true,
 	.looks_like_start = loongarch_makes_frame,
 };
@@ -90,6 +91,19 @@ static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *
 
 	return p2p_code_open_little(site->image, site->address, &code) &&
 	       p2p_trace_end(&machine, &code, site->address, limit, ret);
+}
+
+// The kernel ignores the link register, and takes every frame record for a whole one. But a
+// function that makes no calls saves only the frame pointer, where the return address would be. See
+// perf_callchain_user() in Linux's arch/loongarch/kernel/perf_event.c.
+static uint32_t repair_chain(const struct p2p_chain *chain)
+{
+	struct p2p_chain sound = *chain;
+
+	if (!(chain->flags & P2P_CHAIN_KERNEL) && p2p_chain_leaf_returns_by_register(chain) &&
+	    chain->leaf_rule->cfa.base == LOONGARCH_FP)
+		sound.count = 1;
+	return p2p_chain_add_leaf_caller(&sound);
 }
 
 // An entry is "pcaddu12i t3,HIGH; ld.d t3,t3,LOW; jirl t1,t3,0; nop".
@@ -134,7 +148,7 @@ static const struct p2p_arch loongarch64_arch = {
 	.override_rule = override_rule,
 	.clone_result = clone_result,
 	.fallback_rule = fallback_rule,
-	.repair_chain = p2p_chain_add_leaf_caller,
+	.repair_chain = repair_chain,
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
 	.function_end = function_end,

@@ -134,6 +134,13 @@ static struct p2p_trace_machine machine_of(const struct mips_code *code)
 					   .looks_like_start = mips_makes_frame };
 }
 
+// Hardware reports a delay slot as its branch, but an emulator may not.
+static bool is_in_delay_slot(const struct mips_code *code, const struct p2p_site *site)
+{
+	return (site->flags & P2P_SITE_INTERRUPTED) &&
+	       mips_transfer_at(code, site->address - 4).size == 8;
+}
+
 static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 {
 	struct p2p_site site = *given;
@@ -141,9 +148,7 @@ static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 
 	if (!mips_open(&site, &code))
 		return false;
-	// Hardware reports a delay slot as its branch, but an emulator may not.
-	if ((site.flags & P2P_SITE_INTERRUPTED) &&
-	    mips_transfer_at(&code, site.address - 4).size == 8)
+	if (is_in_delay_slot(&code, &site))
 		site.address -= 4;
 	if (mips_is_root(&code, &site))
 		return true; // the zeroed rule: outermost
@@ -153,6 +158,17 @@ static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 	       (!mips_is_amid_prologue(&code, &site) &&
 		p2p_trace_rule(&machine, &site, &code.bytes, ret)) ||
 	       mips_rule_from_prologue(&code, &site, ret);
+}
+
+static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	struct mips_code code;
+
+	if (!mips_open(site, &code) || is_in_delay_slot(&code, site))
+		return false;
+
+	const struct p2p_trace_machine machine = machine_of(&code);
+	return p2p_trace_correct_cfi(&machine, site, &code.bytes, rule);
 }
 
 // Early in a system call, the kernel's own chain runs on to the user's pc.
@@ -211,8 +227,8 @@ static const struct p2p_register registers[] = {
 	.fallback_rule = fallback_rule, .repair_chain = repair_chain,                   \
 	.adjust_symbol = p2p_discard_marker_symbol, .find_stub = mips_find_stub,        \
 	.clone_result = clone_result, .function_start = function_start,                 \
-	.function_end = function_end, .loses_frame_pointer = loses_frame_pointer,       \
-	.call_target = call_target
+	.correct_cfi = correct_cfi, .function_end = function_end,                       \
+	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target
 
 static const struct p2p_arch n64_arch = {
 	IN_EVERY_ABI,

@@ -279,35 +279,44 @@ enum stage {
 	STAGE_BEFORE_EPILOGUE,
 };
 
+static bool releases_frame(uint32_t insn)
+{
+	return mips_is_add_immediate(insn) && mips_rs(insn) == MIPS_SP &&
+	       mips_rt(insn) == MIPS_SP && !allocation(insn);
+}
+
 // What comes next tells how far a function has got.
 static enum stage stage_at(const struct mips_code *code, uint64_t address)
 {
 	uint64_t way_out = 0; // of a loop
+	bool uses_frame = false;
 
 	for (unsigned i = 0; i < MAX_LOOK_AHEAD; i++) {
 		const struct mips_transfer transfer = mips_transfer_at(code, address);
 		const uint64_t effect = address + transfer.size - 4;
 		const uint32_t insn = mips_word(code, effect);
-		const unsigned to = mips_destination(insn);
 
 		if (mips_makes_frame(&code->bytes, effect))
 			return STAGE_NO_FRAME;
-		if ((to == MIPS_SP && mips_is_add_immediate(insn) && mips_rs(insn) == MIPS_SP &&
-		     !allocation(insn)))
-			break;
+		if (releases_frame(insn))
+			return STAGE_UNKNOWN;
 		if (transfer.flow == MIPS_JUMP_TO_REGISTER)
 			return transfer.target < MIPS_T9 ? STAGE_BEFORE_EPILOGUE : STAGE_UNKNOWN;
 		if (transfer.flow == MIPS_CALL || transfer.flow == MIPS_TRAP)
 			return STAGE_BEFORE_EPILOGUE;
+
+		uses_frame |= (mips_is_load(insn) || mips_is_save(code, insn)) &&
+			      (mips_rs(insn) == MIPS_SP || mips_rs(insn) == MIPS_FP);
 		if (transfer.flow == MIPS_BRANCH && transfer.target > way_out)
 			way_out = transfer.target;
 		if (transfer.flow != MIPS_JUMP)
 			address += transfer.size;
+		else if (transfer.target <= address && way_out > address)
+			address = way_out;
 		else
-			address = transfer.target < address && way_out > address ? way_out
-										 : transfer.target;
+			address = transfer.target;
 	}
-	return STAGE_UNKNOWN;
+	return uses_frame ? STAGE_BEFORE_EPILOGUE : STAGE_UNKNOWN;
 }
 
 bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site *site,
