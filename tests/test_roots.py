@@ -120,3 +120,15 @@ def test_an_unreadable_caller_is_known_only_if_no_other_is_possible(program, fun
     dumps.records[-1].parts[-1] = ("Q", 64)  # the kernel met an untouched page
     callers = ["owner"] if function == "private" else []
     assert dumps.names() == [function, *callers, TRUNCATED]
+
+
+def test_a_last_call_that_returns_to_the_entry_point_is_no_root(tmp_path):
+    need_x86_64()
+    source = """.text; .globl _start
+        .type leaf, @function; leaf: leaf.return: ret; .size leaf, . - leaf
+        .type main, @function; main: push %rbx; call leaf; main.return: .size main, . - main
+        .type _start, @function; _start: call main; _start.return: hlt; .size _start, . - _start
+        """
+    program = compile_source(tmp_path / "code", source, "-nostdlib", "-pie", suffix=".s")
+
+    assert Dumps(program).dump("leaf", ["main", 1, "_start"]).names() == ["leaf", "main", "_start"]

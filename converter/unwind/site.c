@@ -216,7 +216,7 @@ static const struct rule *rule_of_entry_code(struct site_cache *cache,
 	struct p2p_symbol function;
 	struct fde fde;
 
-	if (!entry || query->address.value - entry >= ENTRY_CODE_SIZE ||
+	if (!entry || address_inside(query).value - entry >= ENTRY_CODE_SIZE ||
 	    cfi_find(query->binary, (struct elf_addr){ entry }, &fde))
 		return NULL;
 
