@@ -20,11 +20,17 @@ SUBJECTS = {
     "aarch64": ("arm", "aarch64/root/opt/demo/dwarf/program"),
     "arm": ("arm", "arm/root/opt/demo/dwarf/program"),
     "i386": ("x86", "i386/root/opt/demo/dwarf/program"),
+    "loongarch64": ("loongarch", "loongarch64/root/opt/demo/dwarf/program"),
+    "mips": ("mips", "mips64el/root/opt/demo/o32/program"),
+    "mips64": ("mips", "mips64el/root/opt/demo/dwarf/program"),
+    "mipsn32": ("mips", "mips64el/root/opt/demo/n32/program"),
     "ppc64": ("ppc64", "ppc64le/root/opt/demo/dwarf/program"),
     "riscv64": ("riscv", "riscv64/root/opt/demo/dwarf/program"),
     "s390x": ("s390", "s390x/root/opt/demo/dwarf/program"),
     "x86_64": ("x86", "x86_64/root/opt/demo/dwarf/program"),
 }
+WITH_STUBS = SUBJECTS.keys() - {"mips", "mipsn32"}
+EM_LOONGARCH = 258
 BINARY = FIXTURES / SUBJECTS["aarch64"][1]
 
 
@@ -34,6 +40,8 @@ def plugin(name):
 
 @functools.cache
 def disassembly(binary, objdump="objdump"):
+    if binary.read_bytes()[18:20] == EM_LOONGARCH.to_bytes(2, "little"):
+        objdump = "llvm-objdump-19"
     return run_tool(need_tool(objdump), "-d", binary, text=False)
 
 
@@ -85,10 +93,14 @@ MUTATIONS = {
     "other-frame-pointer": ("not dwarf_fp", SUBJECTS),
     "other-link": ("not where dwarf_ra says", SUBJECTS),
     "larger-frames": ("rule is not the CFI's", SUBJECTS),
-    "other-record": ("frame record", ["aarch64", "i386", "riscv64", "x86_64"]),
-    "next-stub": ("find_stub", SUBJECTS),
-    "no-stubs": ("find_stub", SUBJECTS.keys() - {"ppc64"}),  # whose stubs have symbols
-    "no-stub-rule": ("on entry to a stub", ["aarch64", "arm", "riscv64"]),  # others have CFI
+    "false-corrections": ("correct_cfi", SUBJECTS),
+    "other-record": ("frame record", ["aarch64", "i386", "loongarch64", "riscv64", "x86_64"]),
+    "next-stub": ("find_stub", WITH_STUBS),
+    "no-stubs": ("find_stub", WITH_STUBS - {"ppc64"}),  # whose stubs have symbols
+    "no-stub-rule": (
+        "on entry to a stub",
+        ["aarch64", "arm", "loongarch64", "mips64", "riscv64"],
+    ),  # others have CFI
     "no-signal-rule": ("has no signal rule", SUBJECTS),
     "no-signal-flag": ("has no signal rule", SUBJECTS),
     "signal-without-registers": ("does not read a register", SUBJECTS),

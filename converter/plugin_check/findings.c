@@ -61,6 +61,8 @@ static const struct kind {
 	[FOUND_RETURN_COMPARABLE] = { "return addresses where the plugin's rule can be compared" },
 	[FOUND_RETURN_DIFFERENT] = { "at a return address, the plugin's rule is not the CFI's",
 				     true, FOUND_RETURN_COMPARABLE, FEW, 2 },
+	[FOUND_CORRECTED_RETURN] = { "at a return address, correct_cfi changes the frame", true,
+				     FOUND_RETURN, FEW, 2 },
 	[FOUND_RECORD] = { "return addresses where a frame record can be compared" },
 	[FOUND_RECORD_DIFFERENT] = { "without a file, fallback_rule's frame record is not the "
 				     "CFI's",
@@ -84,6 +86,8 @@ static const struct kind {
 	[FOUND_LINKER_LABEL] = { "stubs that the linker has labelled" },
 	[FOUND_OTHER_LINKER_LABEL] = { "find_stub does not lead to the name in the linker's label",
 				       true, FOUND_LINKER_LABEL, MOST },
+	[FOUND_IMPORT_WITHOUT_STUB] = { "find_stub does not find the stub of an imported function",
+					true },
 	[FOUND_STUB_ENTRY] = { "stubs without CFI" },
 	[FOUND_OTHER_STUB_RULE] = { "on entry to a stub, fallback_rule loses the caller", true,
 				    FOUND_STUB_ENTRY, MOST },

@@ -61,6 +61,8 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 		{ "only_caller", arch->only_caller },
 		{ "function_start", arch->function_start },
 		{ "function_end", arch->function_end },
+		{ "loses_frame_pointer", arch->loses_frame_pointer },
+		{ "call_target", arch->call_target },
 		{ "correct_cfi", arch->correct_cfi },
 	};
 	bool has_hooks = false;

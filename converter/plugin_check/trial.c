@@ -127,10 +127,12 @@ void trial_run(struct trial *trial)
 			try_address(trial, range->address + offset);
 	}
 	trial_end_function(trial);
+	trial_imports(trial);
 }
 
 void trial_release(struct trial *trial)
 {
 	site_cache_release(&trial->sites);
+	interner_release(&trial->stub_targets);
 	arena_release(&trial->arena);
 }

@@ -28,6 +28,8 @@ struct trial {
 	unsigned caller_searches;
 	uint64_t trampoline_end;
 	struct p2p_stub last_stub;
+	struct interner stub_targets; // the names of the symbols that stubs have led to
+	bool has_plt;
 	struct site_cache sites;
 	struct arena arena;
 };
@@ -64,3 +66,5 @@ enum finding entry_difference(const struct p2p_arch *arch, const struct p2p_rule
 void trial_calls(struct trial *trial, const struct spot *spot);
 void trial_signals(struct trial *trial, const struct spot *spot);
 void trial_stubs(struct trial *trial, const struct spot *spot);
+// After the last address.
+void trial_imports(struct trial *trial);

@@ -81,6 +81,24 @@ static void explain(struct trial *trial, enum finding finding, uint64_t address,
 			 format_rule(trial->arch, cfi, cfi_text));
 }
 
+// Compilers' CFI is right at calls, so that is where a correction is suspect.
+static void try_correction(struct trial *trial, const struct p2p_rule *cfi,
+			   const struct p2p_site *site)
+{
+	const struct p2p_arch *arch = trial->arch;
+	struct p2p_rule corrected = *cfi;
+	struct rule checked;
+
+	if (!arch->correct_cfi || (cfi->flags & P2P_RULE_SIGNAL) ||
+	    !arch->correct_cfi(site, &corrected))
+		return;
+	if (!rule_from_plugin(arch, &corrected, &checked))
+		findings_note(&trial->findings, FOUND_BAD_RULE, site->address);
+	else if (!(site->flags & P2P_SITE_INTERRUPTED) && can_compare(arch, &corrected, cfi) &&
+		 differs(arch, &corrected, cfi))
+		explain(trial, FOUND_CORRECTED_RETURN, site->address, &corrected, cfi);
+}
+
 // The plugin's rule is the one that would be used if there were no CFI.
 static void try_rules(struct trial *trial, const struct spot *spot, const struct p2p_site *site)
 {
@@ -96,6 +114,7 @@ static void try_rules(struct trial *trial, const struct spot *spot, const struct
 	if (!spot->has_cfi_rule)
 		return;
 	findings_note(&trial->findings, is_return ? FOUND_RETURN : FOUND_SAMPLED, site->address);
+	try_correction(trial, cfi, site);
 	if (!has_rule || !can_compare(arch, &own, cfi))
 		return;
 	findings_note(&trial->findings,

@@ -33,12 +33,15 @@ static const char *try_name(struct trial *trial, const struct p2p_stub *stub, ui
 {
 	struct findings *findings = &trial->findings;
 	struct source_frame frame = { .file = "" };
+	struct elf_symbol symbol;
 
 	if (!is_in_range(trial, stub)) {
 		findings_note(findings, FOUND_BAD_STUB, address);
 		return NULL;
 	}
 	findings_note(findings, FOUND_STUB, address);
+	if (stub_symbol(trial->lone->binary, stub, &symbol))
+		(void)!interner_add(&trial->stub_targets, symbol.name, strlen(symbol.name), NULL);
 	if (!stub_name(trial->lone->binary, (struct elf_addr){ address }, &trial->arena, &frame) ||
 	    !frame.name || !frame.system_name || !text_ends_with(frame.system_name, "@plt")) {
 		findings_note(findings, FOUND_NAMELESS_STUB, address);
@@ -65,8 +68,10 @@ void trial_stubs(struct trial *trial, const struct spot *spot)
 	const struct p2p_arch *arch = trial->arch;
 	const struct listed *listed = spot->listed;
 	const uint64_t address = spot->site.address;
+	const bool is_in_plt = strstr(trial->range->name, "plt");
 	struct p2p_stub stub = { 0 };
 
+	trial->has_plt |= is_in_plt;
 	if (!arch->find_stub || !arch->find_stub(spot->site.image, address, &stub))
 		stub = (struct p2p_stub){ 0 };
 
@@ -85,7 +90,48 @@ void trial_stubs(struct trial *trial, const struct spot *spot)
 		return;
 
 	// Elsewhere objdump also labels code that runs only once, when the target is bound.
-	const bool is_needed = stub.kind || strstr(trial->range->name, "plt");
+	const bool is_needed = stub.kind || is_in_plt;
 	findings_explain(&trial->findings, is_needed ? FOUND_OTHER_STUB_NAME : FOUND_STRAY_STUB,
 			 address, "%s, not %s", name ?: "none", listed->stub);
+}
+
+// An undefined function that has an address in this binary has that of its stub.
+static void try_stub_addresses(struct trial *trial)
+{
+	struct binary *bin = trial->lone->binary;
+	const struct elf_symbols symbols = elf_symbols_dynamic(bin);
+
+	for (size_t i = 0; i < symbols.count; i++) {
+		const struct elf_symbol symbol = elf_symbols_get(&symbols, i);
+		const struct elf_addr address = { symbol.value &
+						  ~(uint64_t)trial->arch->mode_mask };
+		struct source_frame frame = { .file = "" };
+
+		if (symbol.section != SHN_UNDEF || symbol.type != STT_FUNC || !symbol.value ||
+		    !lone_binary_holds(trial->lone, address.value) || !*symbol.name)
+			continue;
+		if (!stub_name(bin, address, &trial->arena, &frame) || !frame.system_name ||
+		    !text_ends_with(frame.system_name, "@plt") ||
+		    strncmp(frame.system_name, symbol.name,
+			    strlen(frame.system_name) - strlen("@plt")) != 0)
+			findings_explain(&trial->findings, FOUND_IMPORT_WITHOUT_STUB, address.value,
+					 "%s", symbol.name);
+	}
+}
+
+// These need no labels, which objdump has only for some machines.
+void trial_imports(struct trial *trial)
+{
+	struct p2p_stub stub = { P2P_STUB_INDEX, 0 };
+	struct elf_symbol symbol;
+
+	if (!trial->arch->find_stub)
+		return;
+	try_stub_addresses(trial);
+	for (; trial->has_plt && stub_symbol(trial->lone->binary, &stub, &symbol); stub.target++) {
+		if (*symbol.name && symbol.type != STT_TLS &&
+		    !interner_find(&trial->stub_targets, symbol.name, strlen(symbol.name)))
+			findings_explain(&trial->findings, FOUND_IMPORT_WITHOUT_STUB, symbol.value,
+					 "%s", symbol.name);
+	}
 }

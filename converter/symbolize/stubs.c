@@ -195,6 +195,17 @@ static const char *target_name(struct binary *bin, const struct p2p_stub *stub)
 	return elf_symbols_get(&linkage->symbols, relocation.symbol).name;
 }
 
+bool stub_symbol(struct binary *bin, const struct p2p_stub *stub, struct elf_symbol *ret)
+{
+	const struct linkage *linkage = binary_attach(bin, &linkage_kind);
+	struct relocation relocation;
+
+	if (!linkage || !find_relocation(bin, linkage->tables, stub, &relocation))
+		return false;
+	*ret = elf_symbols_get(&linkage->symbols, relocation.symbol);
+	return true;
+}
+
 bool stub_name(struct binary *bin, struct elf_addr address, struct arena *arena,
 	       struct source_frame *frame)
 {

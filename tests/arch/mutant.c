@@ -56,6 +56,13 @@ static bool fallback_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	return true;
 }
 
+static bool enlarge_frame(const struct p2p_site *site, struct p2p_rule *rule)
+{
+	(void)site;
+	rule->cfa.offset += 16;
+	return true;
+}
+
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	if (is("no-signal-rule") || !original->override_rule(site, ret))
@@ -108,6 +115,8 @@ const struct p2p_arch *p2p_plugin_v1(uint32_t index)
 	mutant.find_stub = find_stub;
 	if (is("other-frame-pointer"))
 		mutant.dwarf_fp = ordinary_register();
+	if (is("false-corrections"))
+		mutant.correct_cfi = enlarge_frame;
 	if (is("other-link"))
 		mutant.dwarf_ra = ordinary_register();
 	if (is("other-usual-size"))
