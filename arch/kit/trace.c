@@ -510,3 +510,24 @@ bool p2p_trace_end(const struct p2p_trace_machine *machine, const struct p2p_cod
 	}
 	return *ret == limit;
 }
+
+bool p2p_trace_decode(const struct p2p_trace_machine *machine, const struct p2p_code *code,
+		      uint64_t address, struct p2p_decoded *ret)
+{
+	static const uint8_t flows[] = {
+		[P2P_TRACE_NEXT] = P2P_FLOW_NEXT,     [P2P_TRACE_STOP] = P2P_FLOW_NEXT,
+		[P2P_TRACE_CALL] = P2P_FLOW_CALL,     [P2P_TRACE_JUMP] = P2P_FLOW_JUMP,
+		[P2P_TRACE_BRANCH] = P2P_FLOW_JUMP,   [P2P_TRACE_INDIRECT] = P2P_FLOW_JUMP,
+		[P2P_TRACE_RETURN] = P2P_FLOW_RETURN, [P2P_TRACE_RETURN_BY_CFA] = P2P_FLOW_RETURN,
+	};
+	struct p2p_trace trace;
+
+	prepare(&trace, machine, NULL, code);
+	begin(&trace, NULL);
+
+	const struct p2p_trace_step step = machine->step(&trace, code, address);
+	const bool is_direct = step.flow == P2P_TRACE_JUMP || step.flow == P2P_TRACE_BRANCH;
+	*ret = (struct p2p_decoded){ flows[step.flow], step.size, is_direct ? step.target : 0,
+				     step.flow == P2P_TRACE_BRANCH || trace.start_count };
+	return step.size && step.size <= p2p_code_left(code, address);
+}

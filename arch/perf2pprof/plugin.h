@@ -201,6 +201,14 @@ struct p2p_instruction {
 	uint32_t size; /* at most P2P_MAX_CALL_SIZE */
 };
 
+/* An instruction, for finding basic blocks (since version 3). */
+struct p2p_decoded {
+	uint32_t flow;	     /* P2P_FLOW_* */
+	uint32_t size;	     /* at most P2P_MAX_CALL_SIZE */
+	uint64_t target;     /* of a jump; 0 if it is computed */
+	bool is_conditional; /* execution may go on with the next instruction instead */
+};
+
 /* Where a call leads (since version 3). */
 enum {
 	P2P_TARGET_UNKNOWN = 0, /* as through a register or a stub */
@@ -352,6 +360,9 @@ struct p2p_arch {
 	bool (*correct_cfi)(const struct p2p_site *site, struct p2p_rule *rule);
 
 	uint32_t flags; /* P2P_ARCH_* */
+
+	/* The instruction at `site`, for a compiler's profile. The core passes `ret` zeroed. */
+	bool (*decode)(const struct p2p_site *site, struct p2p_decoded *ret);
 };
 
 /* The only export. Called with 0, 1, 2... until it returns NULL; descriptors must be static. */

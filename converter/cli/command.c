@@ -63,7 +63,7 @@ static struct error *convert_inputs(const struct options *options, enum exit_sta
 			      .vmlinux = options->vmlinux,
 			      .max_stack = options->max_stack,
 			      .no_kernel = options->no_kernel,
-			      .counts_branches = options->format->is_for_compiler,
+			      .is_for_compiler = options->format->is_for_compiler,
 			      .needs_process_labels = options->split_by,
 			      .window_length = options->window_length,
 			      .open_pipe = is_alone ? &interrupt_open_pipe : NULL },

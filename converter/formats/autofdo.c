@@ -1,10 +1,10 @@
 // LLVM's sample profile as text, from a profile of executions (profile/executions.h). The format is
 // described in LLVM's llvm/ProfileData/SampleProfReader.h:
 //
-//     main:1840:1              a function: its instructions' runs, and how often it was entered
+//     main:1840:1              a function: the bytes of it that ran, and how often it was entered
 //      2: 100                  a line, counted from the function's first, and how often it ran
 //      3.1: 90 parse:90        with a discriminator, and with what it called
-//      4: helper:360           an inlined call, and its instructions' runs
+//      4: helper:360           an inlined call, and the bytes of that which ran
 //       1: 90                  a line of that
 //
 // All of these are nodes of one tree. They are counted as ProfileGenerator does in LLVM's
@@ -41,7 +41,7 @@ struct node {
 
 struct tree {
 	const struct profile *profile;
-	uint32_t runs, instructions; // columns
+	uint32_t runs, bytes; // columns
 	INTERNER_OF(struct node) nodes;
 	INTERNER_OF(uint64_t) busiest; // by line and mapping: the most runs of any instruction
 	struct buffer text;
@@ -74,7 +74,7 @@ static struct interned *add_node(struct tree *tree, struct node_key key, struct 
 // Adds to each function around the location, and returns its line. A line before the function's
 // first wraps around, as it does in the compiler (FunctionSamples::getOffset).
 static struct interned *add_line(struct tree *tree, const struct profile_location *location,
-				 uint64_t instructions, uint64_t calls)
+				 uint64_t bytes, uint64_t calls)
 {
 	struct node_key key = { .kind = NODE_FUNCTION };
 
@@ -84,8 +84,7 @@ static struct interned *add_line(struct tree *tree, const struct profile_locatio
 			profile_function(tree->profile, line->function);
 
 		key.name = function->system_name;
-		const struct interned *entry =
-			add_node(tree, key, (struct node){ .count = instructions });
+		const struct interned *entry = add_node(tree, key, (struct node){ .count = bytes });
 		if (!entry)
 			return NULL;
 		key = (struct node_key){ entry->id + 1, NODE_FUNCTION,
@@ -102,8 +101,7 @@ static bool add_instruction(struct tree *tree, struct profile_sample sample)
 	const struct profile_location *location =
 		profile_location(tree->profile, sample.locations[0]);
 	const uint64_t runs = (uint64_t)sample.values[tree->runs];
-	struct interned *line =
-		add_line(tree, location, (uint64_t)sample.values[tree->instructions], 0);
+	struct interned *line = add_line(tree, location, (uint64_t)sample.values[tree->bytes], 0);
 	if (!line)
 		return false;
 
@@ -208,8 +206,7 @@ static struct error *autofdo_write(const struct profile *profile, struct pool *p
 {
 	SCOPED(tree_release)
 	struct tree tree = { profile, profile_find_column(profile, EXECUTIONS_RUNS),
-			     .instructions =
-				     profile_find_column(profile, EXECUTIONS_INSTRUCTIONS) };
+			     .bytes = profile_find_column(profile, EXECUTIONS_BYTES) };
 
 	(void)pool;
 	for (size_t i = 0; i < profile->samples.count; i++) {

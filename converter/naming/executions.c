@@ -16,7 +16,7 @@
 
 enum {
 	RUNS,
-	INSTRUCTIONS,
+	BYTES,
 	SAMPLES,
 	COLUMN_COUNT,
 };
@@ -201,14 +201,19 @@ static bool count(struct reckoner *reckoner, const struct listed_function *funct
 	return true;
 }
 
+static int64_t times(uint64_t runs, uint32_t factor)
+{
+	return runs > INT64_MAX / factor ? INT64_MAX : (int64_t)(runs * factor);
+}
+
 // Each run of a loop that was unrolled or vectorized stands for several of its source.
 static void add_instruction(struct reckoner *reckoner, size_t index, uint64_t runs)
 {
 	const uint32_t location = location_of(reckoner, index);
 	const uint32_t copies = unpack(reckoner, source_of(reckoner, index)->frames).copies;
 	const int64_t values[] = {
-		[RUNS] = saturate_to_signed(MIN(runs, UINT64_MAX / copies) * copies),
-		[INSTRUCTIONS] = saturate_to_signed(runs),
+		[RUNS] = times(runs, copies),
+		[BYTES] = times(runs, reckoner->listing.instructions.items[index].size),
 		[SAMPLES] = saturate_to_signed(reckoner->counts[index].samples),
 	};
 
@@ -284,9 +289,9 @@ static bool list_code(struct reckoner *reckoner, const struct naming_context *co
 static bool begin_result(struct reckoner *reckoner, const struct profile *profile,
 			 const struct chosen_binary *chosen)
 {
-	static const char *const names[] = { [RUNS] = EXECUTIONS_RUNS,
-					     [INSTRUCTIONS] = EXECUTIONS_INSTRUCTIONS,
-					     [SAMPLES] = EXECUTIONS_SAMPLES };
+	static const char *const names[] = {
+		[RUNS] = EXECUTIONS_RUNS, [BYTES] = EXECUTIONS_BYTES, [SAMPLES] = EXECUTIONS_SAMPLES
+	};
 	struct profile *result = reckoner->result = profile_new(COLUMN_COUNT);
 	char id[BUILD_ID_TEXT_SIZE];
 	if (!result)

@@ -7,29 +7,34 @@
 #include "binary/symbols.h"
 #include "symbolize/dwarf/debug_info.h"
 
+struct address_list {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
 static bool can_decode(const struct binary *bin)
 {
-	return binary_info(bin)->arch && binary_info(bin)->arch->instruction_at;
+	return binary_info(bin)->arch && binary_info(bin)->arch->decode;
 }
 
 // What the plugin cannot decode is taken for the shortest instruction that there could be.
-static struct p2p_instruction decode(const struct binary *bin, uint64_t address, uint32_t mode)
+static struct p2p_decoded decode(const struct binary *bin, uint64_t address, uint32_t mode)
 {
 	const struct p2p_arch *arch = binary_info(bin)->arch;
 	const struct p2p_site site = { sizeof(site), P2P_SITE_INTERRUPTED, binary_image(bin),
 				       address, .mode = mode };
-	struct p2p_instruction decoded = { 0 };
+	struct p2p_decoded decoded = { 0 };
 
-	if (can_decode(bin) && arch->instruction_at(&site, &decoded) && decoded.size &&
+	if (can_decode(bin) && arch->decode(&site, &decoded) && decoded.size &&
 	    decoded.size <= P2P_MAX_CALL_SIZE && decoded.flow >= P2P_FLOW_NEXT &&
 	    decoded.flow <= P2P_FLOW_RETURN)
 		return decoded;
-	return (struct p2p_instruction){ P2P_FLOW_NEXT, .size = arch ? arch->insn_align : 1 };
+	return (struct p2p_decoded){ P2P_FLOW_NEXT, .size = arch ? arch->insn_align : 1 };
 }
 
-// A call does not end a block, since it nearly always returns.
+// A call does not end a block, since it nearly always returns. Adds where jumps lead to `targets`.
 static bool list_function(struct code_listing *listing, const struct binary *bin,
-			  const struct symbol *symbol)
+			  const struct symbol *symbol, struct address_list *targets)
 {
 	const size_t listed = listing->functions.count;
 	const uint64_t start = symbol->address.value;
@@ -44,13 +49,16 @@ static bool list_function(struct code_listing *listing, const struct binary *bin
 	function.has_entry = address == start && !strstr(symbol->name, ".cold") &&
 			     !strstr(symbol->name, ".__part.");
 	while (address < function.limit) {
-		const struct p2p_instruction decoded = decode(bin, address, symbol->mode);
+		const struct p2p_decoded decoded = decode(bin, address, symbol->mode);
 		const struct listed_instruction instruction = {
-			.starts_block = starts_block, .always_leaves = decoded.flow >= P2P_FLOW_CALL
+			.size = (uint8_t)decoded.size,
+			.starts_block = starts_block,
+			.always_leaves = decoded.flow != P2P_FLOW_NEXT && !decoded.is_conditional
 		};
 
 		if (!ARRAY_PUSH(&listing->instructions, instruction) ||
-		    !ARRAY_PUSH(&listing->sources, (struct symbol_query){ .address = address }))
+		    !ARRAY_PUSH(&listing->sources, (struct symbol_query){ .address = address }) ||
+		    (decoded.flow == P2P_FLOW_JUMP && !ARRAY_PUSH(targets, decoded.target)))
 			return false;
 		starts_block = decoded.flow == P2P_FLOW_JUMP || decoded.flow == P2P_FLOW_RETURN;
 		address += MIN(decoded.size, function.limit - address);
@@ -121,14 +129,21 @@ static int compare_addresses(const void *left, const void *right)
 bool code_listing_make(struct code_listing *listing, const struct symbol_context *context,
 		       struct binary *bin, uint64_t *addresses, size_t count)
 {
+	struct address_list targets = { 0 };
 	bool ok = true;
+	size_t index;
 
 	array_sort(addresses, count, sizeof(*addresses), compare_addresses);
 	for (size_t i = 0; ok && i < count; i++) {
 		const struct symbol *symbol =
 			binary_function_at(bin, (struct elf_addr){ addresses[i] });
-		ok = !symbol || list_function(listing, bin, symbol);
+		ok = !symbol || list_function(listing, bin, symbol, &targets);
 	}
+	for (size_t i = 0; ok && i < targets.count; i++) {
+		if (code_listing_find(listing, targets.items[i], &index))
+			listing->instructions.items[index].starts_block = true;
+	}
+	free(targets.items);
 	if (!ok)
 		return false;
 	find_sources(listing, *context, bin);

@@ -6,6 +6,7 @@
 struct listed_instruction {
 	size_t block_first, block_end;
 	size_t last_in_line; // the furthest that can be reached from it without taking a branch
+	uint8_t size;
 	bool starts_block;
 	bool always_leaves; // a call, a return, or a jump without a condition
 };

@@ -64,6 +64,7 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 		{ "loses_frame_pointer", arch->loses_frame_pointer },
 		{ "call_target", arch->call_target },
 		{ "correct_cfi", arch->correct_cfi },
+		{ "decode", arch->decode },
 	};
 	bool has_hooks = false;
 

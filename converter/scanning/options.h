@@ -20,7 +20,7 @@ struct scan_options {
 	const char *kallsyms, *vmlinux; // NULL unless the user named them
 	uint32_t max_stack;		// 0 for MAX_STACK_DEPTH
 	bool no_kernel;
-	bool counts_branches;	   // as summing/branches.h does; `max_stack` must not be 1
+	bool is_for_compiler;	   // as in struct sum_context; `max_stack` must not be 1
 	bool needs_process_labels; // `process` and `pid`, whatever the selection says
 	uint64_t window_length;	   // in nanoseconds; 0 for one profile of everything
 	atomic_int *open_pipe;	   // unless NULL, is a pipe's descriptor while that is being read

@@ -24,7 +24,7 @@ void target_init(struct target *target)
 		.unwind.omits_kernel = options->no_kernel,
 		.labels = options->selection->labels,
 		.wanted_depth = options->max_stack,
-		.counts_branches = options->counts_branches,
+		.is_for_compiler = options->is_for_compiler,
 	};
 	if (options->needs_process_labels)
 		target->context.labels |= 1 << LABEL_PROCESS | 1 << LABEL_PID;

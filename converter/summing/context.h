@@ -24,8 +24,8 @@ struct sum_context {
 	struct unwind_setup unwind;
 	unsigned labels;       // a bit for each label_kind
 	uint32_t wanted_depth; // 0 unless the user asked for stacks to be cut
-	bool counts_branches;
-	bool trusts_times; // otherwise records are taken in the order of the file
+	bool is_for_compiler;  // branch records count, and callers may be missing
+	bool trusts_times;     // otherwise records are taken in the order of the file
 };
 
 // The time by which a record is ordered, or 0 if it has to go by its place in the file.

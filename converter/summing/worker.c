@@ -157,7 +157,7 @@ static uint32_t unwind(struct worker *worker, const struct sample *sample,
 	if (trail.count)
 		trail.steps[trail.count - 1].end = (uint8_t)end;
 	// Then nothing that was asked for is missing.
-	if (context->wanted_depth && depth == context->wanted_depth)
+	if (context->wanted_depth && (depth == context->wanted_depth || context->is_for_compiler))
 		end = UNWIND_COMPLETE;
 	if (jit_renamer_has_work(&worker->jit_renamer, frames, &view->user))
 		jit_renamer_apply(
@@ -341,7 +341,7 @@ static void add_sample(struct worker *worker, const struct record *record, struc
 		if (note->counters[i].value)
 			add_count(worker, &sample, task, depth, note->counters[i], note);
 	}
-	if (UNLIKELY(context->counts_branches) && !(note && note->is_counted))
+	if (UNLIKELY(context->is_for_compiler) && !(note && note->is_counted))
 		add_branches(worker, &sample, task);
 }
 

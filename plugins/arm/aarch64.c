@@ -180,6 +180,14 @@ static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
 		       : p2p_trace_rule(&machine, site, &code, rule);
 }
 
+static bool decode(const struct p2p_site *site, struct p2p_decoded *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open_little(site->image, site->address, &code) &&
+	       p2p_trace_decode(&machine, &code, site->address, ret);
+}
+
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
 	struct p2p_code code;
@@ -249,5 +257,6 @@ const struct p2p_arch aarch64_arch = {
 	.adjust_symbol = p2p_discard_marker_symbol,
 	.find_stub = find_stub,
 	.function_end = function_end,
+	.decode = decode,
 	.correct_cfi = correct_cfi,
 };

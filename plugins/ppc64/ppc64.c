@@ -138,6 +138,14 @@ static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
 	return p2p_rule_for_stub(&ppc64_arch, 0, rule);
 }
 
+static bool decode(const struct p2p_site *site, struct p2p_decoded *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_trace_decode(&machine, &code, site->address, ret);
+}
+
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
 	struct p2p_code code;
@@ -229,6 +237,7 @@ static const struct p2p_arch ppc64_arch = {
 	.adjust_symbol = adjust_symbol,
 	.find_stub = ppc_find_stub,
 	.function_end = function_end,
+	.decode = decode,
 	.correct_cfi = correct_cfi,
 };
 

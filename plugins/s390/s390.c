@@ -124,6 +124,14 @@ static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
 	return p2p_trace_rule(&machine, site, &code, rule) && rule->cfa.base == S390_SP;
 }
 
+static bool decode(const struct p2p_site *site, struct p2p_decoded *ret)
+{
+	struct p2p_code code;
+
+	return p2p_code_open(site->image, site->address, &code) &&
+	       p2p_trace_decode(&machine, &code, site->address, ret);
+}
+
 static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
 	struct p2p_code code;
@@ -184,6 +192,7 @@ static const struct p2p_arch s390x_arch = {
 	.repair_chain = p2p_chain_add_leaf_caller,
 	.find_stub = find_stub,
 	.function_end = function_end,
+	.decode = decode,
 	.correct_cfi = correct_cfi,
 };
 

@@ -75,3 +75,24 @@ bool x86_instruction_at(const struct p2p_arch *arch, const struct p2p_site *site
 	*ret = (struct p2p_instruction){ flow_of(&insn.info), insn.info.length };
 	return true;
 }
+
+bool x86_decode_flow(const struct p2p_arch *arch, const struct p2p_site *site,
+		     struct p2p_decoded *ret)
+{
+	struct p2p_code code;
+	struct x86_instruction insn;
+
+	if (!p2p_code_open(site->image, site->address, &code) ||
+	    !x86_decode(arch, &code, site->address, &insn))
+		return false;
+
+	const ZydisInstructionCategory category = insn.info.meta.category;
+	const bool enters_kernel =
+		category == ZYDIS_CATEGORY_SYSCALL || category == ZYDIS_CATEGORY_INTERRUPT;
+	ret->flow = enters_kernel ? P2P_FLOW_NEXT : flow_of(&insn.info);
+	ret->size = insn.info.length;
+	ret->is_conditional = category == ZYDIS_CATEGORY_COND_BR;
+	if (ret->flow == P2P_FLOW_JUMP && insn.info.raw.imm[0].is_relative)
+		ret->target = p2p_displace(site->address + ret->size, insn.info.raw.imm[0].value.s);
+	return true;
+}

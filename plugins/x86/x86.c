@@ -110,6 +110,10 @@ static bool clone_result(const struct p2p_arch *arch, const struct p2p_site *sit
 	{                                                                                    \
 		return find_stub(arch, image, address, ret);                                 \
 	}                                                                                    \
+	static bool decode_##width(const struct p2p_site *site, struct p2p_decoded *ret)     \
+	{                                                                                    \
+		return x86_decode_flow(arch, site, ret);                                     \
+	}                                                                                    \
 	static bool instruction_at_##width(const struct p2p_site *site,                      \
 					   struct p2p_instruction *ret)                      \
 	{                                                                                    \
@@ -164,6 +168,7 @@ const struct p2p_arch x86_64_arch = {
 	.fallback_rule = fallback_rule_64,
 	.find_stub = find_stub_64,
 	.instruction_at = instruction_at_64,
+	.decode = decode_64,
 	.clone_result = clone_result_64,
 	.only_caller = x86_64_only_caller,
 	.function_end = function_end_64,
@@ -191,6 +196,7 @@ const struct p2p_arch i386_arch = {
 	.fallback_rule = fallback_rule_32,
 	.find_stub = find_stub_32,
 	.instruction_at = instruction_at_32,
+	.decode = decode_32,
 	.clone_result = clone_result_32,
 	.function_end = function_end_32,
 	.correct_cfi = correct_cfi_32,

@@ -24,6 +24,9 @@ unsigned x86_size_at(const struct p2p_arch *arch, const struct p2p_code *code, u
 bool x86_instruction_at(const struct p2p_arch *arch, const struct p2p_site *site,
 			struct p2p_instruction *ret);
 
+bool x86_decode_flow(const struct p2p_arch *arch, const struct p2p_site *site,
+		     struct p2p_decoded *ret);
+
 enum x86_clone_part {
 	X86_NOT_CLONE,
 	X86_CLONE_BOTH,	 // the old thread and the new one both pass here

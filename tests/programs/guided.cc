@@ -64,3 +64,10 @@ int main(int argc, char **)
 {
 	return work(argc > 1 ? 3000000 : 60) == 1;
 }
+
+// For a build without a C library.
+extern "C" void alone()
+{
+	sink = work(60);
+	__builtin_trap();
+}

@@ -85,6 +85,9 @@ bool p2p_trace_correct_cfi(const struct p2p_trace_machine *machine, const struct
 // For the function_end hook: the first return or jump from `start` on that no branch leads past.
 bool p2p_trace_end(const struct p2p_trace_machine *machine, const struct p2p_code *code,
 		   uint64_t start, uint64_t limit, uint64_t *ret);
+// For the decode hook.
+bool p2p_trace_decode(const struct p2p_trace_machine *machine, const struct p2p_code *code,
+		      uint64_t address, struct p2p_decoded *ret);
 
 // For step functions. Loads and stores move one word.
 void p2p_trace_add(struct p2p_trace *trace, unsigned to, unsigned from, int64_t amount);

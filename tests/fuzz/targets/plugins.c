@@ -113,6 +113,10 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 		REQUIRE(bound <= site->address);
 	if (arch->function_end && arch->function_end(site, site->address + 256, &bound))
 		REQUIRE(bound <= site->address + 256);
+
+	struct p2p_decoded decoded = { 0 };
+	if (arch->decode && arch->decode(site, &decoded))
+		REQUIRE(decoded.size && decoded.size <= P2P_MAX_CALL_SIZE);
 }
 
 // A copy, so that ASan sees a read on either side.
