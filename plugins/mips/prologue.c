@@ -15,7 +15,8 @@ enum {
 	MAX_PROLOGUE_SIZE = 512,
 	MAX_FRAME_SIZE = 1 << 20,
 	MAX_ABOVE_RETURN_ADDRESS = 176, // floating-point registers, and arguments for va_arg()
-	MAX_LOOK_AHEAD = 256,		// instructions
+	MAX_WAYS_OUT = 16,
+	MAX_LOOK_AHEAD = 256, // instructions
 };
 
 // By how much an instruction lowers the stack pointer, if by a constant; otherwise 0.
@@ -288,7 +289,8 @@ static bool releases_frame(uint32_t insn)
 // What comes next tells how far a function has got.
 static enum stage stage_at(const struct mips_code *code, uint64_t address)
 {
-	uint64_t way_out = 0; // of a loop
+	uint64_t ways_out[MAX_WAYS_OUT]; // of a loop
+	unsigned found = 0, tried = 0;
 	bool uses_frame = false;
 
 	for (unsigned i = 0; i < MAX_LOOK_AHEAD; i++) {
@@ -307,12 +309,13 @@ static enum stage stage_at(const struct mips_code *code, uint64_t address)
 
 		uses_frame |= (mips_is_load(insn) || mips_is_save(code, insn)) &&
 			      (mips_rs(insn) == MIPS_SP || mips_rs(insn) == MIPS_FP);
-		if (transfer.flow == MIPS_BRANCH && transfer.target > way_out)
-			way_out = transfer.target;
+		if (transfer.flow == MIPS_BRANCH && transfer.target > address &&
+		    found < MAX_WAYS_OUT)
+			ways_out[found++] = transfer.target;
 		if (transfer.flow != MIPS_JUMP)
 			address += transfer.size;
-		else if (transfer.target <= address && way_out > address)
-			address = way_out;
+		else if (transfer.target <= address && tried < found)
+			address = ways_out[tried++];
 		else
 			address = transfer.target;
 	}
