@@ -155,6 +155,18 @@ WITHOUT_TABLES = {
         "pc",
         NO_FRAME,
     ),
+    "frame too large for an offset": (
+        """ori $1, $0, 40000; site: dsubu $sp, $1; lui $1, 1; daddu $1, $sp, $1; sd $31, -25544($1)
+        jalr $25; nop; lui $1, 1; daddu $1, $sp, $1; ld $31, -25544($1)
+        ori $1, $0, 40000; jr $31; daddu $sp, $1""",
+        "pc",
+        NO_FRAME,
+    ),
+    "longjmp that checks": (
+        f"{PROLOGUE}; beqz $5, site; nop; site: ld $31, 0($2); ld $sp, 8($2); jr $31; nop",
+        "pc",
+        IN_FRAME,
+    ),
     "endless loop": (f"{PROLOGUE}; {SWITCH}; site: sd $2, 8($sp); b site; nop", "pc", IN_FRAME),
     "just before the entry point": (
         f"{PROLOGUE}; jalr $25; nop; site: .globl __start; __start: jalr $25; nop; jr $25",

@@ -113,9 +113,9 @@ bool mips_longjmp_rule(const struct mips_code *code, const struct p2p_site *site
 			continue;
 
 		const unsigned goal = mips_rt(mips_word(code, at - 4));
-		if (at == site->address && goal == MIPS_RA)
-			break; // one half of each
-		ret->flags = P2P_RULE_GUESS;
+		const bool is_halfway = at == site->address && goal == MIPS_RA;
+
+		ret->flags = is_halfway ? P2P_RULE_LOST : P2P_RULE_GUESS;
 		ret->cfa = p2p_value_is(MIPS_SP, 0);
 		ret->return_address = p2p_value_is(at < site->address ? goal : MIPS_RA, 0);
 		return true;

@@ -134,6 +134,24 @@ static struct p2p_trace_machine machine_of(const struct mips_code *code)
 					   .looks_like_start = mips_makes_frame };
 }
 
+// A trace takes code that switches stacks to have no frame, but the checking longjmp() has one.
+static bool has_switched_stacks(const struct p2p_rule *traced)
+{
+	return p2p_value_equals(traced->cfa, p2p_value_is(MIPS_SP, 0)) && traced->saved_count &&
+	       traced->saved[0].value.how == P2P_UNDEFINED;
+}
+
+static bool rule_from_code(const struct mips_code *code, const struct p2p_site *site,
+			   struct p2p_rule *ret)
+{
+	const struct p2p_trace_machine machine = machine_of(code);
+	const bool is_traced = !mips_is_amid_prologue(code, site) &&
+			       p2p_trace_rule(&machine, site, &code->bytes, ret);
+
+	return (is_traced && !has_switched_stacks(ret)) ||
+	       mips_rule_from_prologue(code, site, ret) || is_traced;
+}
+
 // Hardware reports a delay slot as its branch, but an emulator may not.
 static bool is_in_delay_slot(const struct mips_code *code, const struct p2p_site *site)
 {
@@ -153,11 +171,8 @@ static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 	if (mips_is_root(&code, &site))
 		return true; // the zeroed rule: outermost
 
-	const struct p2p_trace_machine machine = machine_of(&code);
 	return mips_stub_rule(&code, &site, ret) || mips_longjmp_rule(&code, &site, ret) ||
-	       (!mips_is_amid_prologue(&code, &site) &&
-		p2p_trace_rule(&machine, &site, &code.bytes, ret)) ||
-	       mips_rule_from_prologue(&code, &site, ret);
+	       rule_from_code(&code, &site, ret);
 }
 
 static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)

@@ -128,7 +128,7 @@ bool mips_function_start(const struct mips_code *code, const struct p2p_site *si
 // The P2P_TARGET_* of a call to `target` in the code of `caller`.
 uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
 			      const struct p2p_site *callee);
-// `ret` must be zeroed, and stays so on failure.
+// `ret` stays as it is on failure.
 bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site *site,
 			     struct p2p_rule *ret);
 

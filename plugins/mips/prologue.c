@@ -286,6 +286,11 @@ static bool releases_frame(uint32_t insn)
 	       mips_rt(insn) == MIPS_SP && !allocation(insn);
 }
 
+static bool loads_stack_pointer(uint32_t insn)
+{
+	return mips_is_load(insn) && mips_rt(insn) == MIPS_SP;
+}
+
 // What comes next tells how far a function has got.
 static enum stage stage_at(const struct mips_code *code, uint64_t address)
 {
@@ -304,7 +309,8 @@ static enum stage stage_at(const struct mips_code *code, uint64_t address)
 			return STAGE_UNKNOWN;
 		if (transfer.flow == MIPS_JUMP_TO_REGISTER)
 			return transfer.target < MIPS_T9 ? STAGE_BEFORE_EPILOGUE : STAGE_UNKNOWN;
-		if (transfer.flow == MIPS_CALL || transfer.flow == MIPS_TRAP)
+		if (transfer.flow == MIPS_CALL || transfer.flow == MIPS_TRAP ||
+		    loads_stack_pointer(insn))
 			return STAGE_BEFORE_EPILOGUE;
 
 		uses_frame |= (mips_is_load(insn) || mips_is_save(code, insn)) &&

@@ -4,6 +4,7 @@
 enum {
 	OP_ORI = 0x0d,
 	OP_LUI = 0x0f,
+	CONSTANT_SIZE = 64, // bytes from the making of a constant to its use
 	DISPATCH_SIZE = 64, // bytes from the test of a switch's bounds to its jump
 };
 
@@ -21,10 +22,56 @@ static bool is_subtraction(uint32_t insn)
 	return (insn & 0xfc0007fe) == 0x22 || (insn & 0xfc0007fe) == 0x2e;
 }
 
-static void move_data(struct p2p_trace *trace, const struct mips_code *code, uint32_t insn)
+// The constant that the instructions just before `address` put in a register. A trace that begins
+// amid them has not seen it.
+static bool find_constant(const struct mips_code *code, uint64_t address, unsigned reg,
+			  int64_t *ret)
 {
-	const unsigned to = mips_destination(insn), rs = mips_rs(insn), rt = mips_rt(insn);
-	const int64_t immediate = mips_immediate(insn);
+	*ret = 0;
+	for (uint64_t at = address, start = mips_run_start(code, at, CONSTANT_SIZE); at != start;) {
+		const uint32_t insn = mips_word(code, at -= 4);
+
+		if (mips_destination(insn) != reg)
+			continue;
+		if (insn >> 26 == OP_LUI)
+			*ret += mips_immediate(insn) * INT64_C(0x10000);
+		else if (insn >> 26 == OP_ORI)
+			*ret += insn & 0xffff;
+		else if (mips_is_add_immediate(insn))
+			*ret += mips_immediate(insn);
+		else
+			break;
+		if (mips_rs(insn) != reg)
+			return mips_rs(insn) == MIPS_ZERO;
+	}
+	return false;
+}
+
+// In a large frame, clang reaches a slot with "lui at,HIGH; daddu at,sp,at; sd ra,LOW(at)".
+static bool is_far_slot(const struct mips_code *code, uint64_t address, int64_t *high)
+{
+	const uint32_t sum = mips_word(code, address - 4);
+
+	return mips_is_add(sum) && mips_rs(sum) == MIPS_SP &&
+	       mips_rd(sum) == mips_rs(mips_word(code, address)) &&
+	       find_constant(code, address - 4, mips_rt(sum), high);
+}
+
+static void move_data(struct p2p_trace *trace, const struct mips_code *code, uint64_t address)
+{
+	const uint32_t insn = mips_word(code, address);
+	const unsigned to = mips_destination(insn), rt = mips_rt(insn);
+	unsigned rs = mips_rs(insn);
+	int64_t immediate = mips_immediate(insn), constant;
+
+	if ((mips_is_save(code, insn) || mips_is_load(insn)) && rs != MIPS_SP &&
+	    is_far_slot(code, address, &constant)) {
+		rs = MIPS_SP;
+		immediate += constant;
+	}
+	if (to == MIPS_SP && (mips_is_add(insn) || is_subtraction(insn)) && rt != MIPS_ZERO &&
+	    find_constant(code, address, rt, &constant))
+		p2p_trace_constant(trace, rt, constant);
 
 	if (mips_is_save(code, insn))
 		p2p_trace_store(trace, rt, rs, immediate);
@@ -90,7 +137,7 @@ struct p2p_trace_step mips_step(struct p2p_trace *trace, const struct p2p_code *
 	if (transfer.flow == MIPS_BRANCH_LIKELY)
 		p2p_trace_fork(trace, address + size);
 	if (transfer.flow == MIPS_NEXT || size == 8)
-		move_data(trace, code, mips_word(code, address + size - 4));
+		move_data(trace, code, address + size - 4);
 
 	switch (transfer.flow) {
 	case MIPS_NEXT:
