@@ -93,6 +93,20 @@ static bool make_realigned_rule(const struct p2p_trace *trace, unsigned reg, str
 			   ret);
 }
 
+// Some prologues set the frame pointer before they save the link register. A path from between the
+// two stores that through one base and reloads it through the other, from a slot that is yet stale.
+static bool may_read_stale_link(const struct p2p_trace *trace, unsigned link)
+{
+	const struct path *path = &trace->path;
+	const struct p2p_value loaded = path->registers[link];
+
+	for (unsigned i = 0; loaded.how == P2P_AT && i < path->slot_count; i++)
+		if (p2p_value_equals(path->slots[i].content, p2p_value_is(link, 0)) &&
+		    path->slots[i].place.base != loaded.base)
+			return true;
+	return false;
+}
+
 // The rule is a guess, since the path may have run through data or past a call that never returns.
 static bool make_rule(struct p2p_trace *trace, unsigned link, struct p2p_rule *ret)
 {
@@ -106,7 +120,8 @@ static bool make_rule(struct p2p_trace *trace, unsigned link, struct p2p_rule *r
 		trace->loads_link = !p2p_value_equals(registers[link], p2p_value_is(link, 0));
 	}
 
-	if (cfa.how != P2P_IS || !is_known(cfa) || (sp.base == arch->dwarf_sp && sp.offset < 0))
+	if (cfa.how != P2P_IS || !is_known(cfa) || (sp.base == arch->dwarf_sp && sp.offset < 0) ||
+	    may_read_stale_link(trace, link))
 		return false;
 
 	// A word that is not in this frame, or in the caller's save area, is some function pointer.
