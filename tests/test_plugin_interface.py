@@ -48,9 +48,12 @@ def test_every_member_and_constant_is_pinned():
 
 
 def test_the_pins_hold_for_the_header_of_version_1():
-    old, source = names_in(FROZEN), PINS.replace("PIN_SIZE(p2p_instruction", "//")
+    old, source = names_in(FROZEN), PINS
     for line, member, constant in pinned(PINS):
         if (member or constant) not in old:
+            source = source.replace(line, "")
+    for line, struct in re.findall(r"(?m)^(PIN_SIZE\((\w+,).*)", PINS):
+        if not any(name.startswith(struct) for name in old):
             source = source.replace(line, "")
 
     assert len(pinned(source)) == len(old) and compiles(source, FROZEN)

@@ -77,6 +77,12 @@ PIN(p2p_instruction, flow, 0, 4);
 PIN(p2p_instruction, size, 4, 4);
 PIN_SIZE(p2p_instruction, 8);
 
+PIN(p2p_decoded, flow, 0, 4);
+PIN(p2p_decoded, size, 4, 4);
+PIN(p2p_decoded, target, 8, 8);
+PIN(p2p_decoded, is_conditional, 16, 1);
+PIN_SIZE(p2p_decoded, 24);
+
 PIN(p2p_register, perf, 0, 2);
 PIN(p2p_register, dwarf, 2, 2);
 PIN_SIZE(p2p_register, 4);
@@ -116,6 +122,7 @@ PIN(p2p_arch, loses_frame_pointer, 168, 8);
 PIN(p2p_arch, call_target, 176, 8);
 PIN(p2p_arch, correct_cfi, 184, 8);
 PIN(p2p_arch, flags, 192, 4);
+PIN(p2p_arch, decode, 200, 8);
 
 PIN_VALUE(P2P_MAX_REGISTERS, 64);
 PIN_VALUE(P2P_MAX_CALL_SIZE, 32);
