@@ -28,7 +28,8 @@ install(FILES cmake/perf2pprofPlugin.cmake ${CMAKE_CURRENT_BINARY_DIR}/perf2ppro
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perf2pprof.pc DESTINATION lib/pkgconfig)
 configure_file(mnemonics.txt ${PROJECT_BINARY_DIR}/${P2P_PLUGIN_DIR}/mnemonics.txt COPYONLY)
 install(FILES mnemonics.txt DESTINATION ${P2P_PLUGIN_DIR})
-install(DIRECTORY template DESTINATION ${CMAKE_INSTALL_DATADIR}/perf2pprof)
+install(DIRECTORY template example DESTINATION ${CMAKE_INSTALL_DATADIR}/perf2pprof)
 
-# Built only so that it is held to the project's warnings and checks.
+# Built only so that they are held to the project's warnings and checks.
 perf2pprof_add_plugin(plugin_template template/plugin.c)
+perf2pprof_add_plugin(plugin_example example/mips64.c)

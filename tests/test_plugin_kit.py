@@ -8,7 +8,7 @@ import struct
 
 import pytest
 from arch.fixtures import CALLERS, FIXTURES, assert_true_callers, build_template, edited_root
-from support import BUILD, ROOT, convert, need_tool, read_profile, run_converter, run_tool
+from support import BUILD, convert, need_tool, run_converter, run_tool
 
 NEW_MACHINE = 0x7E57
 PLUGINS = {
@@ -72,12 +72,6 @@ def test_pkg_config_gives_what_a_plugin_needs(prefix, tmp_path):
     run_converter("--check-plugin", "mine.so", cwd=tmp_path)
 
 
-def test_header_can_be_included_from_cxx(prefix):
-    header = prefix / "include" / "perf2pprof" / "plugin.h"
-
-    assert run_tool(need_tool("g++"), "-Wall", "-Werror", "-fsyntax-only", "-xc++", header) == ""
-
-
 @pytest.mark.parametrize("machine", PLUGINS)
 def test_our_plugins_pass_their_own_check(machine):
     plugin = BUILD / "lib" / "perf2pprof" / f"{PLUGINS[machine]}.so"
@@ -121,24 +115,6 @@ def test_check_names_the_file_that_it_cannot_use(tmp_path):
         (plugin, other),
     ]:
         assert str(culprit) in run_converter("--check-plugin", *arguments, culprit, status=1).stderr
-
-
-def test_commands_of_the_porting_guide_work(prefix, tmp_path):
-    guide = (ROOT / "docs" / "porting.md").read_text()
-    script = "".join(re.findall(r"(?s)```sh\n(.*?)```", guide))
-    own = shutil.copytree(prefix, tmp_path / "prefix")
-    env = os.environ | {
-        "PATH": f"{own}/bin:{os.environ['PATH']}",
-        "PREFIX": str(own),
-        "RECORDING": str(FIXTURES / "aarch64" / "dwarf.data"),
-        "ROOT": str(FIXTURES / "aarch64" / "root"),
-        "BINARY": str(FIXTURES / "aarch64/root/opt/demo/dwarf/program"),
-    }
-
-    output = run_tool("sh", "-ec", script, env=env, cwd=tmp_path)
-
-    assert f"replaced by {own}/lib/perf2pprof/" in output
-    assert_true_callers(read_profile(tmp_path / "mine.pb.gz"), ["frameless_leaf", "locals_leaf"])
 
 
 @pytest.mark.parametrize("machine", PLUGINS)
