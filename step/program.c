@@ -1,6 +1,7 @@
 // A program for perf2pprof-step, with the kinds of frame that real code has.
 //
-// It builds for any machine. Without a C library it leaves out what needs one:
+// It builds for any machine. One with a link register can do without a C library, and without the
+// parts that need it:
 //
 //     cc -O2 program.c
 //     cc -O2 -ffreestanding -nostdlib -static -DEXIT='"instructions for exit(0)"' program.c

@@ -1,100 +1,174 @@
-"""Unwinds from every instruction of a real run, through libc, the loader, PLT stubs and the vDSO.
+"""Unwinds from every instruction of real runs, through libc, the loader, stubs and signal frames.
 
-The true stack comes from watching calls and returns, and owes nothing to unwind tables.
+The true stacks come from perf2pprof-step, which watches calls and owes nothing to unwind tables.
 """
 
-import struct
-import subprocess
-from collections import Counter
+import hashlib
+import os
 from pathlib import Path
 
 import pytest
-from support import Elf, compile_source, convert, need_x86_64
-from support.perfdata import Event, Recording
-from support.perfdata.event import IP, SP
+from arch.stepped import NO_TABLES, SOURCE, TABLES, WITH_GLIBC, run_step
+from support import BUILD, ROOT, TESTDATA, compile_source, need_tool, need_x86_64, run_tool
+from support.converter import clean_environment
 
-SOURCE = Path(__file__).parent / "programs" / "stepper.c"
-PERF_NUMBER_OF_GREG = [16, 17, 18, 19, 20, 21, 22, 23, 5, 4, 6, 1, 3, 0, 2, 7, 8]
-LONGEST_CALL = 8
+# Stepping does not depend on the converter, so the sanitizers' builds reuse its results.
+CACHE = Path(os.environ.get("P2P_STEP_CACHE", BUILD / "step-cache"))
+NOW = "-Wl,-z,now"  # lazy binding takes most of the steps
 
-BUILDS = {
-    "pie": ("gcc", "-pie"),
-    "unoptimized": ("gcc", "-O0"),
+SAME_LOADER_AS_ANOTHER = {"arm", "ppc64", "mipsn32el", "mips"}
+
+X86_64_BUILDS = {
+    "unoptimized": ("gcc", "-O0", NOW),
     "clang-lld": ("clang", "-fuse-ld=lld"),
-    "no-pie-no-plt": ("gcc", "-no-pie", "-fno-pie", "-fno-plt"),
+    "no-pie-no-plt": ("gcc", "-no-pie", "-fno-pie", "-fno-plt", NOW),
     "branch-protection": ("gcc", "-fcf-protection=full", "-Wl,-z,ibtplt"),
     "static-without-eh-frame-hdr": ("gcc", "-static", "-Wl,--no-eh-frame-hdr"),
-    "debug-frame": ("gcc", "-fno-asynchronous-unwind-tables"),
+    "debug-frame": ("gcc", "-g", NO_TABLES, NOW),
+    "no-tables": ("gcc", NO_TABLES, NOW),
 }
+# As a third party would describe it, in another way than machines.ini does.
+OWN_MACHINE = """[own]
+kernel = armv8b  # a comment
+registers = 0..12, sp, lr, pc
+pc = 15
+sp = 13
+link = 14
+"""
 
 
-def snapshots(data):
-    at = 0
-    while at < len(data):
-        *registers, size = struct.unpack_from("<18Q", data, at)
-        at += 18 * 8 + size
-        yield dict(zip(PERF_NUMBER_OF_GREG, registers)), data[at - size : at]
+@pytest.fixture
+def step(tmp_path):
+    return lambda *arguments: run_step(BUILD, *arguments, env=clean_environment(tmp_path))
 
 
-def true_stacks(steps):
-    """For each step, its address and those of the calls made since stepping began."""
-    calls, previous = [], None
-    for registers, stack in steps:
-        calls = [(slot, address) for slot, address in calls if slot >= registers[SP]]
-        pushed = int.from_bytes(stack[:8], "little")
-        if previous and registers[SP] == previous[SP] - 8:
-            if 0 < pushed - previous[IP] <= LONGEST_CALL:
-                calls.insert(0, (registers[SP], previous[IP]))
-        previous = registers
-        yield (registers[IP], *(address for _, address in calls))
+@pytest.fixture
+def check(step):
+    def check_build(target, compiler, *flags):
+        need_tool(f"qemu-{target.machine}")
+        command = [*target.command(compiler), "-O2", *flags, str(SOURCE)]
+        inputs = sorted(path for path in (ROOT / "step").rglob("*") if path.is_file())
+        inputs += sorted(Path("/usr/lib").glob(f"{target.triplet}/libc.so.6"))
+        inputs += sorted(Path("/usr", target.triplet).glob("lib*/libc.so.6"))
+        key = repr([command, *((path, path.stat().st_mtime_ns) for path in inputs)])
+        folder = CACHE / hashlib.sha256(key.encode()).hexdigest()[:16]
+        if (folder / "truth.json").exists():
+            return step("-v", "--again", folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        run_tool(need_tool(command[0]), *command[1:], "-o", folder / "program")
+        return step("-v", "--keep", folder, *target.sysroot, target.machine, folder / "program")
+
+    return check_build
 
 
-def run_stepper(folder, compiler, *flags, arguments=()):
-    """Returns the program, the true stacks, and the sample of each, which its tid numbers."""
-    need_x86_64()
-    program = compile_source(folder / "stepper", SOURCE, "-D_GNU_SOURCE", *flags, compiler=compiler)
-    done = subprocess.run([program, *arguments], env={}, capture_output=True, check=True)
-    steps = list(snapshots(done.stdout))
-    assert len(steps) > 200
-
-    event = Event.dwarf(stack_size=max(len(stack) for _, stack in steps))
-    recording = Recording.on_this_machine(event)
-    for line in done.stderr.decode().splitlines():
-        span, permissions, offset, _, _, *name = line.split(maxsplit=5)
-        start, end = (int(each, 16) for each in span.split("-"))
-        if "x" in permissions:
-            recording.mmap(start, end - start, name[0], int(offset, 16))
-    for number, (registers, stack) in enumerate(steps):
-        recording.sample(registers[IP], registers=registers, stack=stack, tid=number + 1)
-    samples = sorted(convert(recording).profile.samples, key=lambda each: each.labels["tid"])
-    return Elf(program), list(true_stacks(steps)), samples
+@pytest.mark.parametrize("name", sorted(WITH_GLIBC.keys() - {"x86_64"}))
+def test_no_stack_is_wrong_and_nearly_all_are_exact(check, name):
+    flags = [NOW] if name in SAME_LOADER_AS_ANOTHER else []
+    result = check(WITH_GLIBC[name], "clang", "-g", TABLES, *flags)
+    assert not result.count("wrong") and result.count("exact") > 1000, result.text
+    # The few dozen in longjmp() and the loader's start weigh more in a shorter run.
+    assert result.count("cut") < result.count("samples") * (0.02 if flags else 0.01), result.text
 
 
-def outer_frames(truths, samples):
-    """Checks the frames that were watched, and returns the rest, which never vary."""
-    wrong = Counter(
-        " < ".join(sample.names) + f" at {sample.stack[0].file_offset:#x}"
-        for truth, sample in zip(truths, samples, strict=True)
-        if tuple(sample.addresses[: len(truth)]) != truth or sample.names[-1] != "_start"
+@pytest.mark.parametrize("name", ["riscv64", "s390x"])
+def test_no_stack_is_wrong_without_unwind_tables(check, name):
+    result = check(WITH_GLIBC[name], "clang", NO_TABLES, "-fno-unwind-tables", NOW)
+    assert not result.count("wrong") and result.count("exact") > 10 * result.count("cut"), (
+        result.text
     )
-    assert not wrong, f"{wrong.total()} of {len(samples)} stacks are wrong: {list(wrong)[:8]}"
-    (outer,) = {tuple(sample.stack[len(truth) :]) for truth, sample in zip(truths, samples)}
-    return outer
 
 
-@pytest.mark.parametrize("build", BUILDS)
-def test_the_stack_is_whole_and_exact_at_every_instruction(tmp_path, build):
-    _, truths, samples = run_stepper(tmp_path, *BUILDS[build])
-    assert outer_frames(truths, samples)[0].names == ["main"]
-    assert any(sample.stack[0].mapping.filename == "[vdso]" for sample in samples)
+@pytest.mark.parametrize("build", X86_64_BUILDS)
+def test_every_stack_is_exact_on_x86_64(check, build):
+    need_x86_64()
+    result = check(WITH_GLIBC["x86_64"], *X86_64_BUILDS[build])
+    assert result.count("exact") == result.count("samples") > 800, result.text
 
 
-@pytest.mark.parametrize("build", ["pie", "static-without-eh-frame-hdr"])
-def test_a_signal_frame_leads_to_the_interrupted_instruction_unadjusted(tmp_path, build):
-    elf, truths, samples = run_stepper(tmp_path, *BUILDS[build], arguments=["signal"])
-    handler, trampoline, interrupted, main, *_ = outer_frames(truths, samples)
-    assert (handler.names, main.names) == (["on_fault"], ["main"])
-    assert interrupted.names == ["fault_at_entry"]
-    assert elf.address_at(interrupted.file_offset) == elf.address("fault_at_entry")
-    code = Path(trampoline.mapping.filename).read_bytes()[trampoline.file_offset :]
-    assert code.startswith(bytes.fromhex("48c7c00f000000 0f05"))  # rt_sigreturn
+@pytest.mark.parametrize("machine", ["armeb", "loongarch64"])
+def test_every_stack_is_exact_in_a_program_without_libc(step, machine):
+    need_tool(f"qemu-{machine}")
+    result = step("-v", machine, TESTDATA / "step" / machine)
+    assert result.count("exact") == result.count("samples") > 250, result.text
+
+
+def test_a_machine_can_be_described_in_a_file(step, tmp_path):
+    (tmp_path / "own.ini").write_text(OWN_MACHINE, "utf-8-sig", newline="\r\n")
+    options = ["--machines", tmp_path / "own.ini", "--qemu", need_tool("qemu-armeb")]
+    result = step(*options, "own", TESTDATA / "step/armeb")
+    assert result.count("exact") == result.count("samples") > 250, result.text
+
+
+@pytest.mark.parametrize(
+    ("call_size", "rule", "verdict"),
+    [("8", "0", "wrong"), ("4", "P2P_RULE_LOST", "cut")],
+)
+def test_a_faulty_plugin_fails_with_its_faults_listed_by_function(
+    step, tmp_path, call_size, rule, verdict
+):
+    need_tool("qemu-loongarch64")
+    source = f"""#include <perf2pprof/plugin.h>
+        static bool lose(const struct p2p_site *s, struct p2p_rule *r) {{ return r->flags = {rule}; }}
+        static const struct p2p_register registers[] = {{ {{ 1, 1 }}, {{ 3, 3 }}, {{ 22, 22 }} }};
+        static const struct p2p_arch arch = {{
+            sizeof(arch), 3, "faulty", (const char *const[]){{ "loongarch64", 0 }}, 258, 8, 4,
+            3, registers, 0, 3, 22, 1, .override_rule = lose, .usual_call_size = {call_size} }};
+        const struct p2p_arch *p2p_plugin_v1(uint32_t index) {{ return index ? 0 : &arch; }}"""
+    compile_source(tmp_path / "plugins/faulty.so", source, "-shared", "-fPIC", f"-I{ROOT}/arch")
+
+    result = step(
+        "--plugin-dir", tmp_path / "plugins", "loongarch64", TESTDATA / "step/loongarch64"
+    )
+
+    assert result.status == 3 and result.count(verdict) > 0.9 * result.count("samples"), result.text
+    assert f"{verdict} after leaf_with_frame" in result.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("sp = 13", "sp = rsp", "own has no register rsp; qemu gives r0 r1"),
+        ("sp = 13", "", "own.ini: [own] lacks sp"),
+        ("link", "lnik", "unknown key lnik"),
+        ("[own]", "", "own.ini: File contains no section headers"),
+        ("[own]", "[other]", "no machine is called own"),
+    ],
+)
+def test_a_bad_description_is_refused_with_its_cause(step, tmp_path, old, new, message):
+    (tmp_path / "own.ini").write_text(OWN_MACHINE.replace(old, new))
+    options = ["--machines", tmp_path / "own.ini", "--qemu", need_tool("qemu-armeb")]
+    result = step(*options, "own", TESTDATA / "step/armeb")
+    assert result.status == 1 and message in result.text, result.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["armeb", SOURCE], "program.c: not an ELF file"),
+        (["armeb", TESTDATA / "step/loongarch64"], "qemu-armeb could not start"),
+        (["--max-steps", 10, "armeb", TESTDATA / "step/armeb"], "more than 10 steps"),
+        (["--again", TESTDATA], "truth.json"),
+    ],
+)
+def test_a_program_that_cannot_be_stepped_is_refused_with_its_cause(step, arguments, message):
+    need_tool("qemu-armeb")
+    result = step(*arguments)
+    assert result.status == 1 and message in result.text, result.text
+
+
+def test_instructions_for_the_signing_state_leave_the_rest_of_the_cfi_readable(step, tmp_path):
+    need_tool("qemu-aarch64")
+    # No code can be traced here, and there are no symbols: only the CFI knows the frame.
+    source = """.globl _start
+        _start: .cfi_startproc; .cfi_undefined x30; bl signs; nop; .cfi_endproc
+        signs: .cfi_startproc
+            .cfi_escape 0x2b, 0x02, 0xff, 0x7e  // set_ra_state 2, -129
+            .cfi_escape 0x2c                    // negate_ra_state_with_pc
+            mov x9, x30; .cfi_register x30, x9
+            mov x30, #0
+            mov x0, #0; mov x8, #93; svc #0
+        .cfi_endproc\n"""
+    flags = ["--target=aarch64-linux-gnu", "-nostdlib", "-static", "-s"]
+    program = compile_source(tmp_path / "signs", source, *flags, compiler="clang", suffix=".s")
+    result = step("-v", "aarch64", program)
+    assert result.count("exact") == result.count("samples") == 6, result.text

@@ -3,14 +3,16 @@
 Two steps of a single-stepped run give just that. The true stack comes from watching the calls.
 """
 
-import subprocess
 from collections import Counter
 
 import pytest
-from support import compile_source, convert, need_x86_64
+from arch.stepped import SOURCE
+from perf2pprof_step.elf import Elf as SteppedElf
+from perf2pprof_step.machine import find_machine
+from perf2pprof_step.stepping import Subject, step_through
+from support import Elf, compile_source, convert, need_tool, need_x86_64
 from support.perfdata import Event, Recording
 from support.perfdata.event import IP
-from test_every_instruction import SOURCE, snapshots, true_stacks
 
 EXACT_IP = 1 << 14
 CYCLES = {"name": "cycles", "type": 0, "config": 0}
@@ -23,32 +25,32 @@ BUILDS = {
 
 @pytest.fixture(scope="module", params=BUILDS)
 def run(request, tmp_path_factory):
+    """The steps up to the first signal, which follow one another without a gap."""
     need_x86_64()
-    output = tmp_path_factory.mktemp("precise") / "stepper"
-    program = compile_source(output, SOURCE, "-D_GNU_SOURCE", *BUILDS[request.param])
-    done = subprocess.run([program], env={}, capture_output=True, check=True)
-    steps = list(snapshots(done.stdout))
-    return done.stderr.decode(), steps, list(true_stacks(steps))
+    folder = tmp_path_factory.mktemp("precise")
+    program = compile_source(folder / "program", SOURCE, "-static", *BUILDS[request.param])
+    machine = find_machine("x86_64", None)
+    subject = Subject(machine, need_tool("qemu-x86_64"), None, SteppedElf(program), [])
+    done = step_through(subject, 10_000, folder)
+    addresses = [step.state.pc for step in done.steps]
+    first, last = (addresses.index(Elf(program).address(it)) for it in ("plain_code", "signals"))
+    steps = done.steps[first:last]
+    states = [(dict(zip(machine.registers, it.state.registers)), it.state.stack) for it in steps]
+    return done.mappings, states, [step.stacks()[0] for step in steps]
 
 
 def convert_steps(maps, samples, misc, **event):
     size = max(len(stack) for _, _, stack in samples)
-    recording = Recording.on_this_machine(Event.dwarf(stack_size=size, **event))
-    for line in maps.splitlines():
-        span, permissions, offset, _, _, *name = line.split(maxsplit=5)
-        start, end = (int(each, 16) for each in span.split("-"))
-        if "x" in permissions:
-            recording.mmap(start, end - start, name[0], int(offset, 16))
+    recording = Recording(Event.dwarf(stack_size=size, **event))
+    for start, length, offset, path in maps:
+        recording.mmap(start, length, str(path), offset)
     for number, (ip, registers, stack) in enumerate(samples):
         recording.sample(ip, registers=registers, stack=stack, tid=number + 1, misc=misc)
     return sorted(convert(recording).profile.samples, key=lambda each: each.labels["tid"])
 
 
 def is_right(sample, truth):
-    # Without CFI, a frame that is half way through its realignment cannot be placed.
-    if sample.names == ["with_realigned_frame", "[truncated stack]"]:
-        return not sample.stack[0].lines[0].line
-    return tuple(sample.addresses[: len(truth)]) == truth and sample.names[-1] == "_start"
+    return list(sample.addresses) == truth
 
 
 @pytest.mark.parametrize("pc_is_ip", [True, False])

@@ -1,0 +1,79 @@
+"""The builds of step/program.c that are single-stepped, and running perf2pprof-step on them."""
+
+import re
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+SOURCE = ROOT / "step" / "program.c"
+TABLES, NO_TABLES = "-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"
+
+
+class Target(NamedTuple):
+    machine: str
+    triplet: str
+    flags: tuple[str, ...] = ()
+
+    @property
+    def sysroot(self) -> list[str]:
+        folder = Path("/usr", self.triplet)
+        return ["--sysroot", str(folder)] if (folder / "lib").is_dir() else []
+
+    def command(self, compiler: str) -> list[str]:
+        start = {
+            "gcc": [f"{self.triplet}-gcc"],
+            "clang": ["clang", f"--target={self.triplet}"],
+            "zig": ["zig", "cc", "-target", self.triplet],
+        }
+        return [*start[compiler], *self.flags]
+
+
+WITH_GLIBC = {
+    "x86_64": Target("x86_64", "x86_64-linux-gnu"),
+    "i386": Target("i386", "i686-linux-gnu"),
+    "aarch64": Target("aarch64", "aarch64-linux-gnu", ("-mbranch-protection=standard",)),
+    "arm": Target("arm", "arm-linux-gnueabihf", ("-marm",)),
+    "thumb": Target("arm", "arm-linux-gnueabihf", ("-mthumb",)),
+    "ppc64le": Target("ppc64le", "powerpc64le-linux-gnu"),
+    "ppc64": Target("ppc64", "powerpc64-linux-gnu"),
+    "riscv64": Target("riscv64", "riscv64-linux-gnu"),
+    "s390x": Target("s390x", "s390x-linux-gnu"),
+    "mips64el": Target("mips64el", "mips64el-linux-gnuabi64"),
+    "mipsn32el": Target("mipsn32el", "mips64el-linux-gnuabi64", ("-mabi=n32",)),
+    "mips": Target("mips", "mips-linux-gnu"),
+}
+GLIBC_BUILDS = [
+    ("gcc", "-O0", "-g"),
+    ("gcc", "-O2", "-g"),
+    ("gcc", "-Os", "-static", TABLES),
+    ("gcc", "-O2", NO_TABLES, "-fno-unwind-tables", "-Wl,-z,now"),
+    ("clang", "-O0", "-g", TABLES, "-Wl,-z,now"),
+    ("clang", "-O2", "-g", TABLES),
+]
+# Debian 12 has no C library for these.
+WITH_MUSL = {
+    "armeb": Target("armeb", "armeb-linux-musleabihf"),
+    "loongarch64": Target("loongarch64", "loongarch64-linux-musl"),
+}
+MUSL_BUILDS = [
+    ("zig", "-O0", "-fno-sanitize=undefined", TABLES),
+    ("zig", "-O2", TABLES),
+    ("zig", "-Os", TABLES),
+]
+
+
+class Result(NamedTuple):
+    status: int
+    text: str
+
+    def count(self, verdict: str) -> int:
+        found = re.search(rf"(\d+) {verdict}[,: ]", self.text)
+        assert found, self.text
+        return int(found[1])
+
+
+def run_step(build: Path, *arguments: object, **options) -> Result:
+    command = [str(word) for word in (build / "bin" / "perf2pprof-step", *arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    return Result(done.returncode, done.stdout + done.stderr)
