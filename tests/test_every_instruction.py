@@ -14,6 +14,7 @@ from support.converter import clean_environment
 
 # Stepping does not depend on the converter, so the sanitizers' builds reuse its results.
 CACHE = Path(os.environ.get("P2P_STEP_CACHE", BUILD / "step-cache"))
+SOURCES = (".c", ".ini", ".py")
 NOW = "-Wl,-z,now"  # lazy binding takes most of the steps
 
 SAME_LOADER_AS_ANOTHER = {"arm", "ppc64", "mipsn32el", "mips"}
@@ -47,7 +48,7 @@ def check(step):
     def check_build(target, compiler, *flags):
         need_tool(f"qemu-{target.machine}")
         command = [*target.command(compiler), "-O2", *flags, str(SOURCE)]
-        inputs = sorted(path for path in (ROOT / "step").rglob("*") if path.is_file())
+        inputs = sorted(path for path in (ROOT / "step").rglob("*") if path.suffix in SOURCES)
         inputs += sorted(Path("/usr/lib").glob(f"{target.triplet}/libc.so.6"))
         inputs += sorted(Path("/usr", target.triplet).glob("lib*/libc.so.6"))
         key = repr([command, *((path, path.stat().st_mtime_ns) for path in inputs)])
@@ -108,7 +109,8 @@ def test_a_faulty_plugin_fails_with_its_faults_listed_by_function(
 ):
     need_tool("qemu-loongarch64")
     source = f"""#include <perf2pprof/plugin.h>
-        static bool lose(const struct p2p_site *s, struct p2p_rule *r) {{ return r->flags = {rule}; }}
+        static bool lose(const struct p2p_site *s, struct p2p_rule *r)
+        {{ return r->flags = {rule}; }}
         static const struct p2p_register registers[] = {{ {{ 1, 1 }}, {{ 3, 3 }}, {{ 22, 22 }} }};
         static const struct p2p_arch arch = {{
             sizeof(arch), 3, "faulty", (const char *const[]){{ "loongarch64", 0 }}, 258, 8, 4,

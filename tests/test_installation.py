@@ -86,12 +86,21 @@ def test_the_name_perf_to_profile_is_installed_only_on_request(installed, unpack
         "**/perf2pprof*onfig.cmake",
         "**/pkgconfig/perf2pprof*.pc",
         "share/man/man1/perf2pprof.1.gz",
+        "share/man/man1/perf2pprof-step.1.gz",
+        "share/perf2pprof/step/program.c",
         "share/bash-completion/completions/perf2pprof",
         "share/zsh/vendor-completions/_perf2pprof",
     ],
 )
 def test_the_package_holds_the_kit_man_page_and_completions(unpacked, pattern):
     assert list(unpacked.glob(pattern))
+
+
+def test_the_package_can_single_step(unpacked):
+    need_tool("qemu-armeb")
+    assert " 0 cut, 0 wrong" in run_tool(
+        unpacked / "bin/perf2pprof-step", "armeb", ROOT / "testdata/step/armeb"
+    )
 
 
 def prose_of(page):

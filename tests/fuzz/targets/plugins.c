@@ -95,6 +95,12 @@ static void ask_all(const struct p2p_arch *arch, const struct p2p_site *site, ui
 
 	bool has_rule = arch->fallback_rule && arch->fallback_rule(site, &fallback);
 	REQUIRE(MAX(override.saved_count, fallback.saved_count) <= P2P_MAX_REGISTERS);
+	if (arch->correct_cfi && has_rule) {
+		struct p2p_rule cfi = fallback;
+
+		arch->correct_cfi(site, &cfi);
+		REQUIRE(cfi.saved_count <= P2P_MAX_REGISTERS);
+	}
 	if (arch->find_stub)
 		arch->find_stub(site->image, site->address, &stub);
 	if (arch->repair_chain)
