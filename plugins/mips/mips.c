@@ -11,8 +11,6 @@
 
 #include "mips.h"
 
-static const struct p2p_arch n64_arch, o32_arch;
-
 // Its size is 0 if no call returns to the site.
 static struct mips_transfer call_before(const struct p2p_site *site)
 {
@@ -51,65 +49,6 @@ static bool loses_frame_pointer(const struct p2p_site *site)
 					  mips_word(&code, site->address) == MIPS_SYSCALL);
 }
 
-// A signal frame is 24 unused bytes, then for rt_sigreturn a siginfo of 128 and the head of a
-// ucontext, and then a sigcontext (Linux's arch/mips/kernel/signal*.c and uapi/asm/sigcontext.h).
-// Each trampoline is "li v0,NUMBER; syscall".
-#define TRAMPOLINE(number, offset)                            \
-	{                                                     \
-		{                                             \
-			{ 0x24020000 + (number), 4, offset }, \
-			{                                     \
-				MIPS_SYSCALL, 4, offset       \
-			}                                     \
-		}                                             \
-	}
-
-// 32 registers, 32 floating-point registers, 8 words of products, and the pc
-static bool wide_signal_rule(const struct p2p_site *site, const struct p2p_code *code,
-			     struct p2p_rule *ret)
-{
-	static const uint16_t context[] = { P2P_NONE,
-					    1,
-					    2,
-					    3,
-					    4,
-					    5,
-					    6,
-					    7,
-					    P2P_SIGFRAME_8(8),
-					    P2P_SIGFRAME_8(16),
-					    P2P_SIGFRAME_8(24),
-					    [32 ... 71] = P2P_NONE,
-					    P2P_SIGFRAME_PC };
-	static const struct p2p_sigframe_trampoline trampolines[] = { TRAMPOLINE(5211, 192),
-								      TRAMPOLINE(6211, 176),
-								      { { { 0 } } } };
-	static const struct p2p_sigframe frame = { trampolines, context, P2P_LENGTH(context) };
-
-	return p2p_sigframe_rule(&n64_arch, site, code, &frame, ret);
-}
-
-// 8 unused bytes, the pc, and 32 registers. Each takes 8 bytes, of which the low half counts. In
-// the vDSO the end of the first trampoline is the start of the second, and far more often sampled.
-static bool o32_signal_rule(const struct p2p_site *site, const struct p2p_code *code,
-			    struct p2p_rule *ret)
-{
-#define HALF(n) n, P2P_NONE
-#define HALVES_4(n) HALF(n), HALF((n) + 1), HALF((n) + 2), HALF((n) + 3)
-	static const uint16_t halves[] = {
-		P2P_NONE,     HALF(P2P_SIGFRAME_PC), HALF(P2P_NONE), HALF(1),	   HALF(2),
-		HALF(3),      HALVES_4(4),	     HALVES_4(8),    HALVES_4(12), HALVES_4(16),
-		HALVES_4(20), HALVES_4(24),	     HALVES_4(28)
-	};
-	static const struct p2p_sigframe_trampoline trampolines[] = { TRAMPOLINE(4193, 176 + 8),
-								      TRAMPOLINE(4119, 24 + 8),
-								      { { { 0 } } } };
-	const struct p2p_sigframe frame = { trampolines, halves + !code->big_endian,
-					    P2P_LENGTH(halves) - 1 };
-
-	return p2p_sigframe_rule(&o32_arch, site, code, &frame, ret);
-}
-
 static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 {
 	struct mips_code code;
@@ -117,16 +56,17 @@ static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
 	if (!mips_open(site, &code))
 		return false;
 	if (!(site->flags & P2P_SITE_HAS_CFI) && mips_is_context_root(&code, site)) {
-		ret->flags = P2P_RULE_SIGNAL; // as there, no call leads to it
+		ret->flags = P2P_RULE_SIGNAL; // like a trampoline, it is returned to without a call
 		return true;
 	}
-	return wide_signal_rule(site, &code.bytes, ret) || o32_signal_rule(site, &code.bytes, ret);
+	return mips_signal_rule(&code, site, ret);
 }
 
 // n32's frames are like n64's.
 static struct p2p_trace_machine machine_of(const struct mips_code *code)
 {
-	return (struct p2p_trace_machine){ .arch = code->saves_64_bits ? &n64_arch : &o32_arch,
+	return (struct p2p_trace_machine){ .arch = code->saves_64_bits ? &mips_n64_arch
+								       : &mips_o32_arch,
 					   .preserved = MIPS_PRESERVED,
 					   .step = mips_step,
 					   .is_dead_end = mips_is_dead_end,
@@ -245,14 +185,14 @@ static const struct p2p_register registers[] = {
 	.correct_cfi = correct_cfi, .function_end = function_end,                       \
 	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target
 
-static const struct p2p_arch n64_arch = {
+const struct p2p_arch mips_n64_arch = {
 	IN_EVERY_ABI,
 	.name = "mips64",
 	.recorded_on = (const char *const[]){ "mips64*", NULL },
 	.word_size = 8,
 };
 
-static const struct p2p_arch n32_arch = {
+static const struct p2p_arch mips_n32_arch = {
 	IN_EVERY_ABI,
 	.name = "mipsn32",
 	.recorded_on = (const char *const[]){ "mips64*", NULL },
@@ -262,7 +202,7 @@ static const struct p2p_arch n32_arch = {
 	.elf_flags = EF_MIPS_ABI2,
 };
 
-static const struct p2p_arch o32_arch = {
+const struct p2p_arch mips_o32_arch = {
 	IN_EVERY_ABI,
 	.name = "mips",
 	.recorded_on = (const char *const[]){ "mips*", NULL },
@@ -272,7 +212,8 @@ static const struct p2p_arch o32_arch = {
 
 const struct p2p_arch *p2p_plugin_v1(uint32_t index)
 {
-	static const struct p2p_arch *const all[] = { &n64_arch, &n32_arch, &o32_arch };
+	static const struct p2p_arch *const all[] = { &mips_n64_arch, &mips_n32_arch,
+						      &mips_o32_arch };
 
 	return index < P2P_LENGTH(all) ? all[index] : NULL;
 }

@@ -19,6 +19,8 @@ enum {
 #define MIPS_PRESERVED (P2P_TRACE_RANGE(16, 23) | P2P_TRACE_RANGE(MIPS_FP, MIPS_FP))
 #define MIPS_SYSCALL UINT32_C(0x0000000c)
 
+extern const struct p2p_arch mips_n64_arch, mips_o32_arch;
+
 // Instructions, with what is needed to decode them.
 struct mips_code {
 	struct p2p_code bytes; // first, so that the kit's callbacks can get back to the rest
@@ -140,6 +142,11 @@ bool mips_is_root(const struct mips_code *code, const struct p2p_site *site);
 bool mips_is_context_root(const struct mips_code *code, const struct p2p_site *site);
 bool mips_longjmp_rule(const struct mips_code *code, const struct p2p_site *site,
 		       struct p2p_rule *ret);
+
+// signals.c
+
+bool mips_signal_rule(const struct mips_code *code, const struct p2p_site *site,
+		      struct p2p_rule *ret);
 
 // stubs.c
 
