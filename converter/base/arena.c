@@ -15,6 +15,7 @@ enum {
 
 struct arena_block {
 	struct arena_block *next;
+	bool is_huge;
 	_Alignas(ALIGNMENT) char data[];
 };
 
@@ -24,12 +25,13 @@ static void *allocate_in_new_block(struct arena *arena, size_t size)
 	const bool is_huge = arena->size >= HUGE_FROM && size <= LARGEST_SMALL_BLOCK;
 	size_t usual = MIN(MAX(arena->size, SMALLEST_BLOCK), LARGEST_SMALL_BLOCK);
 	size_t block_size = is_huge ? huge_size : MAX(size, usual);
-	struct arena_block *block = is_huge ? memory_new_huge(HUGE_PAGE_SIZE)
-					    : memory_new_raw(1, sizeof(*block) + block_size);
+	struct arena_block *block =
+		is_huge ? memory_take_page() : memory_new_raw(1, sizeof(*block) + block_size);
 	if (!block)
 		return NULL;
 
 	POISON(block->data, block_size);
+	block->is_huge = is_huge;
 	block->next = arena->blocks;
 	arena->blocks = block;
 	arena->size += block_size;
@@ -108,22 +110,26 @@ void arena_adopt(struct arena *arena, struct arena *other)
 	*other = (struct arena){ 0 };
 }
 
+static void release_newest(struct arena *arena)
+{
+	struct arena_block *block = arena->blocks;
+
+	arena->blocks = block->next;
+	if (block->is_huge)
+		memory_return_page(block);
+	else
+		free(block);
+}
+
 void arena_release_from(struct arena *arena, const void *allocation)
 {
-	struct arena_block *newest = arena->blocks;
-
-	if (newest && newest->data == allocation) {
-		arena->blocks = newest->next;
-		free(newest);
-	}
+	if (arena->blocks && arena->blocks->data == allocation)
+		release_newest(arena);
 }
 
 void arena_release(struct arena *arena)
 {
-	while (arena->blocks) {
-		struct arena_block *block = arena->blocks;
-		arena->blocks = block->next;
-		free(block);
-	}
+	while (arena->blocks)
+		release_newest(arena);
 	*arena = (struct arena){ 0 };
 }

@@ -182,6 +182,18 @@ void interner_freeze(struct interner *table)
 	table->slot_count = 0;
 }
 
+bool interner_append(struct interner *table, struct interner *other)
+{
+	interner_freeze(table);
+	if (!ARRAY_RESERVE(table, table->count + other->count))
+		return false;
+	for (size_t id = 0; id < other->count; id++)
+		table->items[table->count++] = other->items[id];
+	arena_adopt(&table->arena, &other->arena);
+	interner_release(other);
+	return true;
+}
+
 void interner_pop(struct interner *table)
 {
 	arena_release_from(&table->arena, table->items[--table->count]);

@@ -49,6 +49,9 @@ void interner_drop(struct interner *table, size_t id);
 void interner_compact(struct interner *table);
 // Makes the table one that can only be walked by id, and frees what served to look keys up.
 void interner_freeze(struct interner *table);
+// Moves all entries of `other` to the end of `table`, and freezes both. The entries keep their
+// `id`, which then means nothing. False when memory ran out.
+MUST_USE bool interner_append(struct interner *table, struct interner *other);
 // Frees the newest entry of a frozen table.
 void interner_pop(struct interner *table);
 // Roughly how many bytes a table that cannot drop holds.

@@ -5,7 +5,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/lock.h"
+#include "base/poison.h"
 #include "base/shortage.h"
+
+static struct {
+	pthread_mutex_t mutex;
+	void *pages[8];
+	size_t count;
+} spare = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 // Left to itself, glibc soon keeps freed blocks of up to 32 MiB for the thread that asked for them
 // (see mallopt(3)). Tables that one thread fills and another frees would then count twice.
@@ -17,6 +25,10 @@ void memory_init(void)
 
 void memory_give_back(void)
 {
+	LOCK_SCOPE(&spare.mutex);
+
+	while (spare.count)
+		free(spare.pages[--spare.count]);
 	malloc_trim(0);
 }
 
@@ -47,6 +59,37 @@ static void *with_huge_pages(void *block, size_t size)
 void *memory_new_huge(size_t size)
 {
 	return with_huge_pages(aligned_alloc(HUGE_PAGE_SIZE, size), size);
+}
+
+static void *take_spare_page(void)
+{
+	LOCK_SCOPE(&spare.mutex);
+	void *page = spare.count ? spare.pages[--spare.count] : NULL;
+
+	UNPOISON(page, page ? HUGE_PAGE_SIZE : 0);
+	return page;
+}
+
+void *memory_take_page(void)
+{
+	return take_spare_page() ?: memory_new_huge(HUGE_PAGE_SIZE);
+}
+
+static bool keep_spare_page(void *page)
+{
+	LOCK_SCOPE(&spare.mutex);
+
+	if (spare.count == COUNT_OF(spare.pages))
+		return false;
+	POISON(page, HUGE_PAGE_SIZE);
+	spare.pages[spare.count++] = page;
+	return true;
+}
+
+void memory_return_page(void *page)
+{
+	if (!keep_spare_page(page))
+		free(page);
 }
 
 void *memory_new(size_t count, size_t item_size)

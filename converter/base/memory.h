@@ -29,6 +29,10 @@ MUST_USE void *memory_new_raw(size_t count, size_t item_size);
 MUST_USE void *memory_new_table(size_t count, size_t item_size);
 // Whole huge pages, not zeroed.
 MUST_USE void *memory_new_huge(size_t size);
+// One huge page, not zeroed. A few that are given back are kept for the next request, since a fresh
+// one costs a fault and 2 MiB of zeroing, and in a virtual machine the host's faults as well.
+MUST_USE void *memory_take_page(void);
+void memory_return_page(void *page);
 MUST_USE void *memory_copy(const void *data, size_t size);
 MUST_USE char *memory_strdup(const char *text);
 MUST_USE char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -7,7 +7,19 @@
 #include "base/memory.h"
 
 enum {
-	STACKS_PREFETCHED = 16
+	STACKS_PREFETCHED = 16,
+	// Every shard looks at every stack, so more would gain little.
+	MAX_SHARDS = 8,
+	STACKS_PER_SHARD = 1 << 12, // at least
+	STACKS_PER_ROUND = 1 << 14,
+};
+
+// Equal stacks have the same leaf. So threads can each sum those of some leaves, and share nothing.
+struct shard {
+	struct profile *samples;
+	struct event_totals *events; // by pair
+	uint32_t *stack;
+	int64_t *values;
 };
 
 struct assembler {
@@ -16,9 +28,10 @@ struct assembler {
 	struct profile *profile;
 	struct column_plan plan;
 	struct event_totals *events; // by pair
-	uint32_t roots[ROOT_COUNT];  // locations, once they are needed
-	uint32_t *stack;
-	int64_t *values;
+	uint32_t roots[ROOT_COUNT];  // locations
+	struct shard shards[MAX_SHARDS];
+	size_t shard_count;
+	size_t tally, first_stack; // of this round, which takes those from there on
 };
 
 static const char *const root_names[ROOT_COUNT] = {
@@ -44,18 +57,14 @@ enum stack_root assembly_root_of(const struct profile *profile, uint32_t id)
 	return ROOT_NONE;
 }
 
-static uint32_t root_location(struct assembler *assembler, enum stack_root root)
+static uint32_t add_root(struct profile *profile, enum stack_root root)
 {
-	struct profile *profile = assembler->profile;
+	struct profile_function function = { .name = profile_add_string(profile,
+									root_names[root]) };
+	struct profile_line line = { .function = profile_add_function(profile, &function) };
 
-	if (!assembler->roots[root]) {
-		struct profile_function function = { .name = profile_add_string(profile,
-										root_names[root]) };
-		struct profile_line line = { .function = profile_add_function(profile, &function) };
-		struct profile_location location = { .line_count = 1, .lines = &line };
-		assembler->roots[root] = profile_add_location(profile, &location);
-	}
-	return assembler->roots[root];
+	return profile_add_location(profile,
+				    &(struct profile_location){ .line_count = 1, .lines = &line });
 }
 
 static uint32_t add_cgroup_path(const struct assembler *assembler, uint64_t id)
@@ -92,16 +101,31 @@ static uint32_t add_labels(const struct assembler *assembler, const struct inter
 	return profile_add_labels(profile, labels, count);
 }
 
-static void fill_values(struct assembler *assembler, const struct tally *tally, uint32_t event,
-			const struct tally_value *value)
+static void add_roots_and_labels(struct assembler *assembler)
 {
-	const struct column_plan *plan = &assembler->plan;
+	const struct source_set *set = assembler->set;
+
+	for (enum stack_root root = ROOT_NONE + 1; root < ROOT_COUNT; root++)
+		assembler->roots[root] =
+			set->has_root[root] ? add_root(assembler->profile, root) : 0;
+	for (size_t tally = 0; tally < set->tallies->count; tally++) {
+		const struct interner *raw_sets = &set->tallies->items[tally]->labels.sets;
+		uint32_t *ids = set->label_uses[tally];
+
+		for (size_t i = 0; i < raw_sets->count; i++)
+			ids[i] = ids[i] ? add_labels(assembler, raw_sets->items[i]) : 0;
+	}
+}
+
+static void fill_values(const struct column_plan *plan, const struct shard *shard,
+			const struct tally *tally, uint32_t event, const struct tally_value *value)
+{
 	const uint32_t pair = event == NO_EVENT ? NO_COLUMN : plan->pair_of_event[event];
-	int64_t *values = assembler->values;
+	int64_t *values = shard->values;
 
 	memset(values, 0, plan->count * sizeof(*values));
 	if (pair != NO_COLUMN) {
-		struct event_totals *totals = &assembler->events[pair / 2];
+		struct event_totals *totals = &shard->events[pair / 2];
 		totals->samples += value->count;
 		totals->period = saturating_add(totals->period, value->period);
 		values[pair] = saturate_to_signed(value->count);
@@ -117,39 +141,80 @@ static void fill_values(struct assembler *assembler, const struct tally *tally, 
 		values[column] = value->sums[column - plan->first_sum];
 }
 
+static void fill_shard(void *context, size_t index)
+{
+	const struct assembler *assembler = context;
+	const struct shard *shard = &assembler->shards[index];
+	const struct tally *tally = assembler->set->tallies->items[assembler->tally];
+	const struct frame_use *uses = assembler->set->uses[assembler->tally];
+	const uint32_t *label_sets = assembler->set->label_uses[assembler->tally];
+	const struct interner *stacks = &tally->stacks;
+
+	for (size_t i = assembler->first_stack; i < stacks->count; i++) {
+		struct interned *entry = stacks->items[i];
+		const struct tally_key *key = tally_key(entry);
+		struct profile_sample sample = { shard->stack, tally_depth(entry),
+						 label_sets[key->labels], shard->values };
+		const uint32_t leaf = sample.depth ? uses[key->frames[0]].location : 0;
+
+		if (i + STACKS_PREFETCHED < stacks->count)
+			interned_prefetch(stacks->items[i + STACKS_PREFETCHED]);
+		if (leaf % assembler->shard_count != index)
+			continue;
+		for (uint32_t j = 0; j < sample.depth; j++)
+			shard->stack[j] = uses[key->frames[j]].location;
+		if (key->root)
+			shard->stack[sample.depth++] = assembler->roots[key->root];
+		fill_values(&assembler->plan, shard, tally, key->event, tally_value(entry));
+		if (key->root == ROOT_RANGE || key->root == ROOT_BRANCH)
+			shard->values[0] = saturate_to_signed(tally_value(entry)->period);
+		profile_queue_sample(shard->samples, &sample);
+	}
+	profile_flush_samples(shard->samples);
+}
+
+static bool can_go_on(const struct assembler *assembler)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < assembler->shard_count; i++) {
+		if (assembler->shards[i].samples->failed)
+			return false;
+		count += assembler->shards[i].samples->samples.count;
+	}
+	return !assembler->profile->failed && count <= assembler->profile->max_samples;
+}
+
 // Newest first, so that the tally shrinks as the profile grows, and two copies never exist.
 static void add_samples(struct assembler *assembler, size_t index)
 {
-	struct tally *tally = assembler->set->tallies->items[index];
-	const struct frame_use *uses = assembler->set->uses[index];
-	const struct interner *raw_sets = &tally->labels.sets;
-	struct interner *stacks = &tally->stacks;
-	AUTO(free) uint32_t *label_sets = memory_new(raw_sets->count, sizeof(*label_sets));
+	struct interner *stacks = &assembler->set->tallies->items[index]->stacks;
+	// A round may take the profile past its limit by no more than that limit.
+	const size_t round = MIN(STACKS_PER_ROUND, assembler->profile->max_samples);
 
-	for (; label_sets && !assembler->profile->failed && stacks->count; interner_pop(stacks)) {
-		struct interned *entry = stacks->items[stacks->count - 1];
-		const struct tally_key *key = tally_key(entry);
-		struct profile_sample sample = { assembler->stack, tally_depth(entry),
-						 .values = assembler->values };
-
-		if (stacks->count > STACKS_PREFETCHED)
-			interned_prefetch(stacks->items[stacks->count - 1 - STACKS_PREFETCHED]);
-		for (uint32_t j = 0; j < sample.depth; j++)
-			assembler->stack[j] = uses[key->frames[j]].location;
-		if (key->root)
-			assembler->stack[sample.depth++] = root_location(assembler, key->root);
-		if (!label_sets[key->labels])
-			label_sets[key->labels] =
-				add_labels(assembler, raw_sets->items[key->labels]);
-		sample.labels = label_sets[key->labels];
-		fill_values(assembler, tally, key->event, tally_value(entry));
-		if (key->root == ROOT_RANGE || key->root == ROOT_BRANCH)
-			assembler->values[0] = saturate_to_signed(tally_value(entry)->period);
-		profile_queue_sample(assembler->profile, &sample);
+	assembler->tally = index;
+	while (stacks->count && can_go_on(assembler)) {
+		assembler->first_stack = stacks->count - MIN(stacks->count, round);
+		pool_for_each(assembler->context->symbols.pool, assembler->shard_count, fill_shard,
+			      assembler);
+		while (stacks->count > assembler->first_stack)
+			interner_pop(stacks);
 	}
-	assembler->profile->failed |= !label_sets;
-	profile_flush_samples(assembler->profile);
 	interner_release(stacks);
+}
+
+static void gather_shards(struct assembler *assembler)
+{
+	for (size_t i = 0; i < assembler->shard_count; i++) {
+		const struct shard *shard = &assembler->shards[i];
+
+		profile_take_samples(assembler->profile, shard->samples);
+		for (size_t pair = 0; pair < assembler->plan.pair_count; pair++) {
+			struct event_totals *totals = &assembler->events[pair];
+			totals->samples += shard->events[pair].samples;
+			totals->period = saturating_add(totals->period, shard->events[pair].period);
+		}
+	}
 }
 
 static void set_columns(const struct assembler *assembler, struct arena *arena)
@@ -178,8 +243,10 @@ static void set_columns(const struct assembler *assembler, struct arena *arena)
 }
 
 // Tallies overlap, so the profile has between as many stacks as the largest and as many as all.
-static bool reserve_room(struct profile *profile, const struct tally_list *tallies)
+static bool make_room(struct assembler *assembler, struct arena *scratch)
 {
+	const struct tally_list *tallies = assembler->set->tallies;
+	const struct column_plan *plan = &assembler->plan;
 	size_t all_stacks = 0, most_stacks = 0, most_frames = 0;
 
 	for (size_t i = 0; i < tallies->count; i++) {
@@ -187,8 +254,31 @@ static bool reserve_room(struct profile *profile, const struct tally_list *talli
 		most_stacks = MAX(most_stacks, tallies->items[i]->stacks.count);
 		most_frames = MAX(most_frames, tallies->items[i]->frames.count);
 	}
-	return profile_reserve(profile, MIN(all_stacks, most_stacks + most_stacks / 2),
-			       most_frames + most_frames / 2);
+
+	const size_t stacks = MIN(all_stacks, most_stacks + most_stacks / 2);
+	const size_t threads = MIN(pool_threads(assembler->context->symbols.pool), MAX_SHARDS);
+	assembler->shard_count = MIN(threads, stacks / STACKS_PER_SHARD + 1);
+	for (size_t i = 0; i < assembler->shard_count; i++) {
+		struct shard *shard = &assembler->shards[i];
+
+		// The stack's spare room keeps what two threads write out of one cache line.
+		shard->events = arena_new(scratch, plan->pair_count, sizeof(*shard->events));
+		shard->values = arena_new(scratch, plan->count, sizeof(*shard->values));
+		shard->stack =
+			arena_new(scratch, assembler->context->max_depth + 1 + CACHE_LINE_SIZE,
+				  sizeof(*shard->stack));
+		shard->samples = profile_new(plan->count);
+		if (!shard->events || !shard->values || !shard->stack || !shard->samples ||
+		    !profile_reserve(shard->samples, stacks / assembler->shard_count, 0))
+			return false;
+	}
+	return profile_reserve(assembler->profile, 0, most_frames + most_frames / 2);
+}
+
+static void assembler_release(struct assembler *assembler)
+{
+	for (size_t i = 0; i < assembler->shard_count; i++)
+		profile_free(assembler->shards[i].samples);
 }
 
 struct error *assemble_profile(const struct naming_context *context, struct source_set *set,
@@ -196,7 +286,7 @@ struct error *assemble_profile(const struct naming_context *context, struct sour
 			       struct profile **ret)
 {
 	SCOPED(arena_release) struct arena scratch = { 0 };
-	struct assembler assembler = { context, .set = set };
+	SCOPED(assembler_release) struct assembler assembler = { context, .set = set };
 	const struct column_plan *plan = &assembler.plan;
 
 	if (!column_plan_build(context->catalog, context->selection, &scratch, &assembler.plan))
@@ -204,15 +294,14 @@ struct error *assemble_profile(const struct naming_context *context, struct sour
 
 	AUTO(profile_free) struct profile *profile = assembler.profile = profile_new(plan->count);
 	events->items = assembler.events = memory_new(plan->pair_count, sizeof(*events->items));
-	assembler.stack = arena_new(&scratch, context->max_depth + 1, sizeof(*assembler.stack));
-	assembler.values = arena_new(&scratch, plan->count, sizeof(*assembler.values));
-	if (!profile || !assembler.events || !assembler.stack || !assembler.values ||
-	    !reserve_room(profile, set->tallies))
+	if (!profile || !assembler.events || !make_room(&assembler, &scratch))
 		return error_no_memory();
 
 	TRY(locations_add(context, set, profile));
+	add_roots_and_labels(&assembler);
 	for (size_t i = 0; i < set->tallies->count; i++)
 		add_samples(&assembler, i);
+	gather_shards(&assembler);
 	set_columns(&assembler, arena);
 	TRY(profile_check(profile));
 	events->count = events->capacity = plan->pair_count;

@@ -116,39 +116,47 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 	const uint64_t stack = frame_reference(tally + 1, entry->id);
 	struct runtime_counts *counts = &by_labels[key->labels];
 	const struct mapping *last = NULL, *last_jit = NULL;
+	const struct used_mapping *previous = NULL;
+	struct frame_use *uses = set->uses[tally];
 	// A broken stack may hold any word, and a root frame may have been made by hand.
 	bool expects_calls = !stack_is_broken(key->end);
 
 	set->counts.samples += value->count;
 	set->counts.ends[key->end] += value->count;
 	counts->samples += value->count;
+	set->has_root[key->root] = true;
+	set->label_uses[tally][key->labels] = 1;
 	if (key->event == NO_EVENT)
 		set->counts.time_without_stack =
 			saturating_add(set->counts.time_without_stack, value->off_cpu);
 
 	for (uint32_t i = 0, depth = tally_depth(entry); i < depth; i++) {
-		uint64_t reference = frame_reference(tally, key->frames[i]);
-		struct frame_use *use = source_set_use(set, reference);
-		if (!use->mapping) {
+		struct frame_use *use = &uses[key->frames[i]];
+		if (UNLIKELY(!use->mapping)) {
+			const uint64_t reference = frame_reference(tally, key->frames[i]);
 			use->mapping = use_frame(set, reference);
 			use->follows_no_call = source_set_frame(set, reference)->follows_no_call;
+			if (!use->mapping)
+				return false;
 		}
-		if (!use->mapping)
-			return false;
 
-		struct symbol_source *first = use->mapping->source->first;
 		if (!i) {
 			use->mapping->source->leaf_samples += value->count;
 			use->leaf_samples =
 				(uint32_t)MIN(use->leaf_samples + value->count, UINT32_MAX);
 		}
+		if (UNLIKELY(use->follows_no_call) && expects_calls && i + 1 < depth) {
+			use->mapping->source->first->samples_without_call += value->count;
+			expects_calls = false;
+		}
+		if (use->mapping == previous)
+			continue;
+
+		struct symbol_source *first = use->mapping->source->first;
 		if (first->last_stack != stack)
 			first->stack_samples += value->count;
 		first->last_stack = stack;
-		if (UNLIKELY(use->follows_no_call) && expects_calls && i + 1 < depth) {
-			first->samples_without_call += value->count;
-			expects_calls = false;
-		}
+		previous = use->mapping;
 		last = use->mapping->mapping ?: last;
 		if (mapping_is_jit(last))
 			last_jit = last;
@@ -171,7 +179,8 @@ static bool count_tally(struct source_set *set, size_t index)
 	struct runtime_counts *by_labels = memory_new(label_sets->count, sizeof(*by_labels));
 
 	set->uses[index] = arena_new(&set->arena, tally->frames.count, sizeof(struct frame_use));
-	if (!set->uses[index] || !by_labels)
+	set->label_uses[index] = arena_new(&set->arena, label_sets->count, sizeof(uint32_t));
+	if (!set->uses[index] || !set->label_uses[index] || !by_labels)
 		return false;
 	for (size_t i = 0; i < tally->stacks.count; i++) {
 		if (!count_stack(set, index, tally->stacks.items[i], by_labels))
@@ -201,11 +210,14 @@ bool source_set_gather(struct source_set *set, const struct tally_list *tallies)
 {
 	set->tallies = tallies;
 	set->uses = arena_new(&set->arena, set->tallies->count, sizeof(struct frame_use *));
-	for (size_t i = 0; set->uses && i < set->tallies->count; i++) {
+	set->label_uses = arena_new(&set->arena, set->tallies->count, sizeof(uint32_t *));
+	if (!set->uses || !set->label_uses)
+		return false;
+	for (size_t i = 0; i < set->tallies->count; i++) {
 		if (!count_tally(set, i))
 			return false;
 	}
-	return set->uses;
+	return true;
 }
 
 void source_set_release(struct source_set *set)

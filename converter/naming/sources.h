@@ -85,6 +85,9 @@ struct source_set {
 	INTERNER_OF(struct symbol_source) sources;
 	INTERNER_OF(struct symbol_source *) first_sources;
 	struct frame_use **uses; // by tally and frame
+	// By tally and label set: 1 if a stack has it, and later its id in the profile.
+	uint32_t **label_uses;
+	bool has_root[ROOT_COUNT];
 	struct used_mapping *last_found;
 	struct stack_counts counts; // taken on the way, since each stack is visited anyway
 	struct arena arena;

@@ -203,6 +203,12 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 	profile_flush_samples(profile);
 }
 
+void profile_take_samples(struct profile *profile, struct profile *part)
+{
+	profile->failed |= !interner_append(&profile->samples, &part->samples) || part->failed ||
+			   is_past_limit(profile);
+}
+
 void profile_freeze(struct profile *profile)
 {
 	interner_freeze(&profile->strings);

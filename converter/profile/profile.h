@@ -133,6 +133,10 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 void profile_queue_sample(struct profile *profile, const struct profile_sample *sample);
 void profile_flush_samples(struct profile *profile);
 
+// For samples that several threads have summed, each in a profile of its own but with the ids of
+// this one. None may equal one that it has. Afterwards no sample may be added.
+void profile_take_samples(struct profile *profile, struct profile *part);
+
 // Ends the building, and frees what only served it. Afterwards nothing may be added, but the
 // profile can still be read, written, split and copied from. It may be called again.
 void profile_freeze(struct profile *profile);
