@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import Elf, compile_source, convert, need_x86_64, run_converter
-from support.perfdata import PID, Event, Recording
+from support.perfdata import Event, Recording
 from support.sample_profiles import FOR_PROFILING, GUIDED, build_guided, read_sample_profile
 from support.symbols import objcopy
 
@@ -63,13 +63,13 @@ def test_it_is_of_the_main_program_unless_another_binary_is_named(app, library):
 
 
 def test_a_library_adds_up_wherever_it_was_loaded(library):
-    def total(processes):
+    def profile_of(pids):
         recording = Recording()
-        for pid in range(PID, PID + processes):
+        for pid in pids:
             recording.sample(recording.load(library, pid=pid).address("add"), pid=pid)
-        return totals(convert(recording, AUTOFDO, "--binary=libadd").output)["add"]
+        return convert(recording, AUTOFDO, "--binary=libadd").output
 
-    assert total(3) == pytest.approx(3 * total(1), rel=0.01)
+    assert profile_of([1, 2, 3]) == profile_of([1, 1, 1]) != profile_of([1])
 
 
 def test_filters_choose_the_samples(app):

@@ -1,9 +1,7 @@
 """What --format autofdo counts. llvm-profgen and single-stepped runs are the oracles."""
 
-import re
-
 import pytest
-from support import Elf, convert, need_tool, run_tool
+from support import Elf, convert, need_tool, run_tool, source_lines
 from support.perfdata import Branch, Event, Field, Recording
 from support.perfdata.event import BRANCH_CALL_STACK
 from support.sample_profiles import (
@@ -12,6 +10,7 @@ from support.sample_profiles import (
     NEWEST,
     OLDEST,
     build_guided,
+    entry_counts,
     line_of,
     read_sample_profile,
     single_step,
@@ -132,22 +131,44 @@ def test_a_sample_at_every_step_estimates_the_true_counts(guided, steps, branche
     paths = [path for path in true if path[0] != "alone" and not path[-1].startswith("_Z")]
     assert len(paths) > 30
     assert {path: estimate[path] / WEIGHT for path in paths} == {
-        path: pytest.approx(true[path], rel=0.02) for path in paths
+        path: pytest.approx(true[path], rel=0.02, abs=0.5) for path in paths
     }
 
 
-def test_a_slow_instruction_makes_its_whole_block_hot_and_no_other(guided):
-    counts = ours(record_steps(guided, [Elf(guided).symbols["work"].address] * 100))
-    assert counts["work", line_of("tally(rounds)", "int work")] == counts["work", "entries"] > 0
-    assert counts["work", line_of("return", "int work")] == 0
+@pytest.mark.parametrize("machine", ["aarch64", "powerpc64le", "riscv64"])
+def test_other_machines_get_the_same_estimates(tmp_path, machine):
+    flags = ["-mno-relax"] if machine == "riscv64" else []
+    program = build_guided(tmp_path / "guided", *FOR_PROFILING, *flags, machine=machine)
+    counts = ours(record_steps(program, single_step(program, machine.replace("powerpc", "ppc"))))
+    assert counts[SQUARE, "entries"] / WEIGHT == pytest.approx(40, rel=0.05)
+    assert counts[TRIANGLE, "entries"] / WEIGHT == pytest.approx(20, rel=0.05)
+    assert counts["work", line_of("if (sink)", "int work")] / WEIGHT == pytest.approx(60, rel=0.05)
+    assert counts["work", line_of("never(i)", "int work")] < WEIGHT
 
 
-def test_samples_weigh_as_their_periods_do(guided):
-    square, work = (Elf(guided).symbols[name].address for name in (SQUARE, "work"))
-    counts = ours(record_steps(guided, [square, work], lambda at: 3000 if at == work else 1000))
-    alike = ours(record_steps(guided, [square, work]))
-    assert counts["work", "total"] == pytest.approx(1.5 * alike["work", "total"], rel=0.05)
-    assert counts[SQUARE, "total"] == pytest.approx(0.5 * alike[SQUARE, "total"], rel=0.05)
+@pytest.mark.parametrize("period", [1, 20000], ids=["hardly-sampled", "slow"])
+def test_a_block_runs_as_often_as_what_surrounds_it_whatever_its_time(guided, steps, period):
+    """In each round of the loop, the first line of `clamp` runs, and later the call."""
+    places = source_lines(guided, set(steps))
+    odd = {at for at, frames in places.items() if frames[0].function.startswith("work")}
+    counts = ours(record_steps(guided, steps, lambda at: period if at in odd else 1000))
+    clamp = ("work", line_of("weigh(i", "int work"), "_ZL5weighi", "2", "_ZL5clampi", "2")
+    assert counts["work", line_of("if (sink)", "int work")] == pytest.approx(counts[clamp], rel=0.2)
+
+
+def test_a_single_sample_is_not_rounded_away(guided):
+    for name in ("work", SQUARE, TRIANGLE):
+        assert ours(record_steps(guided, [Elf(guided).symbols[name].address]))[name, "entries"] > 0
+
+
+def test_samples_weigh_as_their_periods_do(guided, steps):
+    square = Elf(guided).symbols[SQUARE]
+    counts = ours(
+        record_steps(
+            guided, steps, lambda at: 300 if 0 <= at - square.address < square.size else 100
+        )
+    )
+    assert counts[SQUARE, "entries"] / counts[TRIANGLE, "entries"] == pytest.approx(6, rel=0.05)
 
 
 def test_stack_dumps_give_the_targets_of_a_call_through_a_pointer(guided, branches):
@@ -182,10 +203,7 @@ def test_llvm_reads_the_profile_and_clang_applies_it(tmp_path, llvm):
 
     use = (f"-fprofile-sample-use={profile}", "-Werror", "-S", "-emit-llvm", "-o", "-")
     code = run_tool(need_tool(f"clang-{llvm}"), "-O2", *FOR_PROFILING, *use, GUIDED)
-    entries = {
-        name: int(re.search(rf'{mark} = !{{!"function_entry_count", i64 (-?\d+)', code)[1])
-        for name, mark in re.findall(r"^define .*@(\w+)\(.*!prof (!\d+)", code, re.MULTILINE)
-    }
+    entries = entry_counts(code)
     assert entries[SQUARE] / WEIGHT == pytest.approx(40, rel=0.05)
     assert 0 < entries["work"] < entries[TRIANGLE] < entries[SQUARE]
     assert '!"branch_weights"' in code

@@ -6,7 +6,8 @@
 //     locations.c  makes mappings, functions and locations of the answers
 //     assembly.c   adds the stacks, with their labels and columns, and uses up the tallies
 //
-// For a compiler, executions.c then makes another of that, with observations.c and listing.c.
+// For a compiler, executions.c then makes another of that, with observations.c, listing.c and
+// flow.c.
 #pragma once
 
 #include "events/catalog.h"

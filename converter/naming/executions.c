@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "binary/symbols.h"
-#include "naming/listing.h"
+#include "naming/flow.h"
 #include "naming/observations.h"
 #include "profile/executions.h"
 #include "profile/transfer.h"
@@ -59,17 +59,12 @@ static const struct warning_kind unfit_event = {
 	.remedy = "record cycles, instructions or cpu-clock, or with -b",
 };
 
-// Of one instruction.
-struct counts {
-	uint64_t runs_beginning, runs_ending; // of the spans of instructions that do so here
-	uint64_t samples;
-	uint32_t location; // in the result, once it is needed
-};
-
 struct reckoner {
 	struct code_listing listing;
 	struct observations seen;
-	struct counts *counts; // for each instruction
+	// For each instruction. The first two are zero but while its function is being counted.
+	uint64_t *runs, *evidence;
+	uint32_t *locations; // in the result, once they are needed
 	bool has_packed_discriminators;
 
 	struct profile *result;
@@ -87,7 +82,9 @@ static void reckoner_release(struct reckoner *reckoner)
 {
 	code_listing_release(&reckoner->listing);
 	free(reckoner->seen.items);
-	free(reckoner->counts);
+	free(reckoner->runs);
+	free(reckoner->evidence);
+	free(reckoner->locations);
 	transfer_release(&reckoner->transfer);
 	profile_free(reckoner->result);
 	free(reckoner->lines.items);
@@ -110,7 +107,7 @@ static uint32_t location_of(struct reckoner *reckoner, size_t instruction)
 {
 	const struct symbol_query *source = source_of(reckoner, instruction);
 	struct profile *result = reckoner->result;
-	uint32_t *id = &reckoner->counts[instruction].location;
+	uint32_t *id = &reckoner->locations[instruction];
 
 	if (*id)
 		return *id;
@@ -154,50 +151,87 @@ static void add_call(struct reckoner *reckoner, const struct listed_function *ca
 			   &(struct profile_sample){ stack, 2, reckoner->labels, values });
 }
 
-static void add_runs(struct reckoner *reckoner, size_t first, size_t end, uint64_t runs)
+// Those of one function, under one set of labels.
+struct group {
+	const struct listed_function *function;
+	const struct observation *first, *end;
+};
+
+static size_t instruction_at(const struct reckoner *reckoner, uint64_t address)
 {
-	reckoner->counts[first].runs_beginning += runs;
-	reckoner->counts[end - 1].runs_ending += runs;
+	size_t index;
+
+	code_listing_find(&reckoner->listing, address, &index);
+	return index;
 }
 
 // Records get lost, as in an interrupt. A range that no processor could have run is one sign.
+// Until they are summed, `runs` hold the difference from the instruction before.
 static bool count_range(struct reckoner *reckoner, const struct listed_function *function,
-			size_t first, const struct observation *range)
+			const struct observation *range)
 {
+	const size_t first = instruction_at(reckoner, range->address);
 	size_t last;
 
 	if (code_listing_find(&reckoner->listing, range->other, &last) != function ||
 	    last < first || last > reckoner->listing.instructions.items[first].last_in_line)
 		return false;
-	add_runs(reckoner, first, last + 1, range->weight);
+	reckoner->runs[first] += range->count;
+	if (last + 1 < function->end)
+		reckoner->runs[last + 1] -= range->count;
+	reckoner->evidence[first] += range->count;
 	return true;
 }
 
-static void count_sample(struct reckoner *reckoner, const struct listed_function *function,
-			 size_t index, const struct observation *sample)
+// Returns whether any of the function's code is known to have run.
+static bool count_branch_records(struct reckoner *reckoner, struct group group)
 {
-	const struct listed_instruction *at = &reckoner->listing.instructions.items[index];
-	const uint64_t share = MAX(sample->weight / (at->block_end - at->block_first), 1);
+	const struct listed_function *function = group.function;
+	bool has_run = false;
 
-	add_runs(reckoner, at->block_first, at->block_end, share);
-	if (at->block_first == function->first)
-		add_call(reckoner, function, sample->other, share);
+	for (const struct observation *seen = group.first; seen < group.end; seen++) {
+		if (seen->kind == OBSERVED_RANGE)
+			has_run |= count_range(reckoner, function, seen);
+		else if (seen->address == source_of(reckoner, function->first)->address)
+			add_call(reckoner, function, seen->other, seen->count);
+	}
+	for (size_t i = function->first + 1; i < function->end; i++)
+		reckoner->runs[i] += reckoner->runs[i - 1];
+	return has_run;
 }
 
-// Returns whether it shows that the function's code ran.
-static bool count(struct reckoner *reckoner, const struct listed_function *function, size_t index,
-		  const struct observation *seen)
+// Samples in the first block show who calls, whatever the function then does for each caller.
+static void share_out_calls(struct reckoner *reckoner, struct group group)
 {
-	if (seen->kind == OBSERVED_BRANCH) {
-		if (seen->address == source_of(reckoner, function->first)->address)
-			add_call(reckoner, function, seen->other, seen->weight);
-		return false;
+	const struct listed_function *function = group.function;
+	const uint64_t calls = reckoner->runs[function->first];
+	const struct observation *end = group.first;
+	size_t block_end = function->first + 1;
+	double total = 0;
+
+	while (block_end < function->end &&
+	       !reckoner->listing.instructions.items[block_end].starts_block)
+		block_end++;
+	for (; end < group.end && instruction_at(reckoner, end->address) < block_end; end++)
+		total += (double)end->count;
+	for (const struct observation *seen = group.first; seen < end; seen++)
+		add_call(reckoner, function, seen->other,
+			 (uint64_t)((double)calls * (double)seen->count / total + 0.5));
+	if (end == group.first)
+		add_call(reckoner, function, OUTSIDE, calls);
+}
+
+static bool count_samples(struct reckoner *reckoner, struct group group)
+{
+	for (const struct observation *seen = group.first; seen < group.end; seen++) {
+		const size_t index = instruction_at(reckoner, seen->address);
+
+		reckoner->runs[index] = saturating_add(reckoner->runs[index], seen->weight);
+		reckoner->evidence[index] += seen->count;
 	}
-	if (seen->kind == OBSERVED_SAMPLE)
-		count_sample(reckoner, function, index, seen);
-	else if (!count_range(reckoner, function, index, seen))
-		return false;
-	reckoner->counts[index].samples += seen->count;
+	reckoner->result->failed |= !flow_estimate(&reckoner->listing, group.function,
+						   &reckoner->runs[group.function->first]);
+	share_out_calls(reckoner, group);
 	return true;
 }
 
@@ -207,66 +241,68 @@ static int64_t times(uint64_t runs, uint32_t factor)
 }
 
 // Each run of a loop that was unrolled or vectorized stands for several of its source.
-static void add_instruction(struct reckoner *reckoner, size_t index, uint64_t runs)
+static void add_instruction(struct reckoner *reckoner, size_t index)
 {
+	const uint64_t runs = reckoner->runs[index];
 	const uint32_t location = location_of(reckoner, index);
 	const uint32_t copies = unpack(reckoner, source_of(reckoner, index)->frames).copies;
 	const int64_t values[] = {
 		[RUNS] = times(runs, copies),
 		[BYTES] = times(runs, reckoner->listing.instructions.items[index].size),
-		[SAMPLES] = saturate_to_signed(reckoner->counts[index].samples),
+		[SAMPLES] = saturate_to_signed(reckoner->evidence[index]),
 	};
 
 	profile_add_sample(reckoner->result,
 			   &(struct profile_sample){ &location, 1, reckoner->labels, values });
 }
 
-// Clears their counts for the next set of labels.
-static void add_instructions(struct reckoner *reckoner, const struct listed_function *function)
+static bool has_lines(const struct reckoner *reckoner, const struct listed_function *function)
 {
-	uint64_t runs = 0;
-
 	for (size_t i = function->first; i < function->end; i++) {
-		struct counts *counts = &reckoner->counts[i];
+		if (source_of(reckoner, i)->frame_count && source_of(reckoner, i)->frames->line)
+			return true;
+	}
+	return false;
+}
 
-		runs += counts->runs_beginning;
+static void count_group(struct reckoner *reckoner, struct group group)
+{
+	const struct listed_function *function = group.function;
+	uint64_t samples = 0;
+
+	for (const struct observation *seen = group.first; seen < group.end; seen++)
+		samples += seen->kind == OBSERVED_BRANCH ? 0 : seen->count;
+	reckoner->samples += samples;
+	if (!function || !has_lines(reckoner, function))
+		return;
+
+	reckoner->labels = transfer_labels(&reckoner->transfer, group.first->labels);
+	if (!(group.first->kind == OBSERVED_SAMPLE ? count_samples : count_branch_records)(reckoner,
+											   group))
+		return;
+	reckoner->samples_with_lines += samples;
+	for (size_t i = function->first; i < function->end; i++) {
 		if (source_of(reckoner, i)->frame_count)
-			add_instruction(reckoner, i, runs);
-		runs -= counts->runs_ending;
-		*counts = (struct counts){ .location = counts->location };
+			add_instruction(reckoner, i);
+		reckoner->runs[i] = reckoner->evidence[i] = 0;
 	}
 }
 
-// Takes the observations of one function under one set of labels, and returns the next.
-static const struct observation *count_function(struct reckoner *reckoner,
-						const struct observation *first)
+static void count_all(struct reckoner *reckoner)
 {
-	const struct observation *seen = first, *end = reckoner->seen.items + reckoner->seen.count;
-	size_t index;
-	const struct listed_function *function =
-		code_listing_find(&reckoner->listing, first->address, &index);
-	bool has_run = false, has_lines = false;
-	uint64_t samples = 0;
+	const struct observation *const end = reckoner->seen.items + reckoner->seen.count;
+	const struct code_listing *listing = &reckoner->listing;
+	size_t unused;
 
-	if (!function) {
-		reckoner->samples += first->kind == OBSERVED_BRANCH ? 0 : first->count;
-		return first + 1;
+	for (struct group group = { .first = reckoner->seen.items }; group.first < end;
+	     group.first = group.end) {
+		group.function = code_listing_find(listing, group.first->address, &unused);
+		group.end = group.first + 1;
+		while (group.end < end && group.end->labels == group.first->labels &&
+		       code_listing_find(listing, group.end->address, &unused) == group.function)
+			group.end++;
+		count_group(reckoner, group);
 	}
-	for (size_t i = function->first; i < function->end; i++)
-		has_lines |=
-			source_of(reckoner, i)->frame_count && source_of(reckoner, i)->frames->line;
-	reckoner->labels = transfer_labels(&reckoner->transfer, first->labels);
-	for (; seen < end && seen->labels == first->labels &&
-	       code_listing_find(&reckoner->listing, seen->address, &index) == function;
-	     seen++) {
-		has_run |= has_lines && count(reckoner, function, index, seen);
-		samples += seen->kind == OBSERVED_BRANCH ? 0 : seen->count;
-	}
-	reckoner->samples += samples;
-	reckoner->samples_with_lines += has_run ? samples : 0;
-	if (has_run)
-		add_instructions(reckoner, function);
-	return seen;
 }
 
 static bool list_code(struct reckoner *reckoner, const struct naming_context *context,
@@ -282,8 +318,12 @@ static bool list_code(struct reckoner *reckoner, const struct naming_context *co
 	if (!addresses || !code_listing_make(&reckoner->listing, &context->symbols, bin, addresses,
 					     2 * seen->count))
 		return false;
-	reckoner->counts = memory_new(reckoner->listing.sources.count, sizeof(*reckoner->counts));
-	return reckoner->counts;
+
+	const size_t count = reckoner->listing.sources.count;
+	reckoner->runs = memory_new(count, sizeof(*reckoner->runs));
+	reckoner->evidence = memory_new(count, sizeof(*reckoner->evidence));
+	reckoner->locations = memory_new(count, sizeof(*reckoner->locations));
+	return reckoner->runs && reckoner->evidence && reckoner->locations;
 }
 
 static bool begin_result(struct reckoner *reckoner, const struct profile *profile,
@@ -365,8 +405,7 @@ struct error *executions_derive(const struct naming_context *context, const stru
 	    !begin_result(&reckoner, profile, &chosen))
 		return error_no_memory();
 
-	for (const struct observation *next = seen->items; next < seen->items + seen->count;)
-		next = count_function(&reckoner, next);
+	count_all(&reckoner);
 	TRY(profile_check(reckoner.result));
 	if (!reckoner.samples_with_lines)
 		return error_new("%s has no line tables for profiling where it ran: build it "

@@ -1,8 +1,7 @@
 // From a window's profile to one of executions (profile/executions.h), for a single binary.
 //
-// Branch records tell what ran, and are simply counted. Other samples tell where time went. All the
-// instructions of a basic block run equally often, so there the block's samples are spread evenly
-// over them: slow instructions and fast ones largely cancel out.
+// Branch records tell what ran, and are simply counted. Other samples tell where time went, from
+// which flow.c makes an estimate.
 #pragma once
 
 #include "naming/assembly.h"

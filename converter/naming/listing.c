@@ -7,11 +7,6 @@
 #include "binary/symbols.h"
 #include "symbolize/dwarf/debug_info.h"
 
-struct address_list {
-	uint64_t *items;
-	size_t count, capacity;
-};
-
 static bool can_decode(const struct binary *bin)
 {
 	return binary_info(bin)->arch && binary_info(bin)->arch->decode;
@@ -32,9 +27,8 @@ static struct p2p_decoded decode(const struct binary *bin, uint64_t address, uin
 	return (struct p2p_decoded){ P2P_FLOW_NEXT, .size = arch ? arch->insn_align : 1 };
 }
 
-// A call does not end a block, since it nearly always returns. Adds where jumps lead to `targets`.
 static bool list_function(struct code_listing *listing, const struct binary *bin,
-			  const struct symbol *symbol, struct address_list *targets)
+			  const struct symbol *symbol)
 {
 	const size_t listed = listing->functions.count;
 	const uint64_t start = symbol->address.value;
@@ -51,15 +45,17 @@ static bool list_function(struct code_listing *listing, const struct binary *bin
 	while (address < function.limit) {
 		const struct p2p_decoded decoded = decode(bin, address, symbol->mode);
 		const struct listed_instruction instruction = {
+			decoded.target,
 			.size = (uint8_t)decoded.size,
+			.flow = (uint8_t)decoded.flow,
+			.is_conditional = decoded.is_conditional,
 			.starts_block = starts_block,
-			.always_leaves = decoded.flow != P2P_FLOW_NEXT && !decoded.is_conditional
 		};
 
 		if (!ARRAY_PUSH(&listing->instructions, instruction) ||
-		    !ARRAY_PUSH(&listing->sources, (struct symbol_query){ .address = address }) ||
-		    (decoded.flow == P2P_FLOW_JUMP && !ARRAY_PUSH(targets, decoded.target)))
+		    !ARRAY_PUSH(&listing->sources, (struct symbol_query){ .address = address }))
 			return false;
+		// A call does not end a block, since it nearly always returns.
 		starts_block = decoded.flow == P2P_FLOW_JUMP || decoded.flow == P2P_FLOW_RETURN;
 		address += MIN(decoded.size, function.limit - address);
 	}
@@ -99,25 +95,24 @@ static void find_sources(struct code_listing *listing, struct symbol_context con
 	for (size_t i = 0; i < listing->sources.count; i++) {
 		if (!is_of_use(&sources[i]))
 			symbol_queries_forget(&sources[i], 1);
-		// The next best thing to a block is a row of the line table.
-		if (i && !can_decode(bin) && sources[i].frames != sources[i - 1].frames)
+		if (i && !listing->knows_flow && sources[i].frames != sources[i - 1].frames)
 			listing->instructions.items[i].starts_block = true;
 	}
 }
 
-static void measure_blocks(struct code_listing *listing)
+static void follow_branches(struct code_listing *listing)
 {
 	struct listed_instruction *all = listing->instructions.items;
 	const size_t count = listing->instructions.count;
+	size_t target;
 
-	for (size_t i = 0; i < count; i++)
-		all[i].block_first = all[i].starts_block ? i : all[i - 1].block_first;
 	for (size_t i = count; i--;) {
-		const bool is_last = i + 1 == count;
+		const bool goes_on = all[i].flow == P2P_FLOW_NEXT || all[i].is_conditional;
 
-		all[i].block_end =
-			is_last || all[i + 1].starts_block ? i + 1 : all[i + 1].block_end;
-		all[i].last_in_line = is_last || all[i].always_leaves ? i : all[i + 1].last_in_line;
+		all[i].last_in_line = goes_on && i + 1 < count ? all[i + 1].last_in_line : i;
+		if (all[i].flow == P2P_FLOW_JUMP &&
+		    code_listing_find(listing, all[i].target, &target))
+			all[target].starts_block = true;
 	}
 }
 
@@ -129,25 +124,16 @@ static int compare_addresses(const void *left, const void *right)
 bool code_listing_make(struct code_listing *listing, const struct symbol_context *context,
 		       struct binary *bin, uint64_t *addresses, size_t count)
 {
-	struct address_list targets = { 0 };
-	bool ok = true;
-	size_t index;
-
+	listing->knows_flow = can_decode(bin);
 	array_sort(addresses, count, sizeof(*addresses), compare_addresses);
-	for (size_t i = 0; ok && i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct symbol *symbol =
 			binary_function_at(bin, (struct elf_addr){ addresses[i] });
-		ok = !symbol || list_function(listing, bin, symbol, &targets);
+		if (symbol && !list_function(listing, bin, symbol))
+			return false;
 	}
-	for (size_t i = 0; ok && i < targets.count; i++) {
-		if (code_listing_find(listing, targets.items[i], &index))
-			listing->instructions.items[index].starts_block = true;
-	}
-	free(targets.items);
-	if (!ok)
-		return false;
+	follow_branches(listing);
 	find_sources(listing, *context, bin);
-	measure_blocks(listing);
 	return true;
 }
 

@@ -4,11 +4,11 @@
 #include "symbolize/query.h"
 
 struct listed_instruction {
-	size_t block_first, block_end;
+	uint64_t target;     // of a jump
 	size_t last_in_line; // the furthest that can be reached from it without taking a branch
 	uint8_t size;
-	bool starts_block;
-	bool always_leaves; // a call, a return, or a jump without a condition
+	uint8_t flow; // P2P_FLOW_*
+	bool is_conditional, starts_block;
 };
 
 struct listed_function {
@@ -32,6 +32,7 @@ struct code_listing {
 		struct symbol_query *items;
 		size_t count, capacity;
 	} sources;
+	bool knows_flow; // or else a block is no more than a row of the line table
 	struct arena arena;
 };
 

@@ -81,3 +81,11 @@ def taken_branches(program, steps):
     listing = run_tool(need_tool(f"llvm-objdump-{NEWEST}"), "-d", program)
     following = dict(pairwise(int(each, 16) for each in re.findall(r"(?m)^ *(\w+): ", listing)))
     return [Branch(here, there) for here, there in pairwise(steps) if following.get(here) != there]
+
+
+def entry_counts(code):
+    """{function: how often the compiler thinks it is entered}, from LLVM IR as text."""
+    return {
+        name: int(re.search(rf'{mark} = !{{!"function_entry_count", i64 (-?\d+)', code)[1])
+        for name, mark in re.findall(r"^define .*@(\w+)\(.*!prof (!\d+)", code, re.MULTILINE)
+    }
