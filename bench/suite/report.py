@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .tools import BenchError, note
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs"
 
 
 class Table:
@@ -67,8 +67,10 @@ def hardware() -> str:
 
 def update_page(part: str, text: str) -> None:
     opening, closing = f"<!-- bench {part} -->\n", f"<!-- end of bench {part} -->"
-    before, opened, rest = PAGE.read_text().partition(opening)
-    _, closed, after = rest.partition(closing)
-    if not (opened and closed):
-        raise BenchError(f"{PAGE} lacks the markers of {part}")
-    PAGE.write_text(before + opening + text + closing + after)
+    for page in MANUAL.glob("*.md"):
+        before, _, rest = page.read_text().partition(opening)
+        _, closed, after = rest.partition(closing)
+        if closed:
+            page.write_text(before + opening + text + closing + after)
+            return
+    raise BenchError(f"no page in {MANUAL} has the markers of {part}")
