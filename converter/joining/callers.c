@@ -13,8 +13,10 @@
 #include "joining/callers.h"
 
 #include "base/bisect.h"
+#include "base/memory.h"
 
 enum {
+	MAX_JOINED_STEPS = 2048,    // each is judged anew for every sample
 	MAX_UNBROKEN_SAMPLES = 256, // a longer run may well hide a return
 	CONTEXT_STEPS = 4,
 	NEARBY_SIGHTINGS = 64, // on either side
@@ -31,11 +33,11 @@ enum {
 
 static void count_pairs(const struct evidence *evidence, struct slot *slot)
 {
-	const struct keyed *sightings = evidence->sightings.items + slot->first;
+	const struct step_place *sightings = slot->sightings;
 	bool followed_change = false;
 
 	for (uint32_t i = 1; !slot->has_counted_pairs && i < slot->count; i++) {
-		const uint32_t from = witness_of(&sightings[i - 1]), to = witness_of(&sightings[i]);
+		const uint32_t from = sightings[i - 1].witness, to = sightings[i].witness;
 		const bool is_pair = to - from > 1 && to - from <= MAX_UNBROKEN_SAMPLES &&
 				     evidence_gap(evidence, slot, from + 1, to).first_break == to;
 		const bool is_change = is_pair && caller_in(evidence, &sightings[i - 1])->pc !=
@@ -51,7 +53,7 @@ static void count_pairs(const struct evidence *evidence, struct slot *slot)
 
 // The nearest sightings of a slot on either side of a cut sample. One may be NULL.
 struct neighbours {
-	const struct keyed *before, *after;
+	const struct step_place *before, *after;
 	bool is_broken_before, is_broken_after; // so is a side without a sighting
 	bool reaches_before, reaches_after;	// not broken, and near enough for that to count
 };
@@ -60,12 +62,12 @@ struct neighbours {
 static struct neighbours find_neighbours(const struct evidence *evidence, struct slot *slot,
 					 size_t earlier, uint32_t cut)
 {
-	const struct keyed *sightings = evidence->sightings.items + slot->first;
+	const struct step_place *sightings = slot->sightings;
 	struct neighbours near = { earlier ? &sightings[earlier - 1] : NULL,
 				   .after = earlier < slot->count ? &sightings[earlier] : NULL };
 	const struct gap gap =
-		evidence_gap(evidence, slot, near.before ? witness_of(near.before) + 1 : 0,
-			     near.after ? witness_of(near.after) : evidence->witness_count);
+		evidence_gap(evidence, slot, near.before ? near.before->witness + 1 : 0,
+			     near.after ? near.after->witness : evidence->witness_count);
 
 	near.is_broken_before = !near.before || gap.first_break < cut;
 	near.is_broken_after = !near.after || gap.past_last_break > cut + 1;
@@ -74,8 +76,8 @@ static struct neighbours find_neighbours(const struct evidence *evidence, struct
 	return near;
 }
 
-static const struct keyed *choose_among_rivals(const struct evidence *evidence, struct slot *slot,
-					       struct neighbours near)
+static const struct step_place *choose_among_rivals(const struct evidence *evidence,
+						    struct slot *slot, struct neighbours near)
 {
 	const bool agree =
 		near.before && near.after &&
@@ -96,17 +98,17 @@ static const struct keyed *choose_among_rivals(const struct evidence *evidence, 
 }
 
 struct sighting_range {
-	const struct keyed *first, *end;
+	const struct step_place *first, *end;
 };
 
 // Whether a witness saw the same calls under the slot as `stack` has, whose last step that is.
-static bool shares_context(const struct evidence *evidence, const struct keyed *sighting,
+static bool shares_context(const struct evidence *evidence, const struct step_place *sighting,
 			   struct trail stack)
 {
 	const struct trail_step *theirs = caller_in(evidence, sighting) - 1,
 				*ours = &stack.steps[stack.count - 1];
 
-	if ((uint32_t)sighting->value + 1 < CONTEXT_STEPS || stack.count < CONTEXT_STEPS)
+	if (sighting->index + 1 < CONTEXT_STEPS || stack.count < CONTEXT_STEPS)
 		return false;
 	for (int i = 0; i < CONTEXT_STEPS; i++) {
 		if (theirs[-i].pc != ours[-i].pc || theirs[-i].base != ours[-i].base)
@@ -116,15 +118,15 @@ static bool shares_context(const struct evidence *evidence, const struct keyed *
 }
 
 // Rivals often differ in what runs below the slot. Then only those that had the same count.
-static const struct keyed *choose_by_context(const struct evidence *evidence,
-					     struct sighting_range range, struct neighbours near,
-					     struct trail stack)
+static const struct step_place *choose_by_context(const struct evidence *evidence,
+						  struct sighting_range range,
+						  struct neighbours near, struct trail stack)
 {
-	const struct keyed *chosen = NULL;
+	const struct step_place *chosen = NULL;
 	uint32_t count = 0;
 	bool reaches = false;
 
-	for (const struct keyed *each = range.first; each < range.end; each++) {
+	for (const struct step_place *each = range.first; each < range.end; each++) {
 		if (!shares_context(evidence, each, stack))
 			continue;
 		if (chosen && caller_in(evidence, chosen)->pc != caller_in(evidence, each)->pc)
@@ -138,14 +140,14 @@ static const struct keyed *choose_by_context(const struct evidence *evidence,
 }
 
 // Whether another of the function's calls would put its caller in a slot that was seen.
-static bool another_call_fits(const struct evidence *evidence, const struct slot *slot)
+static bool another_call_fits(struct evidence *evidence, const struct slot *slot)
 {
 	if (slot->function->call_count > MAX_CALLS_TRIED)
 		return true;
 	for (const struct call *call = slot->function->calls; call; call = call->next) {
 		const struct slot_key key = { call->from.function,
 					      (uint32_t)(slot->key.base + call->from.base) };
-		if (call->pc != slot->last_caller && INTERNER_FIND(&evidence->slots, key))
+		if (call->pc != slot->last_caller && evidence_slot(evidence, key))
 			return true;
 	}
 	return false;
@@ -153,19 +155,19 @@ static bool another_call_fits(const struct evidence *evidence, const struct slot
 
 static bool has_close_neighbour(struct neighbours near, uint32_t cut)
 {
-	return (near.before && cut - witness_of(near.before) < CLOSE_SAMPLES) ||
-	       (near.after && witness_of(near.after) - cut < CLOSE_SAMPLES);
+	return (near.before && cut - near.before->witness < CLOSE_SAMPLES) ||
+	       (near.after && near.after->witness - cut < CLOSE_SAMPLES);
 }
 
 // If the rivals are all calls in one function, at least that is certain. This is its usual call.
-static const struct keyed *choose_within_caller(const struct evidence *evidence,
-						struct sighting_range range)
+static const struct step_place *choose_within_caller(const struct evidence *evidence,
+						     struct sighting_range range)
 {
 	const struct slot_key caller = slot_of(caller_in(evidence, range.first));
-	const struct keyed *leader = range.first;
+	const struct step_place *leader = range.first;
 	uint32_t lead = 0;
 
-	for (const struct keyed *each = range.first; each < range.end; each++) {
+	for (const struct step_place *each = range.first; each < range.end; each++) {
 		const struct trail_step *step = caller_in(evidence, each);
 		if (slot_of(step).function != caller.function || step->base != caller.base)
 			return NULL;
@@ -176,10 +178,10 @@ static const struct keyed *choose_within_caller(const struct evidence *evidence,
 }
 
 // The sighting whose caller can be trusted for the sample `cut`, or NULL.
-static const struct keyed *choose(const struct evidence *evidence, struct slot *slot, uint32_t cut,
-				  struct trail stack)
+static const struct step_place *choose(struct evidence *evidence, struct slot *slot, uint32_t cut,
+				       struct trail stack)
 {
-	const struct keyed *sightings = evidence->sightings.items + slot->first;
+	const struct step_place *sightings = slot->sightings;
 	// A signal can come anywhere, so having come there before means nothing.
 	const bool is_in_handler = caller_in(evidence, sightings)->is_interrupted;
 
@@ -187,7 +189,7 @@ static const struct keyed *choose(const struct evidence *evidence, struct slot *
 	    (slot->function->call_count == 1 || slot->count >= ENOUGH_SIGHTINGS))
 		return sightings;
 
-	const size_t earlier = BISECT(i, slot->count, witness_of(&sightings[i]) < cut);
+	const size_t earlier = BISECT(i, slot->count, sightings[i].witness < cut);
 	const struct neighbours near = find_neighbours(evidence, slot, earlier, cut);
 	if (is_in_handler && !(near.reaches_before && near.reaches_after))
 		return NULL;
@@ -199,7 +201,7 @@ static const struct keyed *choose(const struct evidence *evidence, struct slot *
 	const struct sighting_range around = { sightings + earlier - MIN(earlier, NEARBY_SIGHTINGS),
 					       sightings + MIN(earlier + NEARBY_SIGHTINGS,
 							       slot->count) };
-	const struct keyed *chosen =
+	const struct step_place *chosen =
 		slot->changes ? choose_among_rivals(evidence, slot, near) : NULL;
 
 	chosen = chosen ?: choose_by_context(evidence, around, near, stack);
@@ -209,20 +211,21 @@ static const struct keyed *choose(const struct evidence *evidence, struct slot *
 	return chosen;
 }
 
-void callers_add(const struct evidence *evidence, uint32_t cut, struct trail *stack)
+// `stack` is a copy of the trail of the witness `cut`, with room for MAX_JOINED_STEPS more.
+static void add_callers(struct evidence *evidence, uint32_t cut, struct trail *stack)
 {
 	const struct trail_step *last = &stack->steps[stack->count - 1];
 	const uint8_t own_end = last->end;
 
 	for (const uint32_t limit = stack->count + MAX_JOINED_STEPS;
 	     stack->count < limit && trail_step_is_cut(last);) {
-		const struct slot_key key = slot_of(last);
-		struct slot *slot = INTERNER_FIND(&evidence->slots, key);
-		const struct keyed *sighting = slot ? choose(evidence, slot, cut, *stack) : NULL;
+		struct slot *slot = evidence_slot(evidence, slot_of(last));
+		const struct step_place *sighting =
+			slot ? choose(evidence, slot, cut, *stack) : NULL;
 		if (!sighting)
 			return;
 
-		const struct trail *lender = &evidence->witnesses[witness_of(sighting)].trail;
+		const struct trail *lender = &evidence->witnesses[sighting->witness].trail;
 		const struct trail_step *caller = caller_in(evidence, sighting);
 		const bool ends_there =
 			caller == &lender->steps[lender->count - 1] && !trail_step_is_cut(caller);
@@ -233,4 +236,36 @@ void callers_add(const struct evidence *evidence, uint32_t cut, struct trail *st
 			stack->steps[stack->count].end = own_end;
 		last = &stack->steps[stack->count++];
 	}
+}
+
+// The notes go one by one, since together their trails could be far larger than the input.
+struct error *callers_complete(struct witness_list *witnesses, struct note_taker taker)
+{
+	SCOPED(evidence_release) struct evidence evidence;
+	uint32_t longest = 0;
+
+	if (!evidence_gather(&evidence, witnesses))
+		return error_no_memory();
+	for (size_t i = 0; i < witnesses->count; i++)
+		longest = MAX(longest, witnesses->items[i].trail.count);
+
+	AUTO(free)
+	struct trail_step *room = memory_new_raw(longest + MAX_JOINED_STEPS, sizeof(*room));
+	for (uint32_t i = 0; room && i < witnesses->count; i++) {
+		const struct witness *witness = &witnesses->items[i];
+		if (!witness->cut)
+			continue;
+
+		struct sample_note *note = *witness->cut;
+		struct trail stack = { room, witness->trail.count };
+		memcpy(room, witness->trail.steps, stack.count * sizeof(*room));
+		add_callers(&evidence, i, &stack);
+		note->trail = (struct trail){ memory_copy(room, stack.count * sizeof(*room)),
+					      stack.count };
+		note->is_joined = stack.count > witness->trail.count;
+		if (!note->trail.steps || evidence.failed)
+			return error_no_memory();
+		TRY(taker.take(taker.context, TAKE(*witness->cut)));
+	}
+	return room ? NULL : error_no_memory();
 }

@@ -3,10 +3,12 @@
 
 #include "joining/evidence.h"
 
-enum {
-	MAX_JOINED_STEPS = 2048 // each is judged anew for every sample
+struct note_taker {
+	// Takes the note, even if it fails.
+	struct error *(*take)(void *context, struct sample_note *note);
+	void *context;
 };
 
-// `stack` is a copy of the trail of the witness `cut`, with room for MAX_JOINED_STEPS more. Adds
-// the callers that can be trusted.
-void callers_add(const struct evidence *evidence, uint32_t cut, struct trail *stack);
+// Gives each witness that is to be completed the callers that can be trusted, and hands over its
+// note. Different threads' lists may be completed at the same time.
+MUST_USE struct error *callers_complete(struct witness_list *witnesses, struct note_taker taker);

@@ -3,10 +3,12 @@
 // A running function is known by its start and its base, the caller's stack pointer. Call the pair
 // a slot. A sample that saw a slot and its caller is a sighting of it. One that shows the stack
 // without the slot is a break: the function has returned, and may be called again from elsewhere.
+//
+// Most functions are never asked about. So the steps are only dealt into buckets by their function,
+// and a bucket's slots and calls are worked out at the first question that leads to it.
 #pragma once
 
 #include "base/interner.h"
-#include "base/radix_sort.h"
 #include "joining/sightings.h"
 
 struct witness {
@@ -21,6 +23,10 @@ struct witness {
 struct witness_list {
 	struct witness *items;
 	size_t count, capacity;
+};
+
+struct step_place {
+	uint32_t witness, index;
 };
 
 struct slot_key {
@@ -48,8 +54,8 @@ struct gap {
 struct slot {
 	struct slot_key key;
 	struct function *function;
-	uint32_t id;
-	uint32_t first, count; // in `sightings`
+	struct step_place *sightings; // in order of time
+	uint32_t count;
 	uint64_t last_caller;
 	uint32_t changes; // of its caller, from one sighting to the next
 
@@ -62,17 +68,22 @@ struct slot {
 	struct gap gap; // the last that was looked through
 };
 
+struct bucket {
+	uint32_t first, count; // in `places`
+	bool is_studied;
+};
+
 struct evidence {
 	const struct witness *witnesses; // in order of time
 	uint32_t witness_count;
+	struct bucket *buckets;
+	size_t bucket_mask;
+	struct step_place *places; // by bucket, and then by slot if that has been studied
 	INTERNER_OF(struct function) functions;
 	INTERNER_OF(struct call) calls;
 	INTERNER_OF(struct slot) slots;
 	struct slot *recent[1024]; // by base
-	struct {
-		struct keyed *items; // slot's id -> witness << 32 | step
-		size_t count, capacity;
-	} sightings;
+	bool failed;		   // memory ran out
 };
 
 static inline struct slot_key slot_of(const struct trail_step *step)
@@ -86,21 +97,18 @@ static inline bool is_above(uint32_t base, uint32_t other)
 	return (int32_t)(base - other) > 0;
 }
 
-static inline uint32_t witness_of(const struct keyed *sighting)
-{
-	return (uint32_t)(sighting->value >> 32);
-}
-
 static inline const struct trail_step *caller_in(const struct evidence *evidence,
-						 const struct keyed *sighting)
+						 const struct step_place *sighting)
 {
-	return &evidence->witnesses[witness_of(sighting)]
-			.trail.steps[(uint32_t)sighting->value + 1];
+	return &evidence->witnesses[sighting->witness].trail.steps[sighting->index + 1];
 }
 
 // Sorts the witnesses, and borrows them. False when memory ran out; release it either way.
 MUST_USE bool evidence_gather(struct evidence *evidence, struct witness_list *witnesses);
 void evidence_release(struct evidence *evidence);
+
+// NULL if it has not been seen, or the evidence has failed.
+struct slot *evidence_slot(struct evidence *evidence, struct slot_key key);
 
 // Looks through the witnesses from `start` to just before `end`, none of which is a sighting.
 struct gap evidence_gap(const struct evidence *evidence, struct slot *slot, uint32_t start,

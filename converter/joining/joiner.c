@@ -3,15 +3,14 @@
 #include "base/arithmetic.h"
 #include "base/lock.h"
 #include "base/memory.h"
-#include "joining/callers.h"
 #include "timeline/collect.h"
 
 // How long before a thread's first cut sample, and after its last, witnesses are sought.
 static const uint64_t WITNESS_REACH = 10 * NANOSECONDS_PER_SECOND;
 
-// Where cut samples are rarer than one in so many, their reach shrinks in proportion.
 enum {
-	SIGHTINGS_PER_CUT = 256
+	EPOCH_SIZE = 64 << 20,	 // 8,000 samples with the usual dump
+	SIGHTINGS_PER_CUT = 256, // where cut samples are rarer, their reach shrinks in proportion
 };
 
 // One life of a thread that has samples to complete.
@@ -32,13 +31,45 @@ void joiner_init(struct joiner *joiner)
 	pthread_mutex_init(&joiner->mutex, NULL);
 }
 
-void joiner_add(struct joiner *joiner, struct sightings *sightings, uint64_t epoch)
+struct join_ticket joiner_begin_job(struct joiner *joiner, size_t chunk_size)
 {
-	LOCK_SCOPE(&joiner->mutex);
+	joiner->epoch_size += chunk_size;
+	joiner->unfinished_jobs[joiner->epoch % 2]++;
+	return (struct join_ticket){ joiner->epoch, joiner->expects_no_cuts };
+}
 
-	sightings->epoch = epoch;
-	sightings->next = joiner->arrived;
-	joiner->arrived = sightings;
+// A job that completes samples counts as one of the epoch before, so that the next round awaits it.
+static struct join_ticket begin_completion(struct joiner *joiner)
+{
+	joiner->unfinished_jobs[(joiner->epoch - 1) % 2]++;
+	return (struct join_ticket){ .epoch = joiner->epoch - 1 };
+}
+
+void joiner_end_job(struct joiner *joiner, struct join_ticket ticket, struct sightings *taken)
+{
+	AUTO(sightings_free) struct sightings *sightings = taken;
+
+	// While no stack has been cut lately, only a chunk that has one is worth remembering. Such
+	// a chunk is sure to be looked at, so it is unpacked now, while it is in the cache.
+	if (sightings &&
+	    (sightings->has_cut ? sightings_unpack(sightings) : !ticket.expects_no_cuts)) {
+		LOCK_SCOPE(&joiner->mutex);
+
+		sightings->epoch = ticket.epoch;
+		sightings->next = joiner->arrived;
+		joiner->arrived = TAKE(sightings);
+	}
+	joiner->unfinished_jobs[ticket.epoch % 2]--;
+}
+
+bool joiner_epoch_is_full(const struct joiner *joiner)
+{
+	return joiner->epoch_size >= EPOCH_SIZE;
+}
+
+bool joiner_awaits_jobs(const struct joiner *joiner)
+{
+	return joiner->unfinished_jobs[(joiner->epoch - 1) % 2];
 }
 
 static void hold_up_to(struct joiner *joiner, uint64_t epoch)
@@ -141,38 +172,6 @@ static bool find_witnesses(struct sightings *batch, bool is_due, thread_table *t
 	return true;
 }
 
-// The notes go one by one, since together their trails could be far larger than the input.
-static struct error *complete_thread(struct witness_list *witnesses, struct note_taker taker)
-{
-	SCOPED(evidence_release) struct evidence evidence;
-	uint32_t longest = 0;
-
-	if (!evidence_gather(&evidence, witnesses))
-		return error_no_memory();
-	for (size_t i = 0; i < witnesses->count; i++)
-		longest = MAX(longest, witnesses->items[i].trail.count);
-
-	AUTO(free)
-	struct trail_step *room = memory_new_raw(longest + MAX_JOINED_STEPS, sizeof(*room));
-	for (uint32_t i = 0; room && i < witnesses->count; i++) {
-		const struct witness *witness = &witnesses->items[i];
-		if (!witness->cut)
-			continue;
-
-		struct sample_note *note = *witness->cut;
-		struct trail stack = { room, witness->trail.count };
-		memcpy(room, witness->trail.steps, stack.count * sizeof(*room));
-		callers_add(&evidence, i, &stack);
-		note->trail = (struct trail){ memory_copy(room, stack.count * sizeof(*room)),
-					      stack.count };
-		note->is_joined = stack.count > witness->trail.count;
-		if (!note->trail.steps)
-			return error_no_memory();
-		TRY(taker.take(taker.context, TAKE(*witness->cut)));
-	}
-	return room ? NULL : error_no_memory();
-}
-
 static void threads_release(thread_table *threads)
 {
 	for (size_t i = 0; i < threads->count; i++)
@@ -180,7 +179,8 @@ static void threads_release(thread_table *threads)
 	interner_release(&threads->table);
 }
 
-static struct error *complete_before(struct joiner *joiner, uint64_t epoch, struct note_taker taker)
+static struct error *complete_before(struct joiner *joiner, uint64_t epoch,
+				     struct thread_taker taker)
 {
 	SCOPED(threads_release) thread_table threads = { 0 };
 	uint64_t cut_count = 0, sighting_count = 0;
@@ -201,7 +201,8 @@ static struct error *complete_before(struct joiner *joiner, uint64_t epoch, stru
 			return error_no_memory();
 	}
 	for (size_t i = 0; i < threads.count; i++)
-		TRY(complete_thread(&INTERNER_AT(&threads, i)->witnesses, taker));
+		TRY(taker.take(taker.context, &INTERNER_AT(&threads, i)->witnesses,
+			       begin_completion(joiner)));
 	for (struct sightings *batch = joiner->held; batch; batch = batch->next) {
 		if (batch->epoch < epoch)
 			batch->cut_count = 0;
@@ -209,33 +210,45 @@ static struct error *complete_before(struct joiner *joiner, uint64_t epoch, stru
 	return NULL;
 }
 
-struct error *joiner_end_epoch(struct joiner *joiner, uint64_t epoch, struct note_taker taker)
-{
-	hold_up_to(joiner, epoch);
-	TRY(complete_before(joiner, epoch, taker));
-	forget_before(joiner, epoch - MIN(epoch, 1), 0);
-	return NULL;
-}
-
-bool joiner_is_idle(const struct joiner *joiner)
+static bool has_cut_since(const struct joiner *joiner, uint64_t epoch)
 {
 	for (const struct sightings *batch = joiner->held; batch; batch = batch->next) {
-		if (batch->has_cut)
-			return false;
+		if (batch->has_cut && batch->epoch >= epoch)
+			return true;
 	}
-	return true;
+	return false;
 }
 
-struct error *joiner_flush(struct joiner *joiner, struct note_taker taker)
+struct error *joiner_end_epoch(struct joiner *joiner, bool expects_deep_stacks,
+			       struct thread_taker taker)
+{
+	joiner->epoch_size = 0;
+	if (++joiner->epoch < 2)
+		return NULL;
+
+	const uint64_t newest = joiner->epoch - 2; // whose jobs are done
+	hold_up_to(joiner, newest);
+	forget_before(joiner, joiner->first_witnesses, 0);
+	joiner->first_witnesses = newest - MIN(newest, 1);
+	joiner->expects_no_cuts =
+		!expects_deep_stacks && !has_cut_since(joiner, joiner->first_witnesses);
+	return complete_before(joiner, newest, taker);
+}
+
+struct error *joiner_flush(struct joiner *joiner, struct thread_taker taker)
+{
+	hold_up_to(joiner, UINT64_MAX);
+	forget_before(joiner, joiner->first_witnesses, 0);
+	return complete_before(joiner, UINT64_MAX, taker);
+}
+
+void joiner_forget_old(struct joiner *joiner)
 {
 	uint64_t now = 0;
 
-	hold_up_to(joiner, UINT64_MAX);
-	TRY(complete_before(joiner, UINT64_MAX, taker));
 	for (const struct sightings *batch = joiner->held; batch; batch = batch->next)
 		now = MAX(now, batch->times.last);
 	forget_before(joiner, 0, now - MIN(now, WITNESS_REACH));
-	return NULL;
 }
 
 static void keep_for_list(const struct sightings *list, struct timeline *timeline)

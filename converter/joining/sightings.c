@@ -82,7 +82,7 @@ void sightings_free(struct sightings *sightings)
 {
 	if (!sightings)
 		return;
-	for (size_t i = 0; sightings->cut_count && i < sightings->count; i++)
+	for (size_t i = 0; i < sightings->count; i++)
 		sample_note_free(sightings->items[i].cut);
 	free(sightings->items);
 	free(sightings->steps.items);

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "joining/callers.h"
 
 enum {
 	MAX_WORKERS = 16, // each costs memory, and one scanner has to feed them all
@@ -15,17 +16,20 @@ enum {
 	SMALLEST_TALLY_SHARE = 4 << 20,
 	CACHE_BUDGET = 256 << 20, // for frames and unwind rules
 
-	EPOCH_SIZE = 64 << 20, // see joining/joiner.h; 8,000 samples with the usual dump
-	JOINED_NOTES_PER_JOB = 256,
+	JOINED_NOTES_AT_ONCE = 64,
 };
 
 struct job {
 	struct task task;
 	struct dispatcher *dispatcher;
-	uint64_t sequence, epoch;
-	bool expects_no_cuts;
+	uint64_t sequence;
+	struct join_ticket ticket;
+	struct sightings *sightings; // what it leaves for the joiner; may be NULL
+
+	// It begins with one of these three.
 	struct chunk chunk;
-	struct note_list notes; // if there are any, the chunk is empty
+	struct note_list notes;
+	struct witness_list witnesses;
 };
 
 void dispatcher_init(struct dispatcher *dispatcher, const struct sum_context *context,
@@ -70,15 +74,6 @@ static struct error *pour_into_common(struct dispatcher *dispatcher, struct work
 									    : error_no_memory();
 }
 
-// While no stack has been cut lately, only a chunk that has one is worth remembering.
-static void hand_over_sightings(const struct job *job, struct worker *worker)
-{
-	AUTO(sightings_free) struct sightings *sightings = worker_take_sightings(worker);
-
-	if (sightings && (sightings->has_cut || !job->expects_no_cuts))
-		joiner_add(&job->dispatcher->joiner, TAKE(sightings), job->epoch);
-}
-
 static struct error *run_with_worker(struct job *job)
 {
 	struct dispatcher *dispatcher = job->dispatcher;
@@ -93,7 +88,7 @@ static struct error *run_with_worker(struct job *job)
 		TRY(chunk_load(&job->chunk));
 		TRY(worker_sum_chunk(worker, &job->chunk, job->sequence));
 	}
-	hand_over_sightings(job, worker);
+	job->sightings = worker_take_sightings(worker);
 	if (width == 1) // nothing is held twice
 		return return_worker(dispatcher, &worker);
 
@@ -105,15 +100,37 @@ static struct error *run_with_worker(struct job *job)
 	return has_large_cache ? NULL : return_worker(dispatcher, &worker);
 }
 
+static struct error *take_joined(void *context, struct sample_note *note)
+{
+	struct job *job = context;
+
+	note_list_add(&job->notes, note);
+	if (job->notes.count < JOINED_NOTES_AT_ONCE)
+		return NULL;
+	TRY(run_with_worker(job));
+	note_list_release(&job->notes);
+	return NULL;
+}
+
+// Joined samples have no dumps, so they leave no sightings.
+static struct error *do_job(struct job *job)
+{
+	if (!job->witnesses.count)
+		return run_with_worker(job);
+	TRY(callers_complete(&job->witnesses, (struct note_taker){ take_joined, job }));
+	return job->notes.count ? run_with_worker(job) : NULL;
+}
+
 static void run_job(struct task *task)
 {
 	AUTO(free) struct job *job = CONTAINER_OF(task, struct job, task);
 	struct dispatcher *dispatcher = job->dispatcher;
-	AUTO(error_free) struct error *err = dispatcher->is_abandoned ? NULL : run_with_worker(job);
+	AUTO(error_free) struct error *err = dispatcher->is_abandoned ? NULL : do_job(job);
 
 	chunk_release(&job->chunk);
 	note_list_release(&job->notes);
-	dispatcher->unfinished_jobs[job->epoch % 2]--;
+	free(job->witnesses.items);
+	joiner_end_job(&dispatcher->joiner, job->ticket, job->sightings);
 	if (!err)
 		return;
 
@@ -130,28 +147,21 @@ static struct error *submit(struct dispatcher *dispatcher, struct job model)
 
 	job->task.run = run_job;
 	job->dispatcher = dispatcher;
-	job->epoch = dispatcher->epoch;
-	job->expects_no_cuts = dispatcher->expects_no_cuts;
-	dispatcher->unfinished_jobs[job->epoch % 2]++;
 	dispatcher->sequence = job->sequence;
 	task_group_submit(&dispatcher->jobs, &job->task);
 	return NULL;
 }
 
-static struct error *submit_joined(struct dispatcher *dispatcher)
-{
-	if (!dispatcher->joined.count)
-		return NULL;
-	TRY(dispatcher_add_notes(dispatcher, &dispatcher->joined, dispatcher->sequence));
-	return dispatcher_catch_up(dispatcher, 0);
-}
-
-static struct error *take_joined(void *context, struct sample_note *note)
+static struct error *add_witnesses(void *context, struct witness_list *witnesses,
+				   struct join_ticket ticket)
 {
 	struct dispatcher *dispatcher = context;
 
-	note_list_add(&dispatcher->joined, note);
-	return dispatcher->joined.count < JOINED_NOTES_PER_JOB ? NULL : submit_joined(dispatcher);
+	TRY(submit(dispatcher, (struct job){ .sequence = dispatcher->sequence,
+					     .ticket = ticket,
+					     .witnesses = *witnesses }));
+	*witnesses = (struct witness_list){ 0 };
+	return NULL;
 }
 
 // Then deep stacks are to be expected, and the few witnesses of them are precious.
@@ -164,35 +174,29 @@ static bool has_largest_dump(const struct catalog *catalog)
 	return false;
 }
 
-// The joiner is one epoch behind, so the jobs that it needs are nearly always done.
-static struct error *end_epoch(struct dispatcher *dispatcher)
-{
-	dispatcher->epoch++;
-	dispatcher->epoch_size = 0;
-	if (dispatcher->epoch < 2)
-		return NULL;
-	if (dispatcher->unfinished_jobs[dispatcher->epoch % 2])
-		TRY(dispatcher_drain(dispatcher));
-	TRY(joiner_end_epoch(&dispatcher->joiner, dispatcher->epoch - 2,
-			     (struct note_taker){ take_joined, dispatcher }));
-	dispatcher->expects_no_cuts = joiner_is_idle(&dispatcher->joiner) &&
-				      !has_largest_dump(&dispatcher->context->catalog);
-	return submit_joined(dispatcher);
-}
-
 struct error *dispatcher_add_chunk(struct dispatcher *dispatcher, struct chunk *chunk,
 				   uint64_t sequence)
 {
-	dispatcher->epoch_size += chunk->bytes.size;
-	TRY(submit(dispatcher, (struct job){ .sequence = sequence, .chunk = *chunk }));
+	struct joiner *joiner = &dispatcher->joiner;
+
+	TRY(submit(dispatcher, (struct job){ .sequence = sequence,
+					     .ticket = joiner_begin_job(joiner, chunk->bytes.size),
+					     .chunk = *chunk }));
 	*chunk = (struct chunk){ 0 };
-	return dispatcher->epoch_size >= EPOCH_SIZE ? end_epoch(dispatcher) : NULL;
+	if (!joiner_epoch_is_full(joiner))
+		return NULL;
+	if (joiner_awaits_jobs(joiner))
+		TRY(dispatcher_drain(dispatcher));
+	return joiner_end_epoch(joiner, has_largest_dump(&dispatcher->context->catalog),
+				(struct thread_taker){ add_witnesses, dispatcher });
 }
 
 struct error *dispatcher_add_notes(struct dispatcher *dispatcher, struct note_list *notes,
 				   uint64_t sequence)
 {
-	TRY(submit(dispatcher, (struct job){ .sequence = sequence, .notes = *notes }));
+	TRY(submit(dispatcher, (struct job){ .sequence = sequence,
+					     .ticket = joiner_begin_job(&dispatcher->joiner, 0),
+					     .notes = *notes }));
 	*notes = (struct note_list){ 0 };
 	return NULL;
 }
@@ -221,8 +225,10 @@ struct error *dispatcher_drain(struct dispatcher *dispatcher)
 struct error *dispatcher_finish_joins(struct dispatcher *dispatcher)
 {
 	TRY(dispatcher_drain(dispatcher));
-	TRY(joiner_flush(&dispatcher->joiner, (struct note_taker){ take_joined, dispatcher }));
-	return submit_joined(dispatcher);
+	TRY(joiner_flush(&dispatcher->joiner, (struct thread_taker){ add_witnesses, dispatcher }));
+	TRY(dispatcher_drain(dispatcher));
+	joiner_forget_old(&dispatcher->joiner);
+	return NULL;
 }
 
 struct error *dispatcher_forget_views(struct dispatcher *dispatcher, struct timeline *timeline)
@@ -281,7 +287,6 @@ void dispatcher_release(struct dispatcher *dispatcher)
 	error_free(dispatcher_drain(dispatcher));
 	free_workers(dispatcher);
 	free(dispatcher->idle.items);
-	note_list_release(&dispatcher->joined);
 	joiner_release(&dispatcher->joiner);
 	tally_free(dispatcher->common);
 	tally_list_release(&dispatcher->finished);

@@ -31,11 +31,6 @@ struct dispatcher {
 
 	uint64_t sequence; // of the latest job
 	struct joiner joiner;
-	struct note_list joined; // for the next job
-	uint64_t epoch;
-	bool expects_no_cuts;
-	size_t epoch_size;		  // the bytes of its chunks so far
-	atomic_size_t unfinished_jobs[2]; // of even and of odd epochs
 
 	struct tally_list finished;
 };
