@@ -5,7 +5,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/memory.h"
+#include "base/huge.h"
 #include "binary/unsupported.h"
 
 enum {
@@ -97,7 +97,7 @@ const char *inflate_section(uint32_t format, struct span packed, uint64_t size, 
 					     : unsupported_fault(UNSUPPORTED_COMPRESSION_RATIO);
 
 	size_t made = (size_t)size;
-	AUTO(free) uint8_t *bytes = memory_new_raw(made, 1);
+	AUTO(free) uint8_t *bytes = memory_new_filled(made);
 	enum inflate_outcome outcome =
 		bytes ? inflate_into(format, packed, bytes, &made) : INFLATE_NO_MEMORY;
 

@@ -1,7 +1,11 @@
 #include "perfdata/block.h"
 
+#include <assert.h>
+
 #include "base/lock.h"
 #include "base/memory.h"
+
+static_assert(2 * BLOCK_SIZE == HUGE_PAGE_SIZE, "twins share a huge page");
 
 void block_pool_init(struct block_pool *pool)
 {
@@ -11,9 +15,20 @@ void block_pool_init(struct block_pool *pool)
 
 void block_pool_shrink(struct block_pool *pool)
 {
-	while (pool->free) {
-		struct block *block = pool->free;
-		pool->free = block->next_free;
+	for (struct block **link = &pool->free; *link;) {
+		struct block *block = *link, *twin = block->twin;
+
+		if (twin && !twin->is_free) {
+			link = &block->next_free;
+			continue;
+		}
+		*link = block->next_free;
+		if (twin) {
+			twin->twin = NULL;
+			twin->data = MIN(twin->data, block->data);
+		} else {
+			free(block->data);
+		}
 		free(block);
 	}
 }
@@ -29,22 +44,36 @@ static struct block *reuse(struct block_pool *pool)
 	LOCK_SCOPE(&pool->mutex);
 	struct block *block = pool->free;
 
-	if (block)
+	if (block) {
 		pool->free = block->next_free;
+		*block = (struct block){
+			.pool = pool, .references = 1, .twin = block->twin, .data = block->data
+		};
+	}
 	return block;
+}
+
+// Two at a time, since the faults of small pages would cost more than filling them does.
+static struct block *new_twins(struct block_pool *pool)
+{
+	AUTO(free) uint8_t *page = memory_new_huge(HUGE_PAGE_SIZE);
+	AUTO(free) struct block *first = memory_new(1, sizeof(*first));
+	struct block *second = page && first ? memory_new(1, sizeof(*second)) : NULL;
+	if (!second)
+		return NULL;
+
+	*second = (struct block){
+		.pool = pool, .references = 1, .twin = first, .data = page + BLOCK_SIZE
+	};
+	*first =
+		(struct block){ .pool = pool, .references = 1, .twin = second, .data = TAKE(page) };
+	block_drop(second);
+	return TAKE(first);
 }
 
 struct block *block_new(struct block_pool *pool)
 {
-	struct block *block = reuse(pool);
-
-	if (!block)
-		block = memory_new_raw(1, sizeof(*block) + BLOCK_SIZE);
-	if (block)
-		*block = (struct block){ .pool = pool,
-					 .references = 1,
-					 .data = (uint8_t *)(block + 1) };
-	return block;
+	return reuse(pool) ?: new_twins(pool);
 }
 
 void block_hold(struct block *block)
@@ -59,6 +88,7 @@ void block_drop(struct block *block)
 		return;
 
 	LOCK_SCOPE(&block->pool->mutex);
+	block->is_free = true;
 	block->next_free = block->pool->free;
 	block->pool->free = block;
 }

@@ -16,6 +16,8 @@ struct block {
 	_Atomic unsigned references;
 	unsigned waiting_chunks; // for the one thread that reads
 	struct block *next_free;
+	struct block *twin; // in the other half of its huge page
+	bool is_free;
 	uint8_t *data; // BLOCK_SIZE bytes
 };
 
@@ -25,7 +27,7 @@ struct block_pool {
 };
 
 void block_pool_init(struct block_pool *pool);
-// Frees the blocks that are not in use. Not thread-safe.
+// Frees the blocks that are not in use, and whose twins are not. Not thread-safe.
 void block_pool_shrink(struct block_pool *pool);
 // Every block must have been given back.
 void block_pool_release(struct block_pool *pool);
