@@ -149,6 +149,15 @@ void task_group_wait(struct task_group *group, size_t allowed)
 	}
 }
 
+void task_group_help(struct task_group *group)
+{
+	struct pool *pool = group->pool;
+	LOCK_SCOPE(&pool->mutex);
+
+	for (struct task *task; (task = dequeue(pool, group));)
+		execute(pool, task);
+}
+
 struct loop {
 	void (*run)(void *context, size_t index);
 	void *context;

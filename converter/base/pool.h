@@ -37,6 +37,8 @@ void task_group_begin(struct task_group *group, struct pool *pool);
 void task_group_submit(struct task_group *group, struct task *task);
 // Returns once no more than `allowed` of the group's tasks are unfinished.
 void task_group_wait(struct task_group *group, size_t allowed);
+// Runs those that no thread has begun, and waits for none.
+void task_group_help(struct task_group *group);
 
 // Calls `run` for each index below `count`, lowest first, on up to 64 threads; returns when done.
 void pool_for_each(struct pool *pool, size_t count, void (*run)(void *context, size_t index),

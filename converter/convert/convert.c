@@ -126,6 +126,7 @@ static struct error *name_window(struct conversion *conversion, const struct sca
 
 	if (!source_set_gather(&sources, &window->tallies))
 		return error_no_memory();
+	preloader_help(&target->preloader);
 	lookup_all(&context, &sources);
 	TRY(shortage_check(conversion->mark));
 	TRY(assemble_profile(&context, &sources, &statistics->arena, &statistics->events,

@@ -46,6 +46,11 @@ void preloader_begin(struct preloader *preloader, struct mapped_object *object)
 	task_group_submit(&preloader->loading, &preload->task);
 }
 
+void preloader_help(struct preloader *preloader)
+{
+	task_group_help(&preloader->loading);
+}
+
 void preloader_cancel(struct preloader *preloader)
 {
 	preloader->is_cancelled = true;

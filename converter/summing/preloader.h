@@ -15,5 +15,8 @@ struct preloader {
 void preloader_init(struct preloader *preloader, struct pool *pool);
 // Thread-safe, and cheap after the first call for an object.
 void preloader_begin(struct preloader *preloader, struct mapped_object *object);
+// Runs the loads that have not begun. Call it before asking for names: a thread that meets a load
+// under way sleeps until that is done.
+void preloader_help(struct preloader *preloader);
 // Drops what has not begun, and waits for the rest.
 void preloader_cancel(struct preloader *preloader);
