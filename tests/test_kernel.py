@@ -1,6 +1,7 @@
 """Names for the kernel and its modules, from each source and across reboots."""
 
 import os
+import string
 import struct
 from pathlib import Path
 
@@ -119,6 +120,15 @@ def test_bad_lines_are_counted_and_skipped(tmp_path):
     found, run = names_from(tmp_path, f"ffffffff8\n{kallsyms()}ffff T\n", 0x100)
     assert found == ["read"]
     assert "NAME: 2)" in run.warning("damaged")
+
+
+def test_only_hexadecimal_digits_make_an_address(tmp_path):
+    others = [chr(byte) for byte in range(33, 127) if chr(byte) not in string.hexdigits]
+    bad = [f"fff{each}ffff81000020 t high\nffffffff8100002{each} t low\n" for each in others]
+    text = listing((0, "T _text")) + "".join(bad) + f"{KERNEL_START + 0xAB:X} T upper\n"
+    found, run = names_from(tmp_path, text + listing((0xCD, "T lower")), 0xAB, 0xCC, 0xCD)
+    assert found == ["upper", "upper", "lower"]
+    assert f"NAME: {2 * len(others)})" in run.warning("damaged")
 
 
 @pytest.mark.parametrize("hole", ["\0" * 40, "zzzz t lost\n"])
@@ -343,6 +353,13 @@ def test_cached_copy_replaces_the_running_list_only_if_it_is_whole_and_alike(tmp
     ]:
         write_cache(tmp_path, copy, kernel_id)
         assert names(convert(on_running_kernel(running), "--buildid-dir", tmp_path)) == [name]
+
+
+def test_cached_copy_of_the_running_list_serves_a_recording_without_build_ids(tmp_path, running):
+    text, kernel_id, *_ = running
+    write_cache(tmp_path, text.replace(" T vfs_read\n", " T cached\n"), kernel_id)
+    recording = on_running_kernel(running, shift=KASLR, kernel_id=None)
+    assert names(convert(recording, "--buildid-dir", tmp_path)) == ["cached"]
 
 
 def test_live_kernel_frames_agree_with_perf(tmp_path, running):

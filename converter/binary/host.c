@@ -44,10 +44,14 @@ static struct build_id id_in_notes(const char *path)
 	return elf_notes_build_id((struct span){ (uint8_t *)notes, size }, HOST_IS_BIG_ENDIAN);
 }
 
+struct build_id host_kernel_id(void)
+{
+	return id_in_notes("/sys/kernel/notes");
+}
+
 bool recorded_machine_is_host(const struct recorded_machine *machine)
 {
-	struct build_id running =
-		machine->kernel_id.size ? id_in_notes("/sys/kernel/notes") : machine->kernel_id;
+	struct build_id running = machine->kernel_id.size ? host_kernel_id() : machine->kernel_id;
 	struct utsname host;
 
 	if (running.size)

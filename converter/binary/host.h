@@ -21,7 +21,9 @@ struct recorded_machine {
 // Whether the running kernel is the recorded one: by build ID, else by release and host name.
 bool recorded_machine_is_host(const struct recorded_machine *machine);
 
-// The build ID of the loaded module with this name; its size is 0 if that is not known.
+// The build IDs of the running kernel, and of the loaded module with this name. The size is 0 if
+// it is not known.
+struct build_id host_kernel_id(void);
 struct build_id host_module_id(const char *name);
 
 // Our own vDSO. Returns what elf_file_open() does.

@@ -43,17 +43,43 @@ static inline struct cursor fields_of(struct span line)
 	return in;
 }
 
+#define EACH_BYTE (UINT64_MAX / UINT8_MAX)
+
+// How many bytes come before the first that is a space or below. It looks at eight at a time, and
+// stops short where fewer are left.
+static inline size_t field_printable_size(const uint8_t *at, size_t left)
+{
+	size_t size = 0;
+
+	for (; size + 8 <= left; size += 8) {
+		const uint64_t bytes = load_u64(at + size, false);
+		const uint64_t stops = (bytes - EACH_BYTE * (' ' + 1)) & ~bytes & EACH_BYTE * 0x80;
+		if (stops)
+			return size + (size_t)__builtin_ctzll(stops) / 8;
+	}
+	return size;
+}
+
+// The value of eight lower-case hexadecimal digits; false if they are anything else.
+static inline bool field_eight_digits(const uint8_t *at, uint64_t *ret)
+{
+	const uint64_t bytes = load_u64(at, true);
+	uint64_t digits =
+		((bytes & EACH_BYTE * 15) + 9 * (bytes >> 6 & EACH_BYTE)) & EACH_BYTE * 15;
+	const uint64_t letters = (digits + EACH_BYTE * 6) >> 4 & EACH_BYTE;
+	const uint64_t spelled = digits + EACH_BYTE * '0' + letters * ('a' - '0' - 10);
+
+	digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+	*ret = (uint32_t)(digits | digits >> 16);
+	return spelled == bytes;
+}
+
 // The next word and the blanks after it. A missing word is an overrun.
 static inline struct span field_word(struct cursor *in)
 {
-	const uint64_t each_byte = UINT64_MAX / UINT8_MAX;
-	size_t size = 0;
+	size_t size = field_printable_size(in->at, in->left);
 
-	for (; size + 8 <= in->left; size += 8) { // eight at a time, while none is a space or below
-		uint64_t bytes = load_u64(in->at + size, HOST_IS_BIG_ENDIAN);
-		if ((bytes - each_byte * (' ' + 1)) & ~bytes & each_byte * 0x80)
-			break;
-	}
 	while (size < in->left && !field_is_blank(in->at[size]))
 		size++;
 

@@ -1,7 +1,7 @@
 #include "symbolize/kallsyms.h"
 
 #include "base/bisect.h"
-#include "base/memory.h"
+#include "base/huge.h"
 #include "symbolize/fields.h"
 #include "symbolize/names.h"
 #include "symbolize/stray_lines.h"
@@ -16,6 +16,7 @@ enum {
 enum {
 	MAX_ALIASES = 1024, // weighed at one address
 	NAMES_COMPARED = 256,
+	USUAL_LINE_SIZE = 40, // a little below the mean, so that the table seldom has to grow
 };
 
 static bool name_ends_with(struct span name, const char *suffix)
@@ -73,7 +74,36 @@ static void note_damage(struct kallsyms *list, size_t lines)
 }
 
 // "ADDRESS TYPE NAME [MODULE]"
-static bool parse_line(struct kallsyms *list, struct stray_lines *strays, struct span line)
+struct entry {
+	uint64_t address;
+	uint8_t type;
+	struct span name, module;
+};
+
+// Takes the next line if it is just as a 64-bit kernel prints its own symbols, as nearly all are.
+static bool take_usual_line(struct cursor *in, struct entry *ret)
+{
+	enum {
+		TYPE_AT = 17,
+		NAME_AT = 19
+	};
+	const uint8_t *at = in->at;
+	uint64_t high, low;
+
+	if (in->left <= NAME_AT || !field_eight_digits(at, &high) ||
+	    !field_eight_digits(at + 8, &low) || at[TYPE_AT - 1] != ' ' || at[TYPE_AT] <= ' ' ||
+	    at[TYPE_AT + 1] != ' ')
+		return false;
+
+	const size_t size = field_printable_size(at + NAME_AT, in->left - NAME_AT - 1);
+	if (!size || at[NAME_AT + size] != '\n')
+		return false;
+	*ret = (struct entry){ high << 32 | low, at[TYPE_AT], .name = { at + NAME_AT, size } };
+	cursor_skip(in, NAME_AT + size + 1);
+	return true;
+}
+
+static bool parse_line(struct span line, struct entry *ret)
 {
 	struct cursor in = fields_of(line);
 	uint64_t address = field_hex(&in);
@@ -82,21 +112,28 @@ static bool parse_line(struct kallsyms *list, struct stray_lines *strays, struct
 	bool has_module = tag.size > 2 && tag.data[0] == '[' && tag.data[tag.size - 1] == ']';
 
 	if (in.overrun || type.size != 1 || (tag.size && !has_module) ||
-	    memchr(name.data, '\0', name.size)) {
-		note_damage(list, stray_lines_add(strays, line));
-		return true;
-	}
-	note_damage(list, stray_lines_meet_entry(strays));
+	    memchr(name.data, '\0', name.size))
+		return false;
+	*ret = (struct entry){ address, type.data[0], .name = name };
+	if (has_module)
+		ret->module = (struct span){ tag.data + 1, tag.size - 2 };
+	return true;
+}
+
+static bool add_entry(struct kallsyms *list, const struct entry *entry)
+{
+	const uint64_t address = entry->address;
+	const struct span name = entry->name;
+
 	if (is_label(name))
 		return true;
 
 	struct kallsyms_symbol symbol = { .address = { address },
 					  .name_offset = (uint32_t)(name.data - list->text.data),
 					  .name_size = (uint32_t)name.size,
-					  .type = (char)type.data[0] };
-	if (has_module) {
-		struct kallsyms_module *module =
-			module_add(list, (struct span){ tag.data + 1, tag.size - 2 });
+					  .type = (char)entry->type };
+	if (entry->module.size) {
+		struct kallsyms_module *module = module_add(list, entry->module);
 		if (!module)
 			return false;
 		symbol.module = module->id;
@@ -146,12 +183,25 @@ static bool sort_symbols(struct kallsyms *list)
 bool kallsyms_parse(struct span text, struct kallsyms *ret)
 {
 	text.size = MIN(text.size, KALLSYMS_MAX_SIZE);
-	*ret = (struct kallsyms){ .text = text };
+	*ret = (struct kallsyms){ .text = text, .capacity = text.size / USUAL_LINE_SIZE };
+	ret->items = memory_new_filled(ret->capacity * sizeof(*ret->items));
+	if (!ret->items)
+		return false;
 
 	const uint8_t line_end = line_end_of(text);
 	struct stray_lines strays = { 0 };
 	for (struct cursor in = cursor_over(text, false); in.left;) {
-		if (!parse_line(ret, &strays, line_take(&in, line_end)))
+		struct entry entry;
+
+		if (!take_usual_line(&in, &entry)) {
+			const struct span line = line_take(&in, line_end);
+			if (!parse_line(line, &entry)) {
+				note_damage(ret, stray_lines_add(&strays, line));
+				continue;
+			}
+		}
+		note_damage(ret, stray_lines_meet_entry(&strays));
+		if (!add_entry(ret, &entry))
 			return false;
 	}
 	return sort_symbols(ret);
@@ -252,10 +302,13 @@ bool kallsyms_stops_short(const struct kallsyms *list, struct vaddr address, str
 
 bool kallsyms_address(const struct kallsyms *list, const char *name, struct vaddr *ret)
 {
+	const size_t size = strlen(name);
+
 	for (size_t i = 0; i < list->count; i++) {
 		const struct kallsyms_symbol *symbol = &list->items[i];
 
-		if (!symbol->module && name_is(name_of(list, symbol), name)) {
+		if (symbol->name_size == size && !symbol->module &&
+		    !memcmp(name_of(list, symbol).data, name, size)) {
 			*ret = symbol->address;
 			return true;
 		}

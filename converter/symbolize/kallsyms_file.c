@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/huge.h"
 #include "base/io.h"
 #include "base/lock.h"
 #include "base/mapped_file.h"
@@ -143,6 +144,10 @@ static int read_more(struct kallsyms_file *file, struct buffer *text, size_t siz
 
 	if (size > KALLSYMS_MAX_SIZE - text->count)
 		return EFBIG;
+	if (!text->items) {
+		text->items = memory_new_filled(size);
+		text->capacity = text->items ? size : 0;
+	}
 	if (!ARRAY_RESERVE(text, text->count + size))
 		return ENOMEM;
 

@@ -137,7 +137,13 @@ struct error *kernel_lists_init(struct kernel_lists *lists, const struct symbol_
 		TRY(add_file(lists, LIST_KCORE,
 			     memory_format("%s/kallsyms", description->kcore_folder)));
 	TRY(add_from_proc(lists, &description->machine));
-	return add_cached(lists, &description->machine.kernel_id);
+
+	// "perf record -z" stores no build IDs, yet the cache may spare us the running kernel's
+	// list.
+	struct build_id id = description->machine.kernel_id;
+	if (!id.size && lists->files[LIST_RUNNING] && lists->reference_address.value)
+		id = host_kernel_id();
+	return add_cached(lists, &id);
 }
 
 void kernel_lists_release(struct kernel_lists *lists)
