@@ -178,8 +178,10 @@ static bool append_node(struct tree *tree, struct interned *entry, unsigned dept
 
 	if (key->parent && key->kind != NODE_TARGET && !append_place(tree, key, depth))
 		return false;
-	if (key->kind == NODE_LINE) // several copies of a call may each have run less often
-		return append_number(tree, " ", MAX(node->count, node->calls));
+	// Several copies of a call may each have run less often. llvm-profgen makes up for that
+	// only outside inlined code.
+	if (key->kind == NODE_LINE)
+		return append_number(tree, " ", MAX(node->count, depth == 1 ? node->calls : 0));
 	return buffer_append_text(&tree->text, key->parent ? " " : "") &&
 	       buffer_append_text(&tree->text, profile_string(tree->profile, key->name)) &&
 	       append_number(tree, ":", node->count) &&

@@ -256,10 +256,12 @@ static void add_instruction(struct reckoner *reckoner, size_t index)
 			   &(struct profile_sample){ &location, 1, reckoner->labels, values });
 }
 
+// Line 0 alone is no proof, unless the compiler made up the whole function.
 static bool has_lines(const struct reckoner *reckoner, const struct listed_function *function)
 {
 	for (size_t i = function->first; i < function->end; i++) {
-		if (source_of(reckoner, i)->frame_count && source_of(reckoner, i)->frames->line)
+		const struct symbol_query *source = source_of(reckoner, i);
+		if (source->frame_count && (source->frames->line || i == function->first))
 			return true;
 	}
 	return false;

@@ -107,7 +107,9 @@ static void follow_branches(struct code_listing *listing)
 	size_t target;
 
 	for (size_t i = count; i--;) {
-		const bool goes_on = all[i].flow == P2P_FLOW_NEXT || all[i].is_conditional;
+		// A switch may lead to the next instruction, which need not count as a branch.
+		const bool goes_on = all[i].flow == P2P_FLOW_NEXT || all[i].is_conditional ||
+				     (all[i].flow == P2P_FLOW_JUMP && !all[i].target);
 
 		all[i].last_in_line = goes_on && i + 1 < count ? all[i + 1].last_in_line : i;
 		if (all[i].flow == P2P_FLOW_JUMP &&
