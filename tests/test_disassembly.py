@@ -12,8 +12,9 @@ from support import BUILD, Elf, compile_source, convert, need_tool, need_x86_64
 from support import read_profile, recent_go, run_converter, run_tool, skip
 from support.converter import is_sanitized
 from support.oracles import pprof_program
-from support.perfdata import PID, Recording
+from support.perfdata import KERNEL_START, PID, Mode, Recording
 from support.symbols import by_build_id, objcopy, placed
+from support.windows import SECOND, live_pipe
 
 SOURCE = """
 volatile int sink;
@@ -215,6 +216,32 @@ def test_a_choice_that_cannot_be_met_says_why(tmp_path):
     assert "leave out --format folded" in refusal(gone, "--format", "folded", status=2)
 
 
+@pytest.mark.parametrize(("identify", "id"), [("mmap", "sha1"), (None, "sha1"), (None, "none")])
+def test_the_chosen_path_may_be_the_only_copy(tmp_path, identify, id):
+    app, recording = build(tmp_path / "copies/app", "f", f"-Wl,--build-id={id}"), Recording()
+    recording.sample(recording.load(app, identify=identify, path="/gone/app").address("f"))
+    profile = convert(recording, "--disasm-for", app).profile
+    assert profile.mappings[0].filename == str(app)
+    assert profile.total(under="f") == 1
+
+
+def test_later_windows_never_name_a_file_that_has_been_replaced(tmp_path):
+    app, successor = build(tmp_path / "app", "f"), build(tmp_path / "successor", "g")
+    recording, ran = Recording(), Elf(app).build_id
+    address = recording.load(app, identify="mmap").address("f")
+    (tmp_path / "out").mkdir()
+    with live_pipe(tmp_path / "out", recording, "--every", "10s", "--disasm-for", "app") as pipe:
+        for time in (2, 13):
+            recording.sample(address, time=time * SECOND)
+        recording.round()
+        recording.round()
+        pipe.send()
+        assert pipe.next_window().mappings[0].filename == str(app)
+        successor.replace(app)
+        (last,), _ = pipe.finish()
+    assert Elf(last.mappings[0].filename).build_id == ran
+
+
 @pytest.fixture
 def stripped(tmp_path):
     """A recording of bin/app, whose debug file is in debug/."""
@@ -248,6 +275,21 @@ def test_a_batch_joins_once_and_replaces_only_its_own_file(stripped, tmp_path):
     assert {read_profile(each).mappings[0].filename for each in out.glob("*.gz")} == {str(joined)}
     joined.write_text("notes")
     assert "give -f" in run_converter(*words, "--out-dir", out, status=1).stderr
+
+
+def test_a_moved_kernel_is_disassembled_with_exact_counts(pprof, tmp_path):
+    flags = ["-nostdlib", "-static", "-fno-pie", "-mcmodel=kernel", "-Wl,-emain"]
+    flags += [f"-Wl,-Ttext-segment={KERNEL_START:#x},--defsym=_text=in_kernel"]
+    image, recording = Elf(build(tmp_path / "vmlinux", "in_kernel", *flags)), Recording()
+    linked = image.address("in_kernel")
+    loaded = linked + 0x1E00000
+    recording.mmap(loaded, 0x1000, "[kernel.kallsyms]_text", loaded, mode=Mode.KERNEL)
+    for _ in range(3):
+        recording.sample(kernel=[loaded])
+    words = ("--vmlinux", image.path, "--disasm-for", "vmlinux")
+    run_converter(recording.write(tmp_path / "perf.data"), *words, cwd=tmp_path)
+    listing = pprof("-disasm=in_kernel", tmp_path / "perf.pb.gz")
+    assert flat_counts(listing) == {linked: 3}, listing
 
 
 def test_a_merge_takes_one_build_and_refuses_two(tmp_path):

@@ -35,6 +35,17 @@ static struct error *check_paths(const struct options *options)
 	return check_path("--vmlinux", options->vmlinux, false);
 }
 
+// The binary may be the only copy of what ran. A "folder" that is a file holds just itself.
+static struct error *offer_chosen_binary(struct options *options)
+{
+	const char *path = options->disasm_for;
+	struct stat status;
+
+	if (!path || !strchr(path, '/') || stat(path, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	return ARRAY_PUSH(&options->debug_dirs, path) ? NULL : error_no_memory();
+}
+
 static struct error *read_source_maps(struct options *options)
 {
 	const struct string_list *texts = &options->source_map_texts;
@@ -198,6 +209,7 @@ struct error *options_read(int argc, char **argv, struct options *options)
 	TRY(check_outputs(options));
 	TRY(adapt_to_compiler(options));
 	TRY(check_windows(options));
+	TRY(offer_chosen_binary(options));
 	TRY(read_source_maps(options));
 	return gather_inputs(options);
 }

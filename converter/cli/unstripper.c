@@ -21,11 +21,16 @@ enum {
 	ID_DIGITS = 16,
 };
 
-// Not so if it was read from memory, from an archive or through a process.
+// Not so if it was read from memory, from an archive or through a process, or has been replaced
+// since, as happens in a long run of --every.
 static bool has_lasting_path(const struct elf_file *file)
 {
+	struct stat now;
+
 	return file->bytes.data == file->mapping.bytes.data &&
-	       !text_starts_with(file->path, "/proc/");
+	       !text_starts_with(file->path, "/proc/") && !stat(file->path, &now) &&
+	       now.st_dev == file->mapping.status.st_dev &&
+	       now.st_ino == file->mapping.status.st_ino;
 }
 
 static void close_descriptor(const int *fd)
@@ -37,7 +42,7 @@ static void close_descriptor(const int *fd)
 // The functions that return an int give 0 or an errno value.
 static int open_contents(const struct elf_file *file, int *fd)
 {
-	if (file->bytes.data == file->mapping.bytes.data)
+	if (has_lasting_path(file))
 		return file_open_regular(file->path, fd);
 	return io_open_temporary(fd) ?: io_write(*fd, file->bytes.data, file->bytes.size);
 }

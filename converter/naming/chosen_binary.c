@@ -58,6 +58,13 @@ static bool is_path(const char *path, const char *wanted)
 	return !*path || !strcmp(path, " (deleted)");
 }
 
+static struct binary *binary_of(const struct mapped_object *object)
+{
+	const struct binary_match *match = object->match;
+
+	return match ? match->binary : NULL;
+}
+
 static enum likeness likeness_of(const struct wish *wish, const struct mapped_object *object)
 {
 	const char *path = object->request.path, *name = text_basename(path);
@@ -66,7 +73,8 @@ static enum likeness likeness_of(const struct wish *wish, const struct mapped_ob
 
 	if (is_path(path, wish->text) || is_path(name, wish->text) ||
 	    is_path(path, wish->real_path) || build_id_matches(&id, &wish->id) ||
-	    is_path(build_id_format(&id, digits), wish->text))
+	    is_path(build_id_format(&id, digits), wish->text) ||
+	    (binary_of(object) && is_path(binary_info(binary_of(object))->path, wish->text)))
 		return LIKE_EXACTLY;
 	if (object->kind == OBJECT_KERNEL)
 		return text_starts_with(text_basename(wish->text), "vmlinux") ||
@@ -75,13 +83,6 @@ static enum likeness likeness_of(const struct wish *wish, const struct mapped_ob
 			       : UNLIKE;
 	return text_starts_with(name, wish->text) && name[strlen(wish->text)] == '.' ? LIKE_STEM
 										     : UNLIKE;
-}
-
-static struct binary *binary_of(const struct mapped_object *object)
-{
-	const struct binary_match *match = object->match;
-
-	return match ? match->binary : NULL;
 }
 
 bool chosen_binary_has(const struct chosen_binary *chosen, const struct mapping *mapping)
