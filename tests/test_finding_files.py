@@ -141,6 +141,15 @@ def test_the_users_copy_beats_only_a_file_that_may_not_have_run(shipped, rebuilt
     shipped.assert_found("--debug-dir", root, path=path, identify=None, recording=here)
 
 
+def test_a_binary_without_a_build_id_does_not_give_way_to_its_debug_file(build_calls, root):
+    shipped = Shipped(build_calls("-pie", "-Wl,--build-id=none"))
+    path = placed(root / "bin/calls", shipped.stripped)
+    placed(root / "debug/calls.debug", shipped.debug)
+    placed(root / "debug/calls.dbg", shipped.debug)
+    run = shipped.assert_found("--debug-dir", root / "debug", "-v", path=path, identify=None)
+    assert "gives way" not in run.stderr and "without code" not in run.stderr
+
+
 def test_debug_link_is_checked_by_its_checksum_without_a_build_id(build_calls, root):
     shipped = Shipped(build_calls("-pie", "-Wl,--build-id=none"))
     placed(f"{root}{PATH}", shipped.stripped)
@@ -221,9 +230,10 @@ def test_perf_archive_serves_once_the_program_is_gone(tmp_path):
     assert profile.total(under="main") > profile.total() / 2
 
 
-def test_host_vdso_is_used_only_for_this_machine():
+@pytest.mark.parametrize("name", ["[vdso]", "/tmp/perf-vdso.so-RegW6u"], ids=["plain", "injected"])
+def test_host_vdso_is_used_only_for_this_machine(name):
     def attempts(recording):
-        recording.mmap(0x7FFF00000000, 0x2000, "[vdso]")
+        recording.mmap(0x7FFF00000000, 0x2000, name)
         recording.sample(0x7FFF00000900)
         return convert(recording, "-v").stderr
 

@@ -80,3 +80,5 @@ void search_for_code(struct search *search, const struct binary_request *request
 void search_for_debug_files(struct search *search);
 // Afterwards: whether the binary was found elsewhere, and another build is at its path.
 bool search_finds_successor(struct search *search);
+// By its checksum, which takes reading all of the file.
+bool debug_link_leads_to(const struct debug_link *link, const struct elf_file *file);

@@ -227,6 +227,8 @@ static void prefer_namesake(struct search *search, const struct binary_request *
 	AUTO(elf_file_free) struct elf_file *copy = find_namesake(search, request);
 	if (!copy || (*code && is_same_build(copy, *code)))
 		return;
+	if (*code && copy->is_debug_only && debug_link_leads_to(&(*code)->debug_link, copy))
+		return;
 	if (*code)
 		search_note(search, (*code)->path, "gives way to the copy in a debug folder");
 	elf_file_free(TAKE(*code));

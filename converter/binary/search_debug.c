@@ -47,6 +47,15 @@ static bool try_path(struct search *search, const char *path)
 	return search->id.size && offer(search, search_open(search, path, &search->id));
 }
 
+bool debug_link_leads_to(const struct debug_link *link, const struct elf_file *file)
+{
+	const bool matches = link->name && libdeflate_crc32(0, file->bytes.data,
+							    file->bytes.size) == link->checksum;
+
+	elf_file_evict(file, file->bytes);
+	return matches;
+}
+
 static bool try_link(struct search *search, const struct debug_link *link, const char *folder)
 {
 	const char *path = folder ? SEARCH_PATH(search, "%s/%s", folder, link->name) : NULL;
@@ -58,8 +67,7 @@ static bool try_link(struct search *search, const struct debug_link *link, const
 	    file->build_id.size) // as sure as the checksum, without reading it all
 		return offer(search, search_check(search, path, 0, TAKE(file), &search->id));
 
-	bool matches = libdeflate_crc32(0, file->bytes.data, file->bytes.size) == link->checksum;
-	elf_file_evict(file, file->bytes);
+	const bool matches = debug_link_leads_to(link, file);
 	if (!matches)
 		search_note(search, path, "has another checksum than the debug link");
 	return matches && offer(search, TAKE(file));

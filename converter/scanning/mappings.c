@@ -342,6 +342,17 @@ static enum cpu_mode mode_of(const struct change *change)
 	return change->mmap.protection ? MODE_USER : MODE_KERNEL;
 }
 
+// Where it has no build ID, perf inject -B names the vDSO after a temporary copy of its own, long
+// since removed (VDSO__TEMP_FILE_NAME in tools/perf/util/vdso.c).
+static void restore_vdso_name(struct mmap_record *mmap)
+{
+	static const char name[] = "[vdso]";
+
+	if (span_starts_with(mmap->path, "/tmp/perf-vdso.so-") ||
+	    span_starts_with(mmap->path, "/tmp/perf-vdso32.so-"))
+		mmap->path = (struct span){ (const uint8_t *)name, sizeof(name) - 1 };
+}
+
 struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *change)
 {
 	const char *path = (const char *)change->mmap.path.data;
@@ -358,6 +369,7 @@ struct error *mapper_apply_mmap(struct mapper *mapper, const struct change *chan
 
 	const struct target *target = mapper->target;
 	struct change resolved = *change;
+	restore_vdso_name(&resolved.mmap);
 	if (!change->mmap.build_id.size && !recording_build_ids(target->recording, path))
 		archives_resolve(&mapper->archives,
 				 search_root(binary_store_search(target->options->store)),
