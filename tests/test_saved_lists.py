@@ -1,5 +1,6 @@
 """kallsyms and perf maps as people copy, save and pipe them."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -62,6 +63,7 @@ def warning_kinds(run):
     [
         (0, "root@3f2a9c1b7d4e:/# cat list\n"),
         (0, "2026 symbols of web-1\n\nADDRESS TYPE NAME\n"),
+        (0, "db1 symbols\n"),
         (2, "# note\n"),
         (2, "Connection to host closed.\r\n"),
         (4, "Connection to host closed.\n"),
@@ -94,6 +96,10 @@ def test_lines_may_end_in_a_carriage_return_alone(tmp_path, lines, convert_list)
 def test_utf16_is_named_as_such(tmp_path, lines, convert_list, encoding):
     run = convert_list(tmp_path, "".join(lines).encode(encoding))
     assert "UTF-8" in run.warning("UTF-16") and "damaged" not in run.stderr
+
+
+def test_compressed_kallsyms_is_named_as_such(tmp_path):
+    convert_kallsyms(tmp_path, gzip.compress("".join(KALLSYMS).encode())).warning("is compressed")
 
 
 @contextmanager

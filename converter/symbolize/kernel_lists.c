@@ -8,6 +8,7 @@
 #include "base/mapped_file.h"
 #include "base/memory.h"
 #include "binary/id_tree.h"
+#include "perfdata/byte_source.h"
 #include "symbolize/stray_lines.h"
 
 static const struct warning_kind missing_list = {
@@ -168,6 +169,13 @@ static bool refuse(struct kernel_lists *lists, const char *path, const char *rea
 
 // kallsyms_show_value() in Linux decides whether a reader sees addresses or zeros, by its
 // privileges, kptr_restrict and perf_event_paranoid.
+static const char *why_without_symbols(struct span text)
+{
+	if (byte_source_is_packed(text))
+		return "is compressed (unpack it)";
+	return list_is_utf16(text) ? "is in UTF-16 (save it as UTF-8)" : "holds no symbols";
+}
+
 bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 		       enum kallsyms_extent extent, struct placed_list *ret)
 {
@@ -186,10 +194,7 @@ bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 	if (!list)
 		return refuse(lists, path, file_problem(problem), false);
 	if (!list->count)
-		return refuse(lists, path,
-			      list_is_utf16(list->text) ? "is in UTF-16 (save it as UTF-8)"
-							: "holds no symbols",
-			      false);
+		return refuse(lists, path, why_without_symbols(list->text), false);
 	if (!list->has_addresses)
 		return refuse(lists, path, "all addresses are zero", true);
 

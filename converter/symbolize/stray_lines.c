@@ -19,7 +19,7 @@ static bool is_remark(struct span text)
 	return !text.size;
 }
 
-// A part of an entry starts with an address, or is a number and at most one more word.
+// A part of an entry starts with an address, or is a number and at most a type or a size.
 static bool resembles_entry(struct cursor in)
 {
 	const size_t first = span_starts_with((struct span){ in.at, in.left }, "0x") ? 2 : 0;
@@ -30,8 +30,10 @@ static bool resembles_entry(struct cursor in)
 	if (first || end >= ADDRESS_DIGITS)
 		return true;
 	field_hex(&in);
-	if (in.left)
-		field_word(&in);
+	if (in.left == 1)
+		cursor_skip(&in, 1);
+	else if (in.left)
+		field_hex(&in);
 	return !in.overrun && !in.left;
 }
 
