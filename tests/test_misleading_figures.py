@@ -78,7 +78,7 @@ def test_ticks_folded_into_a_period_are_not_lost(tmp_path, total, lost):
     run, report, warnings = reported(recording, tmp_path)
     assert (report["folded_ticks"], report["lost_samples"]) == (6, lost)
     assert ("lost_samples" in warnings) == bool(lost)
-    assert "larger buffer" not in run.stderr
+    assert "larger buffer" not in run.stderr and "rather than -c" not in run.stderr
 
 
 @pytest.mark.parametrize("was_full", [False, True])

@@ -13,11 +13,17 @@ static const struct warning_kind lost_samples = {
 	.name = "lost_samples",
 	.remedy = "record with a larger buffer (-m), a lower rate (-F) or a smaller stack dump",
 };
-static const struct warning_kind lost_or_missed = {
-	.name = "lost_samples",
-	.remedy = "no buffer was seen to be full, so they may be ticks that the timer missed: "
-		  "record at a lower rate, with -F rather than -c",
-};
+
+#define LOST_OR_MISSED(how)                                                                     \
+	{                                                                                       \
+		.name = "lost_samples",                                                         \
+		.remedy = "no buffer was seen to be full, so they may be ticks that the timer " \
+			  "missed: record at a lower rate" how,                                 \
+	}
+
+static const struct warning_kind lost_or_missed = LOST_OR_MISSED("");
+static const struct warning_kind lost_or_missed_without_periods =
+	LOST_OR_MISSED(", with -F rather than -c");
 static const struct warning_kind losses_of_run = {
 	.name = "losses_of_run",
 	.remedy = "each file counts only the losses that its own records tell of",
@@ -66,14 +72,16 @@ static void explain_lost_samples(const struct explainer *explainer,
 	const uint64_t lost = saturating_add(MAX(counts->lost_records, is_total_own ? total : 0),
 					     counts->lost_by_hardware);
 	const bool was_full = counts->lost_records || counts->lost_by_hardware;
-	const bool may_be_ticks =
-		counts->folded_ticks || has_clock_without_periods(&context->catalog);
+	const struct warning_kind *kind = &lost_samples;
 
+	if (!was_full && has_clock_without_periods(&context->catalog))
+		kind = &lost_or_missed_without_periods;
+	else if (!was_full && counts->folded_ticks)
+		kind = &lost_or_missed;
 	report->lost_samples = lost;
 	report->folded_ticks = counts->folded_ticks;
 	if (lost)
-		warnings_add(explainer->warnings,
-			     !was_full && may_be_ticks ? &lost_or_missed : &lost_samples,
+		warnings_add(explainer->warnings, kind,
 			     "%" PRIu64
 			     " sample%s (%.1f%%) lost while recording, and not in the profile",
 			     lost, text_plural(lost),
