@@ -78,8 +78,7 @@ struct block *block_new(struct block_pool *pool)
 
 void block_hold(struct block *block)
 {
-	if (!block->file)
-		block->references++;
+	block->references++;
 }
 
 void block_drop(struct block *block)

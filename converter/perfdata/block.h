@@ -7,11 +7,16 @@
 #include "base/mapped_file.h"
 
 enum {
-	BLOCK_SIZE = 1 << 20
+	BLOCK_SIZE = 1 << 20,
+	// A file leaves memory in steps of this size, since each step interrupts every thread.
+	STRETCH_SIZE = 8 << 20,
+	COUNTED_STRETCHES = 64, // those that share a count go late, which is harmless
 };
 
 struct block {
-	const struct mapped_file *file; // NULL for a buffer; nothing else matters for a file
+	const struct mapped_file *file;			     // NULL for a buffer
+	_Atomic unsigned stretch_holders[COUNTED_STRETCHES]; // for a file, in place of all below
+
 	struct block_pool *pool;
 	_Atomic unsigned references;
 	unsigned waiting_chunks; // for the one thread that reads
@@ -34,5 +39,5 @@ void block_pool_release(struct block_pool *pool);
 
 // These are thread-safe. A new block has one reference; NULL when memory ran out.
 struct block *block_new(struct block_pool *pool);
-void block_hold(struct block *block);
+void block_hold(struct block *block); // a buffer
 void block_drop(struct block *block);

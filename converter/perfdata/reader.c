@@ -306,7 +306,8 @@ static struct error *handle_stored(struct reader *reader, struct record *record,
 	}
 }
 
-static bool take_record(const struct reader *reader, struct unparsed *bytes, struct record *ret)
+static ALWAYS_INLINE bool take_record(const struct reader *reader, struct unparsed *bytes,
+				      struct record *ret)
 {
 	if (!record_parse(bytes->unread, reader->recording.big_endian, ret))
 		return false;
@@ -333,7 +334,7 @@ static bool has_impossible_header(const struct reader *reader, const struct unpa
 	       load_u16(bytes->unread.data + 6, reader->recording.big_endian) < RECORD_HEADER_SIZE;
 }
 
-struct error *reader_next(struct reader *reader, struct record *ret)
+static struct error *seek_record(struct reader *reader, struct record *ret)
 {
 	static const char *const too_small = "a record is smaller than its own header";
 
@@ -365,6 +366,19 @@ struct error *reader_next(struct reader *reader, struct record *ret)
 	}
 	*ret = (struct record){ 0 };
 	return NULL;
+}
+
+// Nearly always a sample is next, and this much can be inlined.
+struct error *reader_next(struct reader *reader, struct record *ret)
+{
+	const bool is_packed = reader->unpacked.unread.size || reader->is_unpacking;
+	struct unparsed *bytes = is_packed ? &reader->unpacked : &reader->stored;
+
+	if (LIKELY(bytes->unread.size >= RECORD_HEADER_SIZE &&
+		   load_u32(bytes->unread.data, reader->recording.big_endian) == RECORD_SAMPLE &&
+		   take_record(reader, bytes, ret)))
+		return NULL;
+	return seek_record(reader, ret);
 }
 
 struct error *reader_open(struct reader *reader, const char *path, struct warnings *warnings)
@@ -403,12 +417,12 @@ void reader_evict_behind(struct reader *reader)
 		return;
 
 	const struct mapped_file *file = &current_part(reader)->file;
-	size_t kept = reader->has_compressed_records ? BLOCK_SIZE : RESIDENT_BUDGET;
-	if (reader->stored.offset < reader->evicted_size + kept + RESIDENCY_UNIT)
+	const size_t kept = reader->has_compressed_records ? BLOCK_SIZE : RESIDENT_BUDGET;
+	const size_t step = reader->has_compressed_records ? RESIDENCY_UNIT : STRETCH_SIZE;
+	if (reader->stored.offset < reader->evicted_size + kept + step)
 		return;
 
-	size_t size = ((size_t)reader->stored.offset - reader->evicted_size - kept) /
-		      RESIDENCY_UNIT * RESIDENCY_UNIT;
+	size_t size = ((size_t)reader->stored.offset - reader->evicted_size - kept) / step * step;
 	mapped_file_evict(file, (struct span){ file->bytes.data + reader->evicted_size, size });
 	reader->evicted_size += size;
 }

@@ -90,7 +90,6 @@ static struct error *open_chunk(struct scanner *scanner, const struct record *re
 	if (!filling)
 		return error_no_memory();
 
-	block_hold(record->block);
 	filling->position = scanner->position;
 	filling->chunk = (struct chunk){
 		.bytes = record_bytes(record),
@@ -101,6 +100,7 @@ static struct error *open_chunk(struct scanner *scanner, const struct record *re
 		.big_endian = scanner->reader.recording.big_endian,
 		.place = scanner->next_place,
 	};
+	chunk_hold(&filling->chunk);
 	scanner->sequencer.filling = filling;
 	reader_evict_behind(&scanner->reader);
 	if (scanner->progress)

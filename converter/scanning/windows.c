@@ -10,7 +10,6 @@ static struct waiting_chunk *new_part(const struct waiting_chunk *whole, size_t 
 	if (!part)
 		return NULL;
 
-	block_hold(chunk->block);
 	part->stage = STAGE_SUM;
 	part->position = whole->position + at;
 	part->chunk = (struct chunk){
@@ -23,6 +22,7 @@ static struct waiting_chunk *new_part(const struct waiting_chunk *whole, size_t 
 		.place = chunk->place + at,
 		.untimed_time = chunk->untimed_time,
 	};
+	chunk_hold(&part->chunk);
 	return part;
 }
 

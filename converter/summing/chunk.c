@@ -14,6 +14,38 @@ static void evict(const struct chunk *chunk, bool includes_last_unit)
 	mapped_file_evict(chunk->block->file, (struct span){ file.data + start, end - start });
 }
 
+// Where the stretch of its file begins, in which the chunk does.
+static size_t stretch_of(const struct chunk *chunk)
+{
+	return (size_t)(chunk->bytes.data - chunk->block->file->bytes.data) / STRETCH_SIZE *
+	       STRETCH_SIZE;
+}
+
+static _Atomic unsigned *holders_of_stretch(const struct chunk *chunk)
+{
+	return &chunk->block->stretch_holders[stretch_of(chunk) / STRETCH_SIZE % COUNTED_STRETCHES];
+}
+
+void chunk_hold(const struct chunk *chunk)
+{
+	if (chunk->block->file)
+		++*holders_of_stretch(chunk);
+	else
+		block_hold(chunk->block);
+}
+
+// The last chunk to leave a stretch evicts it.
+static void leave_file(const struct chunk *chunk)
+{
+	const struct mapped_file *file = chunk->block->file;
+	const size_t start = stretch_of(chunk), size = MIN(STRETCH_SIZE, file->bytes.size - start);
+
+	if (!--*holders_of_stretch(chunk) && !chunk->is_out_of_turn)
+		mapped_file_evict(file, (struct span){ file->bytes.data + start, size });
+	if (chunk->is_out_of_turn)
+		evict(chunk, true);
+}
+
 struct error *chunk_load(struct chunk *chunk)
 {
 	struct block *block = chunk->block;
@@ -43,7 +75,7 @@ struct error *chunk_unload(struct chunk *chunk, struct spill *spill)
 void chunk_release(struct chunk *chunk)
 {
 	if (chunk->block && chunk->block->file)
-		evict(chunk, chunk->is_out_of_turn);
+		leave_file(chunk);
 	if (chunk->spill)
 		spill_discard(chunk->spill, &chunk->spilled);
 	block_drop(chunk->block);

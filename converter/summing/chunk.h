@@ -31,6 +31,8 @@ struct chunk {
 	} notes; // by offset
 };
 
+// Holds `block`, in which `bytes` begin.
+void chunk_hold(const struct chunk *chunk);
 // Brings the bytes back from the spill, if need be.
 MUST_USE struct error *chunk_load(struct chunk *chunk);
 // Takes them out of resident memory.
