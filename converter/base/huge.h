@@ -4,10 +4,10 @@
 #include "base/memory.h"
 #include "base/poison.h"
 
-// Not zeroed. Faulting in a quarter of a huge page piecemeal costs as much as the whole at once.
+// Not zeroed. From half a huge page on, one fault for the whole is cheaper than many small ones.
 MUST_USE static inline void *memory_new_filled(size_t size)
 {
-	if (size < HUGE_PAGE_SIZE / 4 || size > SIZE_MAX - HUGE_PAGE_SIZE)
+	if (size < HUGE_PAGE_SIZE / 2 || size > SIZE_MAX - HUGE_PAGE_SIZE)
 		return memory_new_raw(size, 1);
 
 	const size_t slack = -size % HUGE_PAGE_SIZE;
