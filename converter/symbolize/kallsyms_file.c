@@ -21,6 +21,7 @@ enum {
 // The file from its start. Each stage has its own copy, since lists point into it.
 struct stage {
 	struct buffer text;
+	struct mapped_file mapping; // in place of `text`
 	struct kallsyms list;
 };
 
@@ -29,7 +30,7 @@ struct kallsyms_file {
 	char *path;
 	int fd; // open between stages: procfs seeks by formatting all that comes before
 	int problem;
-	bool is_shared, is_pipe, at_end;
+	bool is_shared, is_pipe, may_map, at_end;
 	struct stage stages[KALLSYMS_ALL + 1];
 	struct stage *latest;
 };
@@ -64,6 +65,7 @@ static void forget_contents(struct kallsyms_file *file, struct stage *stage)
 	stop_reading(file);
 	kallsyms_release(&stage->list);
 	buffer_release(&stage->text);
+	mapped_file_close(&stage->mapping);
 	*stage = (struct stage){ 0 };
 }
 
@@ -138,6 +140,13 @@ const char *kallsyms_file_path(const struct kallsyms_file *file)
 	return file->path;
 }
 
+void kallsyms_file_allow_mapping(struct kallsyms_file *file)
+{
+	LOCK_SCOPE(&file->mutex);
+
+	file->may_map = true;
+}
+
 static int read_more(struct kallsyms_file *file, struct buffer *text, size_t size)
 {
 	size_t got;
@@ -159,13 +168,18 @@ static int read_more(struct kallsyms_file *file, struct buffer *text, size_t siz
 }
 
 // Only procfs, which states no size, is worth stopping short in.
-static int read_until(struct kallsyms_file *file, struct buffer *text, enum kallsyms_extent extent)
+static int read_until(struct kallsyms_file *file, struct stage *stage, enum kallsyms_extent extent)
 {
 	static const char end_of_text[] = " _etext\n";
+	struct buffer *text = &stage->text;
 	struct stat status;
 
 	if (fstat(file->fd, &status))
 		return errno;
+	if (file->may_map && status.st_size && status.st_size < KALLSYMS_MAX_SIZE) {
+		file->at_end = true;
+		return shortage_note(mapped_file_from_descriptor(file->fd, &stage->mapping));
+	}
 	if (extent == KALLSYMS_HEAD)
 		return read_more(file, text, READ_SIZE);
 
@@ -206,9 +220,10 @@ static int read_stage(struct kallsyms_file *file, enum kallsyms_extent extent)
 		result = ENOMEM;
 	}
 	if (!result)
-		result = read_until(file, &stage->text, extent);
+		result = read_until(file, stage, extent);
 
-	struct span text = buffer_span(&stage->text);
+	struct span text =
+		stage->mapping.bytes.size ? stage->mapping.bytes : buffer_span(&stage->text);
 	while (!file->at_end && text.data && text.size && text.data[text.size - 1] != '\n')
 		text.size--;
 	if (!result && !kallsyms_parse(text, &stage->list))

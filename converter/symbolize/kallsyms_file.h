@@ -22,6 +22,8 @@ struct kallsyms_file;
 struct kallsyms_file *kallsyms_file_open(struct binary_store *store, const char *path);
 void kallsyms_file_close(struct kallsyms_file *file);
 const char *kallsyms_file_path(const struct kallsyms_file *file);
+// For a file that is never rewritten in place, as in perf's cache: it is mapped instead of copied.
+void kallsyms_file_allow_mapping(struct kallsyms_file *file);
 
 // A list that holds at least `extent` and lives as long as the file; or NULL, and the reason for
 // file_problem().

@@ -118,7 +118,9 @@ static struct error *add_cached(struct kernel_lists *lists, const struct build_i
 	if (!entry) // a copy of the cache may have lost its links
 		entry = memory_format("%s/[kernel.kallsyms]/%s", cache,
 				      build_id_format(kernel_id, id));
-	return add_file(lists, LIST_CACHED, id_tree_cached_file(entry, "kallsyms"));
+	TRY(add_file(lists, LIST_CACHED, id_tree_cached_file(entry, "kallsyms")));
+	kallsyms_file_allow_mapping(lists->files[LIST_CACHED]);
+	return NULL;
 }
 
 struct error *kernel_lists_init(struct kernel_lists *lists, const struct symbol_context *context,
