@@ -129,7 +129,7 @@ def test_a_window_without_the_binary_gets_no_file(tmp_path, app, library):
     recording.sample(recording.load(library).address("add"), time=recording.time + SECOND)
     recording.sample(Elf(app).symbols[SQUARE].address, time=recording.time + SECOND)
     recording.write(tmp_path / "perf.data")
-    run = run_converter(AUTOFDO, "--every=1s", cwd=tmp_path)
+    run = run_converter(AUTOFDO, "--every=1s", "--report=report.json", cwd=tmp_path)
     found = [set(totals(path.read_text())) for path in sorted(tmp_path.glob("*.prof"))]
     assert found == [{"work"}, {SQUARE}]
     assert "no sample was taken in the code of" in run.warning("get no file")

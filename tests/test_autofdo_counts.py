@@ -3,7 +3,7 @@
 import pytest
 from support import Elf, convert, need_tool, run_tool, source_lines
 from support.perfdata import Branch, Event, Field, Recording
-from support.perfdata.event import BRANCH_CALL_STACK
+from support.perfdata.event import BRANCH_ANY, BRANCH_ANY_CALL, BRANCH_CALL_STACK, BRANCH_USER
 from support.sample_profiles import (
     FOR_PROFILING,
     GUIDED,
@@ -18,17 +18,16 @@ from support.sample_profiles import (
 )
 
 PLAIN = Field.IDENTIFIER | Field.IP | Field.TID | Field.TIME | Field.PERIOD
-USER, ANY, ANY_CALL = 1 << 0, 1 << 3, 1 << 4
 SQUARE, TRIANGLE = "_ZN6shapes6squareEi", "_ZN6shapes8triangleEi"
 WEIGHT = 1000  # of a sample, by the manual
 
 
-def stacks_of(branches, depth=32, every=7):
-    """What a processor would hold at every few branches, newest first."""
-    return [branches[max(end - depth, 0) : end][::-1] for end in range(2, len(branches), every)]
+def stacks_of(branches):
+    """What a processor would hold at every seventh branch: the last 32, newest first."""
+    return [branches[max(end - 32, 0) : end][::-1] for end in range(2, len(branches), 7)]
 
 
-def record_branches(program, stacks, branch_type=USER | ANY):
+def record_branches(program, stacks, branch_type=BRANCH_USER | BRANCH_ANY):
     recording = Recording(Event("cycles", PLAIN | Field.BRANCH_STACK, branch_type=branch_type))
     recording.comm("guided", exec=True)
     recording.load(program)
@@ -117,7 +116,7 @@ def test_lost_and_foreign_branch_records_count_as_in_llvm_profgen(guided, branch
     assert ours(record_branches(guided, stacks)) == profgen(guided, stacks)
 
 
-@pytest.mark.parametrize("branch_type", [USER | ANY_CALL, USER | BRANCH_CALL_STACK])
+@pytest.mark.parametrize("branch_type", [BRANCH_ANY_CALL, BRANCH_CALL_STACK])
 def test_filtered_branch_records_are_not_taken_for_ranges(guided, branches, branch_type):
     stacks = stacks_of(branches)
     sampled = ours(record_steps(guided, [stack[0].target for stack in stacks]))

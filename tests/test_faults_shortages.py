@@ -35,6 +35,7 @@ from support.perfdata import (
     tracing_data,
 )
 from support.perfdata.event import DEFAULT_FLAGS
+from support.sample_profiles import FOR_PROFILING, build_guided
 from support.simpleperf import KALLSYMS, Kind, Simpleperf, apk
 from support.symbols import objcopy, placed
 from support.jit import CODE, DUMP, jit_recording, reusing_dump, write_under
@@ -214,6 +215,14 @@ def android(folder):
     return Command(["-", "--symfs", "."], lzma.compress(recording.encode(), preset=0))
 
 
+def for_compiler(folder):
+    recording = Recording()
+    recording.comm("guided", exec=True)
+    program = recording.load(build_guided(folder / "guided", *FOR_PROFILING))
+    recording.sample(program.address("work"))
+    return Command([recording.write(folder / "perf.data"), "--format=autofdo"])
+
+
 COMMANDS = (
     dwarf_recording,
     compressed_pipe,
@@ -224,6 +233,7 @@ COMMANDS = (
     android,
     windows,
     joined_stacks,
+    for_compiler,
 )
 
 
