@@ -12,7 +12,7 @@ from support.simpleperf import Simpleperf, apk
 SOURCE = (
     'void leaf_N(void) {}\nvoid root_N(void) { asm(".cfi_undefined rip"); leaf_N(); leaf_N(); }'
 )
-PATH = "/data/app/base.apk"
+PATH = "/data/app/com.some.app.apk"
 
 
 @pytest.fixture(scope="module")
@@ -93,4 +93,4 @@ def test_an_archive_that_is_cut_short_names_nothing(tmp_path, libraries, kept):
     path.write_bytes(data[: int(len(data) * kept)])
     run = convert(by_member_path(libraries), "--symfs", tmp_path)
     assert run.profile.stacks() == {("?",): 1}
-    run.warning("base.apk")
+    run.warning(".app.apk")

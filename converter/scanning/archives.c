@@ -33,12 +33,18 @@ static struct archive_member find_member(struct arena *paths, const char *root,
 	};
 }
 
+// Such as libz.so.1, but not com.some.app.apk.
+static bool is_named_as_library(const char *path)
+{
+	return text_ends_with(path, ".so") || strstr(text_basename(path), ".so.");
+}
+
 void archives_resolve(struct archives *archives, const char *root, struct mmap_record *mmap)
 {
 	const char *path = (const char *)mmap->path.data;
 
 	if (!mmap->is_executable || !mmap->offset || *path != '/' || path[1] == '/' ||
-	    strstr(text_basename(path), ".so"))
+	    is_named_as_library(path))
 		return;
 	if (archives->places.count == MAX_PLACES)
 		archives_release(archives);
