@@ -20,6 +20,7 @@ from support.perfdata import (
     features,
 )
 from support.perfdata.event import DEFAULT_FIELDS, DEFAULT_FLAGS
+from support.windows import convert_windows
 
 MILLISECOND = 1_000_000
 
@@ -60,6 +61,18 @@ def test_throttling_is_told_by_the_counter_that_was_off_longest(tmp_path):
 
     _, report, warnings = reported(recording, tmp_path, "--event", "instructions")
     assert report["throttles"] == 1 and warnings["throttled"]["advice"]
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_windows_do_not_change_the_share_that_was_throttled(piped):
+    recording = Recording()
+    for time in range(1000, 2001, 100):
+        recording.sample(0x1000, time=time * MILLISECOND)
+        if time == 1500:
+            throttle(recording, 1500 * MILLISECOND, 1502 * MILLISECOND)
+        recording.round()
+    report = convert_windows(recording, "450ms", piped=piped).report
+    assert report["throttled_share"] == pytest.approx(0.002)
 
 
 def test_a_task_that_sleeps_while_throttled_loses_only_a_tick(tmp_path):

@@ -457,6 +457,8 @@ struct error *scanner_next_window(struct scanner *scanner, struct scanned_window
 	TRY(sequencer_close_window(sequencer, &ret->tallies));
 
 	throttles_take(&scanner->throttles, &scanner->target.context.catalog, &scanner->counts);
+	// The first window may have opened before any chunk was closed.
+	scanner->counted_from = scanner->counted_from ?: clock->origin;
 	if (scanner->counted_from) {
 		scanner->counts.duration = scanner->latest_real_time - scanner->counted_from;
 		scanner->counted_from = scanner->latest_real_time;
