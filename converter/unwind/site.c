@@ -141,7 +141,8 @@ static uint8_t find_clone_result(const struct site_query *query, const struct si
 }
 
 static const struct rule *read_cfi(struct site_cache *cache, const struct site_query *query,
-				   struct elf_addr address, struct site *site)
+				   struct elf_addr address, struct site *site,
+				   struct elf_addr *function_start)
 {
 	struct fde fde;
 	struct rule rule;
@@ -154,7 +155,7 @@ static const struct rule *read_cfi(struct site_cache *cache, const struct site_q
 	if (!has_row)
 		return NULL;
 	site->for_plugin.flags |= P2P_SITE_HAS_CFI;
-	site->function_start = fde.start;
+	*function_start = fde.start;
 	return keep_rule(cache, &rule);
 }
 
@@ -196,6 +197,7 @@ static const struct rule *cfi_of_entry_point(struct site_cache *cache,
 					     const struct site_query *query, const struct rule *cfi)
 {
 	struct site next = { 0 };
+	struct elf_addr start;
 
 	if (!query->is_interrupted ||
 	    query->address.value != binary_info(query->binary)->entry.value)
@@ -203,7 +205,7 @@ static const struct rule *cfi_of_entry_point(struct site_cache *cache,
 
 	const struct rule *later = read_cfi(
 		cache, query, (struct elf_addr){ query->address.value + query->arch->insn_align },
-		&next);
+		&next, &start);
 	return later && later->return_address.kind == PLACE_UNDEFINED ? later : cfi;
 }
 
@@ -256,10 +258,22 @@ static uint64_t into_symbol(const struct site_query *query, const struct site *s
 		       : 0;
 }
 
+// The plugin will read around the site. That cache miss can pass during those of finding its CFI.
+static ALWAYS_INLINE void prefetch_code(const struct site_query *query)
+{
+	const struct span code = query->binary ? binary_bytes_from(query->binary, query->address)
+					       : (struct span){ 0 };
+
+	for (uintptr_t back = 0; code.size && back <= 2 * CACHE_LINE_SIZE; back += CACHE_LINE_SIZE)
+		__builtin_prefetch(
+			(const void *)((uintptr_t)code.data + CACHE_LINE_SIZE / 4 - back));
+}
+
 static void describe(struct site_cache *cache, const struct site_query *query, struct site *site)
 {
 	const struct p2p_arch *arch = query->arch;
 
+	prefetch_code(query);
 	site->binary = query->binary;
 	site->for_plugin = (struct p2p_site){
 		.size = sizeof(struct p2p_site),
@@ -269,13 +283,15 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 		.mode = query->mode,
 	};
 
-	const struct rule *cfi = read_cfi(cache, query, address_inside(query), site);
+	struct elf_addr function_start = { 0 };
+	const struct rule *cfi =
+		read_cfi(cache, query, address_inside(query), site, &function_start);
 	if (!query->is_interrupted)
 		find_call(query, site);
 	// No call leads here, so the byte before is some other function's. A signal handler returns
 	// in this way, to the first byte of its trampoline.
 	if (!query->is_interrupted && !site->step_back)
-		cfi = read_cfi(cache, query, query->address, site);
+		cfi = read_cfi(cache, query, query->address, site, &function_start);
 
 	const bool is_root = is_go_root(query);
 	site->rule = is_root ? keep_rule(cache, &outermost)
@@ -293,7 +309,7 @@ static void describe(struct site_cache *cache, const struct site_query *query, s
 		site->short_rule = rule_shorten(arch, site->rule);
 
 	const uint64_t into_function =
-		cfi ? query->address.value - site->function_start.value : into_symbol(query, site);
+		cfi ? query->address.value - function_start.value : into_symbol(query, site);
 	if (into_function <= UINT16_MAX)
 		site->short_rule.into_function = (uint16_t)into_function;
 

@@ -28,20 +28,18 @@ struct site {
 	struct p2p_site for_plugin; // without a file, many addresses share it, and its own is 0
 	struct binary *binary;	    // NULL for code without a file
 	const struct rule *rule;    // NULL if nothing is known
-	bool rule_is_from_cfi;
 	const struct rule *disputed_cfi; // what `rule` corrects, or NULL
-	struct elf_addr function_start;	 // if it has CFI
 	struct short_rule short_rule;
 	uint8_t step_back;    // from a return address to its call; 0 if there is no call
-	bool could_be_caller; // a call precedes it, or it is a signal trampoline, or we cannot tell
-
-	bool is_entered_by_return; // a return address that is the start of a function
-	const struct rule *fallback;
-	bool has_sought_fallback;
-
 	uint8_t clone_result; // the slot that is zero in a new thread, which has no caller; or none
-	bool has_sought_instruction, has_sought_caller;
+	bool rule_is_from_cfi;
+	bool could_be_caller; // a call precedes it, or it is a signal trampoline, or we cannot tell
+	bool is_entered_by_return; // a return address that is the start of a function
+
+	// Few sites are asked these.
+	bool has_sought_fallback, has_sought_instruction, has_sought_caller;
 	struct p2p_instruction instruction;
+	const struct rule *fallback;
 	struct elf_addr only_caller; // at a function's start; 0 if there may be several
 };
 

@@ -79,6 +79,20 @@ static enum x86_clone_part follow_child(const struct p2p_arch *arch, const struc
 	return has_called && found == X86_CLONE_BOTH ? found : X86_NOT_CLONE;
 }
 
+// As memmem() would tell, which takes one byte at a time.
+static bool holds_pair(const uint8_t *bytes, size_t size, const char pair[2], unsigned rare)
+{
+	for (size_t at = 0; at + 1 < size; at++) {
+		const uint8_t *found = memchr(bytes + at + rare, pair[rare], size - 1 - at);
+		if (!found)
+			return false;
+		at = (size_t)(found - bytes) - rare;
+		if (!memcmp(bytes + at, pair, 2))
+			return true;
+	}
+	return false;
+}
+
 // Every sampled address is asked about, so most must be dismissed quickly.
 static bool may_follow_system_call(const struct p2p_code *code, uint64_t address)
 {
@@ -86,7 +100,9 @@ static bool may_follow_system_call(const struct p2p_code *code, uint64_t address
 	const size_t size = before < MAX_DISTANCE + 2 ? (size_t)before : MAX_DISTANCE + 2;
 	const uint8_t *bytes = p2p_code_bytes(code, address - size, size);
 
-	return bytes && (memmem(bytes, size, "\x0f\x05", 2) || memmem(bytes, size, "\xcd\x80", 2));
+	// The rarer byte of each is sought.
+	return bytes &&
+	       (holds_pair(bytes, size, "\x0f\x05", 1) || holds_pair(bytes, size, "\xcd\x80", 0));
 }
 
 enum x86_clone_part x86_clone_part(const struct p2p_arch *arch, const struct p2p_site *site)
