@@ -141,9 +141,11 @@ static bool is_named(const char *name, const char *wanted)
 	static const char *const suffixes[] = { "@",	  ".abi0",	 ".cold",     ".part.",
 						".isra.", ".constprop.", ".lto_priv." };
 
-	if (*name != *wanted || !text_starts_with(name, wanted))
-		return false;
-	name += strlen(wanted);
+	// Inline, since every symbol meets every known name, and nearly all differ at once.
+	for (; *wanted; name++, wanted++) {
+		if (*name != *wanted)
+			return false;
+	}
 	for (size_t i = 0; *name && i < COUNT_OF(suffixes); i++) {
 		if (text_starts_with(name, suffixes[i]))
 			return true;

@@ -407,6 +407,21 @@ static ALWAYS_INLINE void prefetch_next_dump(struct span rest, size_t record_siz
 	__builtin_prefetch(next + record_size);
 }
 
+// The next record is taken for a sample like this one. A wrong guess costs only the fetch.
+static ALWAYS_INLINE void prefetch_next_leaf(const struct worker *worker, struct span rest,
+					     size_t record_size)
+{
+	const struct recording *recording = worker->context->recording;
+	const bool has_id = recording->events.count &&
+			    (recording->events.items[0]->attr.sample_type & SAMPLE_IDENTIFIER);
+	const size_t at = record_size + RECORD_HEADER_SIZE + has_id * sizeof(uint64_t);
+
+	if (span_holds(rest, at, sizeof(uint64_t)))
+		unwinder_prefetch_leaf(
+			&worker->unwinder,
+			(struct vaddr){ load_u64(rest.data + at, recording->big_endian) });
+}
+
 struct error *worker_sum_chunk(struct worker *worker, const struct chunk *chunk, uint64_t sequence)
 {
 	struct record record = { 0 };
@@ -414,13 +429,14 @@ struct error *worker_sum_chunk(struct worker *worker, const struct chunk *chunk,
 
 	TRY(begin_job(worker, sequence));
 	for (size_t at = 0; chunk_record(chunk, at, &record); at += record_bytes(&record).size) {
+		const struct span rest = { chunk->bytes.data + at, chunk->bytes.size - at };
 		const struct chunk_note *entry =
 			next_note < chunk->notes.count && chunk->notes.items[next_note].offset == at
 				? &chunk->notes.items[next_note++]
 				: NULL;
 
-		prefetch_next_dump((struct span){ chunk->bytes.data + at, chunk->bytes.size - at },
-				   record_bytes(&record).size);
+		prefetch_next_dump(rest, record_bytes(&record).size);
+		prefetch_next_leaf(worker, rest, record_bytes(&record).size);
 		if (record.type == RECORD_SAMPLE && (!entry || entry->note))
 			add_sample(worker, &record, chunk_moment(chunk, at, 0),
 				   entry ? entry->note : NULL);

@@ -46,6 +46,16 @@ void frame_table_release(struct frame_table *table)
 	free(table->list.items);
 }
 
+// A table that fits in the caches is kept sparse. For a larger one, fresh pages cost more than
+// longer searches do.
+static bool is_crowded(const struct frame_table *table)
+{
+	const size_t count = table->slot_mask + 1;
+
+	return table->slots_used >=
+	       (count * sizeof(*table->slots) < HUGE_PAGE_SIZE ? count / 2 : count / 4 * 3);
+}
+
 static bool grow_slots(struct frame_table *table)
 {
 	struct frame_slot *old = table->slots;
@@ -163,7 +173,7 @@ static struct frame_slot *add_slot(struct frame_table *table, uint64_t key,
 				   const struct mapping *mapping, struct vaddr raw_address,
 				   unsigned flags)
 {
-	if (table->slots_used * 2 > table->slot_mask && !grow_slots(table))
+	if (is_crowded(table) && !grow_slots(table))
 		return NULL;
 
 	struct frame_slot *slot = frame_table_probe(table, raw_address, key);

@@ -98,14 +98,17 @@ static inline uint64_t frame_key(const void *mapping, unsigned flags)
 	return (uintptr_t)mapping + flags + FRAME_KEY_FLAGS + 1;
 }
 
-// The frame's slot, or the empty one where it belongs. The table is about half full at most, so
-// there is one. The secret keeps a recording from choosing addresses that collide.
+// Where a search begins. The secret keeps a recording from choosing addresses that collide.
+static inline size_t frame_hash(struct vaddr raw_address, uint64_t key)
+{
+	return (size_t)(scatter((raw_address.value ^ random_secret[0]) + (key << 13)) >> 32);
+}
+
+// The frame's slot, or the empty one where it belongs. The table is never full, so there is one.
 static inline struct frame_slot *frame_table_probe(const struct frame_table *table,
 						   struct vaddr raw_address, uint64_t key)
 {
-	for (size_t i =
-		     (size_t)(scatter((raw_address.value ^ random_secret[0]) + (key << 13)) >> 32);
-	     ; i++) {
+	for (size_t i = frame_hash(raw_address, key);; i++) {
 		struct frame_slot *slot = &table->slots[i & table->slot_mask];
 		if (LIKELY(slot->raw_address.value == raw_address.value && slot->key == key) ||
 		    !slot->key)

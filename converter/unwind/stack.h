@@ -74,10 +74,15 @@ bool stack_returns_to_code(struct stack *stack, struct vaddr raw_address);
 const struct frame_slot *stack_kernel_frame(struct stack *stack, struct vaddr address,
 					    unsigned flags);
 
+static inline size_t range_cache_index(struct vaddr address)
+{
+	return (address.value >> RANGE_CACHE_SHIFT) % RANGE_CACHE_SIZE;
+}
+
 static inline struct cached_range *stack_cached_range(const struct stack *stack,
 						      struct vaddr address)
 {
-	return &stack->ranges[(address.value >> RANGE_CACHE_SHIFT) % RANGE_CACHE_SIZE];
+	return &stack->ranges[range_cache_index(address)];
 }
 
 // `flags` is FRAME_INTERRUPTED or 0, and `raw_address` may be signed.

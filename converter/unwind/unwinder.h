@@ -43,6 +43,16 @@ void unwinder_release(struct unwinder *unwinder);
 // caches of ranges, callers and roles refer to them.
 void unwinder_forget_recent(struct unwinder *unwinder);
 
+// For a sample that is soon to come, whose leaf is the frame least likely to be in the cache.
+static ALWAYS_INLINE void unwinder_prefetch_leaf(const struct unwinder *unwinder, struct vaddr ip)
+{
+	const struct frame_table *table = &unwinder->frames;
+	const struct mapping *likely = unwinder->ranges[range_cache_index(ip)].mapping;
+	const size_t hash = frame_hash(ip, frame_key(likely, FRAME_INTERRUPTED));
+
+	__builtin_prefetch(&table->slots[hash & table->slot_mask]);
+}
+
 struct unwind_input {
 	const struct sample *sample;
 	const struct task_view *view;
