@@ -292,6 +292,16 @@ def test_a_moved_kernel_is_disassembled_with_exact_counts(pprof, tmp_path):
     assert flat_counts(listing) == {linked: 3}, listing
 
 
+def test_jit_code_that_is_in_the_way_moves_with_its_mapping(tmp_path):
+    app = build(tmp_path / "app", "f", "-no-pie")
+    recording, address = one_sample_in(app), Elf(app).address("main")
+    recording.mmap(address & -4096, 4096, "//anon", prot=7, pid=2)
+    recording.sample(address, chain=[], pid=2)
+    places = convert(recording, "--disasm-for", "app").profile.locations
+    at_address = {each.mapping.filename: each.address == address for each in places}
+    assert at_address == {str(app): True, "[jit 2]": False}
+
+
 def test_a_merge_takes_one_build_and_refuses_two(tmp_path):
     first, second = build(tmp_path / "a/app", "f"), build(tmp_path / "b/app", "g")
     inputs = [

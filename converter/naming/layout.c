@@ -163,6 +163,11 @@ void layout_place_mapping(const struct layout *layout, const struct used_mapping
 	facts->has_functions = true; // or pprof would try to open it, and complain
 }
 
+uint64_t layout_shift_of_jit(const struct layout *layout, const struct profile_mapping *jit)
+{
+	return shift_aside(layout, (struct vaddr){ jit->start }, (struct vaddr){ jit->limit - 1 });
+}
+
 uint64_t layout_place_address(const struct layout *layout, const struct used_mapping *used,
 			      struct vaddr address, uint64_t asked)
 {

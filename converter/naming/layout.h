@@ -34,6 +34,9 @@ void layout_place_mapping(const struct layout *layout, const struct used_mapping
 			  struct profile *profile, struct profile_mapping *shown,
 			  struct profile_mapping_facts *facts);
 
+// What is added to a mapping of jit_mappings.h, and to the addresses in it.
+uint64_t layout_shift_of_jit(const struct layout *layout, const struct profile_mapping *jit);
+
 // `asked` is the address that its source was asked about.
 uint64_t layout_place_address(const struct layout *layout, const struct used_mapping *used,
 			      struct vaddr address, uint64_t asked);

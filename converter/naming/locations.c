@@ -1,5 +1,6 @@
 #include "naming/locations.h"
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "naming/jit_mappings.h"
 #include "naming/layout.h"
@@ -183,20 +184,34 @@ static void gather_lines(struct builder *builder, const struct symbol_query *que
 	}
 }
 
-// Only now is it known whether anything is left in the mapping of a file that a runtime names.
-static uint32_t mapping_of(struct builder *builder, const struct symbol_source *source,
-			   size_t query, struct used_mapping *used)
+static struct profile_location place_frame(struct builder *builder,
+					   const struct symbol_source *source, size_t query,
+					   struct vaddr address, struct used_mapping *used)
 {
-	if (!source->jit_mappings)
-		return used->profile_id;
+	const struct profile_mapping *jit =
+		source->jit_mappings ? source->jit_mappings[query] : NULL;
+	const struct source_summary *summary = jit ? summary_of(builder, source) : NULL;
 
-	const struct source_summary *summary = summary_of(builder, source);
-	if (summary && source->jit_mappings[query])
-		return profile_add_mapping(builder->profile, source->jit_mappings[query],
-					   &summary->facts);
-	if (!used->profile_id)
+	if (summary) {
+		const uint64_t shift = layout_shift_of_jit(&builder->layout, jit);
+		struct profile_mapping shown = *jit;
+
+		shown.start += shift;
+		shown.limit = saturating_add(shown.start, jit->limit - jit->start);
+		return (struct profile_location){
+			.address = address.value + shift,
+			.mapping = profile_add_mapping(builder->profile, &shown, &summary->facts),
+		};
+	}
+	// Only now is it known whether anything is left in the mapping of a file that a runtime
+	// names.
+	if (source->jit_mappings && !used->profile_id)
 		add_mapping(builder, used, &(struct profile_mapping_facts){ 0 });
-	return used->profile_id;
+	return (struct profile_location){
+		.address = layout_place_address(&builder->layout, used, address,
+						source->queries[query].address),
+		.mapping = used->profile_id,
+	};
 }
 
 static void add_locations(struct builder *builder, const struct symbol_source *source)
@@ -216,13 +231,10 @@ static void add_locations(struct builder *builder, const struct symbol_source *s
 			}
 
 			const struct frame *frame = source_set_frame(builder->set, entry->value);
-			struct profile_location location = {
-				.address = layout_place_address(&builder->layout, use->mapping,
-								frame->address, entry->key),
-				.mapping = mapping_of(builder, source, i, use->mapping),
-				.line_count = (uint32_t)builder->lines.count,
-				.lines = builder->lines.items,
-			};
+			struct profile_location location =
+				place_frame(builder, source, i, frame->address, use->mapping);
+			location.line_count = (uint32_t)builder->lines.count;
+			location.lines = builder->lines.items;
 			use->location = profile_add_location(builder->profile, &location);
 		}
 	}
