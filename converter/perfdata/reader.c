@@ -8,7 +8,7 @@
 #include "perfdata/simpleperf.h"
 
 enum {
-	RECORDS_PREFETCHED = 4,
+	RECORDS_PREFETCHED = 8,
 	BYTES_PREFETCHED = 2048
 };
 

@@ -31,6 +31,7 @@ struct error *scanner_open(struct scanner *scanner, const char *path,
 	};
 	timeline_init(&scanner->timeline);
 	target_init(&scanner->target);
+	lookahead_init(&scanner->lookahead, options->pool);
 	sequencer_init(sequencer, &scanner->target, reader, &scanner->counts);
 	TRY(reader_open(reader, path, warnings));
 
@@ -52,6 +53,7 @@ void scanner_close(struct scanner *scanner)
 	throttles_release(&scanner->throttles);
 	interner_release(&scanner->cgroups.table);
 	timeline_release(&scanner->timeline);
+	lookahead_stop(&scanner->lookahead);
 	reader_close(&scanner->reader);
 }
 
@@ -103,6 +105,7 @@ static struct error *open_chunk(struct scanner *scanner, const struct record *re
 	chunk_hold(&filling->chunk);
 	scanner->sequencer.filling = filling;
 	reader_evict_behind(&scanner->reader);
+	lookahead_advance(&scanner->lookahead, &scanner->reader);
 	if (scanner->progress)
 		scanner->progress->done = reader_position(&scanner->reader);
 	return NULL;
@@ -430,6 +433,7 @@ static struct error *finish_input(struct scanner *scanner)
 	struct reader *reader = &scanner->reader;
 
 	TRY(sequencer_finish(&scanner->sequencer));
+	lookahead_stop(&scanner->lookahead);
 	reader_finish(reader);
 	scanner->counts.lost_by_hardware = saturating_add(
 		scanner->counts.lost_by_hardware, reader->recording.simpleperf.lost_samples);

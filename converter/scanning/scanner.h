@@ -8,11 +8,13 @@
 // the input: the reader, the timeline, the binaries, and the workers with their unwind rules.
 #pragma once
 
+#include "scanning/lookahead.h"
 #include "scanning/sequencer.h"
 #include "scanning/throttles.h"
 
 struct scanner {
 	struct reader reader;
+	struct lookahead lookahead;
 	struct timeline timeline;
 	struct target target;
 	struct sequencer sequencer;
