@@ -19,7 +19,8 @@
 		[RISK_CHANGED] = { "changed_binary",                                               \
 				   "binaries that may be misnamed, as the file has changed since " \
 				   "it was mapped",                                                \
-				   how ", and keep a copy of the build for --debug-dir" },         \
+				   how ", and keep a copy of the build for --debug-dir",           \
+				   .is_advice = false },                                           \
 	}
 
 // With --buildid-mmap, the default since Linux commit 53b00ff358dc, only the kernel gives IDs. It
