@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "binary/elf_notes.h"
 #include "binary/inflate.h"
+#include "binary/large_section.h"
 #include "binary/unsupported.h"
 
 DEFINE_AUTO(elf_end, Elf)
@@ -287,8 +288,13 @@ void elf_file_free(struct elf_file *file)
 {
 	if (!file)
 		return;
-	for (size_t i = 0; i < file->section_count; i++)
-		inflated_free(file->sections[i].inflated);
+	for (size_t i = 0; i < file->section_count; i++) {
+		if (file->sections[i].spill)
+			mapped_file_close(file->sections[i].spill);
+		else
+			inflated_free(file->sections[i].inflated);
+		free(file->sections[i].spill);
+	}
 	free(file->sections);
 	free(file->segments);
 	free(file->owned_bytes);
@@ -344,17 +350,30 @@ struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32
 	return NULL;
 }
 
+static const char *inflate_rest(struct elf_file *file, struct elf_section *section,
+				struct cursor in, uint32_t format, uint64_t size)
+{
+	const struct span packed = cursor_span(&in, in.left);
+	struct mapped_file *spill = large_section_inflate(file, format, packed, size);
+	if (!spill)
+		return inflate_section(format, packed, size, &section->inflated);
+
+	section->inflated = spill->bytes;
+	section->spill = spill;
+	file->has_spills = true;
+	return NULL;
+}
+
 // The two ways to compress a section:
 //
 //     .zdebug_*       | "ZLIB" | u64 size, always big-endian | zlib stream |
 //     SHF_COMPRESSED  | u32 format | padding to a word | size | alignment | stream |
-static const char *inflate_stored(const struct elf_file *file, struct elf_section *section)
+static const char *inflate_stored(struct elf_file *file, struct elf_section *section)
 {
 	if (!(section->flags & SHF_COMPRESSED)) {
 		struct cursor in = cursor_at(section->stored, strlen("ZLIB"), true);
 		uint64_t size = cursor_u64(&in);
-		return inflate_section(PACKED_ZLIB, cursor_span(&in, in.left), size,
-				       &section->inflated);
+		return inflate_rest(file, section, in, PACKED_ZLIB, size);
 	}
 
 	struct cursor in = cursor_over(section->stored, file->big_endian);
@@ -362,7 +381,7 @@ static const char *inflate_stored(const struct elf_file *file, struct elf_sectio
 	cursor_skip(&in, file->word_size - sizeof(format));
 	uint64_t size = cursor_unsigned(&in, file->word_size);
 	cursor_skip(&in, file->word_size); // alignment
-	return inflate_section(format, cursor_span(&in, in.left), size, &section->inflated);
+	return inflate_rest(file, section, in, format, size);
 }
 
 struct span elf_section_bytes(struct elf_file *file, struct elf_section *section)
@@ -390,12 +409,24 @@ struct span elf_file_bytes(struct elf_file *file, const char *section_name)
 	return elf_section_bytes(file, elf_file_section(file, section_name));
 }
 
+static bool evict_if_within(const struct mapped_file *mapping, struct span part)
+{
+	const bool is_within =
+		mapping &&
+		span_holds(mapping->bytes, (uintptr_t)part.data - (uintptr_t)mapping->bytes.data,
+			   part.size);
+
+	if (is_within)
+		mapped_file_evict(mapping, part);
+	return is_within;
+}
+
 void elf_file_evict(const struct elf_file *file, struct span part)
 {
-	struct span mapped = file->mapping.bytes;
-
-	if (span_holds(mapped, (uintptr_t)part.data - (uintptr_t)mapped.data, part.size))
-		mapped_file_evict(&file->mapping, part);
+	if (evict_if_within(&file->mapping, part) || !file->has_spills)
+		return;
+	for (size_t i = 0; i < file->section_count; i++)
+		evict_if_within(file->sections[i].spill, part);
 }
 
 struct span elf_checked_strings(struct elf_file *file, struct span table)

@@ -36,6 +36,7 @@ struct elf_section {
 	pthread_mutex_t mutex; // guards the rest
 	bool is_settled;
 	struct span inflated;
+	struct mapped_file *_Atomic spill; // holds `inflated` if that is large
 };
 
 // What .gnu_debuglink says of a detached debug file.
@@ -64,6 +65,7 @@ struct elf_file {
 
 	const char *_Atomic damage; // a fault that has been met, or NULL; see unsupported.h
 	_Atomic size_t inflated_size;
+	_Atomic bool has_spills;
 };
 
 // Besides the results of mapped_file_open().
@@ -108,7 +110,7 @@ struct supplement_link {
 
 struct supplement_link elf_file_supplement_link(struct elf_file *file);
 
-// Takes a part out of resident memory, if it is of the mapped file; it stays readable.
+// Takes a part out of resident memory, if it lies in a mapped file; it stays readable.
 void elf_file_evict(const struct elf_file *file, struct span part);
 
 // Returns a string table of the file if it ends with a NUL, as then every string in it does. One

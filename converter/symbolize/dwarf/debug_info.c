@@ -46,7 +46,7 @@ static void *debug_info_create(struct binary *bin)
 	};
 	if (binary_info(bin)->arch)
 		info->source.sections.mode_mask = binary_info(bin)->arch->mode_mask;
-	unit_index_build(&info->source.sections, &info->index);
+	unit_index_build(file, &info->source.sections, &info->index);
 	binary_add_memory(bin, info->index.capacity * sizeof(*info->index.items));
 	return info;
 }

@@ -85,11 +85,17 @@ static enum dwarf_fault add_unit_at(struct builder *builder, uint64_t offset)
 }
 
 // A program that was built with two compilers has a table for only some of its units.
-static void add_unlisted_units(struct builder *builder)
+static void add_unlisted_units(struct builder *builder, const struct elf_file *file)
 {
-	uint64_t offset = 0;
+	const uint8_t *info = builder->sections->bytes[DEBUG_INFO].data;
+	uint64_t offset = 0, resident = 0;
 
 	for (uint64_t next; unit_skip(builder->sections, offset, &next); offset = next) {
+		// A look at each header would otherwise bring in most of the section.
+		if (offset - resident >= 4 * (uint64_t)RESIDENCY_UNIT) {
+			elf_file_evict(file, (struct span){ info + resident, offset - resident });
+			resident = offset;
+		}
 		if (interner_find(&builder->listed, &offset, sizeof(offset)))
 			continue;
 
@@ -101,7 +107,8 @@ static void add_unlisted_units(struct builder *builder)
 		builder->index->fault = DWARF_DAMAGED_UNIT;
 }
 
-void unit_index_build(const struct debug_sections *sections, struct unit_index *index)
+void unit_index_build(const struct elf_file *file, const struct debug_sections *sections,
+		      struct unit_index *index)
 {
 	struct builder builder = { .sections = sections,
 				   .index = index,
@@ -113,7 +120,7 @@ void unit_index_build(const struct debug_sections *sections, struct unit_index *
 	// This table, which clang does not write, only saves time: each unit says the same.
 	while (sets.left && add_listed_ranges(&builder, &sets))
 		;
-	add_unlisted_units(&builder);
+	add_unlisted_units(&builder, file);
 	interner_release(&builder.listed);
 	unit_cache_clear(&builder.units);
 }

@@ -16,4 +16,5 @@ struct unit_index {
 };
 
 // Fills a zeroed index, whose items the caller frees. It has gaps if memory ran out.
-void unit_index_build(const struct debug_sections *sections, struct unit_index *index);
+void unit_index_build(const struct elf_file *file, const struct debug_sections *sections,
+		      struct unit_index *index);
