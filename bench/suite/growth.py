@@ -46,36 +46,31 @@ def _compare(bench: Bench, table: Table, pair: Pair) -> None:
         bench.read(recording)
     costs = bench.alternate(*(partial(bench.convert, recording) for recording in recordings))
     sizes = []
-    for recording, cost in zip(recordings, costs):
+    for recording in recordings:
         profile = Profile(bench.profile_of(recording))
         named = profile.share(pair.is_named)
         sizes.append(profile.size)
         table.require_total(recording.name, profile.samples, recording.samples)
         table.require(named >= pair.least_named, f"{recording.name} has too few names")
-        table.add(
-            recording.name,
-            f"{recording.samples:,}",
-            megabytes(recording.size),
-            duration(cost.seconds),
-            duration(cost.cpu_seconds),
-            mebibytes(cost.peak_mib),
-            megabytes(profile.size),
-            f"{named:.1%}",
-        )
 
-    samples = recordings[1].samples / recordings[0].samples
     size = recordings[1].size / recordings[0].size
-    time, cpu, memory = (large / small for small, large in zip(*costs))
+    time, _, memory = (large / small for small, large in zip(*costs))
     output = sizes[1] / sizes[0]
     table.require(time <= NOISE * max(size, 10), f"{pair.large}: time grows faster than the input")
     if pair.memory_follows_profile:
         table.require(memory <= NOISE * output, f"{pair.large}: memory outgrows the profile")
-    growth = (f"**{ratio(each)}**" for each in (samples, size, time, cpu, memory, output))
-    table.add("*growth*", *growth, "")
+    table.add(
+        pair.large,
+        f"{megabytes(recordings[1].size)} ({ratio(size)})",
+        f"{duration(costs[1].seconds)} ({ratio(time)})",
+        f"{mebibytes(costs[1].peak_mib)} ({ratio(memory)})",
+        f"{megabytes(sizes[1])} ({ratio(output)})",
+        f"{named:.1%}",
+    )
 
 
 def run(bench: Bench) -> Table:
-    table = Table("Recording", "Samples", "Size", "Time", "CPU time", "Memory", "Profile", "Named")
+    table = Table("Recording", "Size", "Time", "Memory", "Profile", "Named")
     for pair in PAIRS:
         _compare(bench, table, pair)
     return table

@@ -9,13 +9,21 @@ from . import ceph
 from .measure import Bench
 from .profile import Frame, Profile
 from .report import Table, duration, mebibytes, megabytes, ratio
-from .tools import Command, need, output_of
+from .tools import BenchError, Command, output_of
 
 LEAST_DEBUG_SIZE = 200e6
 LEAST_AGREEMENT = 0.99
+MOST_MIB = 366
 
 Place = tuple[str, int]  # a binary, and an address as its debug information states it
 SourceLines = list[tuple[str, int]]  # file name and line, innermost first
+
+
+def _newest_symbolizer() -> Path:
+    found = Path("/usr/bin").glob("llvm-symbolizer-[0-9]*")
+    if newest := max(found, key=lambda path: int(path.name.split("-")[-1]), default=None):
+        return newest
+    raise BenchError("no llvm-symbolizer is installed: ./dev bench installs packages/bench.txt")
 
 
 def _segments(binary: str) -> list[list[int]]:
@@ -83,7 +91,7 @@ def run(bench: Bench) -> Table:
     places = _distinct_places(profile)
     questions, answers = bench.scratch / "addresses.txt", bench.scratch / "answers.json"
     questions.write_text("".join(f'"{binary}" {address:#x}\n' for binary, address in places))
-    symbolizer: Command = [need("llvm-symbolizer"), "--output-style=JSON"]
+    symbolizer: Command = [_newest_symbolizer(), "--output-style=JSON"]
     symbolizer += [f"--debug-file-directory={each}" for each in (debug_folder, "/usr/lib/debug")]
 
     ours, peer = bench.alternate(
@@ -92,7 +100,7 @@ def run(bench: Bench) -> Table:
     )
 
     table = Table("Tool", "Time", "CPU time", "Memory", "Speed")
-    version = re.findall(r"version (\S+)", output_of(["llvm-symbolizer", "--version"]))[0]
+    version = re.findall(r"version (\S+)", output_of([symbolizer[0], "--version"]))[0]
     for title, cost in ("perf2pprof, all of the work", ours), (f"llvm-symbolizer {version}", peer):
         times = duration(cost.seconds), duration(cost.cpu_seconds)
         table.add(title, *times, mebibytes(cost.peak_mib), ratio(peer.seconds / cost.seconds))
@@ -105,5 +113,6 @@ def run(bench: Bench) -> Table:
     table.require_total(recording.name, profile.samples, recording.samples)
     table.require(max(sizes) >= LEAST_DEBUG_SIZE, "the program is not large enough")
     table.require(ours.seconds < peer.seconds, "llvm-symbolizer is faster")
+    table.require(ours.peak_mib <= MOST_MIB, f"perf2pprof is over {MOST_MIB} MiB")
     _check_agreement(table, places, answers)
     return table

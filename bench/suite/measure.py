@@ -1,5 +1,6 @@
 """Times commands, in turns."""
 
+import resource
 import statistics
 import subprocess
 import time
@@ -17,6 +18,12 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mib: float
+
+
+def _cpu_seconds_of_children() -> float:
+    """To the microsecond, where GNU time prints hundredths."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @dataclass(frozen=True)
@@ -37,25 +44,36 @@ class Bench:
     def profile_of(self, recording: Recording) -> Path:
         return self.scratch / f"{recording.name}.pb.gz"
 
-    def convert(self, recording: Recording, *flags: str | Path, piped: bool = False) -> Cost:
+    def conversion(self, recording: Recording, *flags: str | Path, piped: bool = False) -> Command:
         source: str | Path = "-" if piped else recording.path
         command: Command = [self.converter, "-i", source, "-o", self.profile_of(recording)]
-        command += [*recording.flags, *flags]
+        return [*command, *recording.flags, *flags]
+
+    def convert(self, recording: Recording, *flags: str | Path, piped: bool = False) -> Cost:
+        command = self.conversion(recording, *flags, piped=piped)
         return self.time(command, recording.home, feed=recording.path if piped else None)
 
     def time(
-        self, command: Command, home: Path, feed: Path | None = None, output: Path | None = None
+        self,
+        command: Command,
+        home: Path,
+        feed: Path | None = None,
+        output: Path | None = None,
+        refusal: str = "",
     ) -> Cost:
-        """`feed` reaches the command through a pipe, and `output` gets what it prints."""
-        usage = self.scratch / "usage"
+        """`feed` reaches the command through a pipe, and `output` gets what it prints.
+
+        The command must succeed or, given `refusal`, fail with that message.
+        """
+        timer, usage = need("time"), self.scratch / "usage"
         with ExitStack() as stack:
             cat = feed and stack.enter_context(
                 subprocess.Popen(["cat", feed], stdout=subprocess.PIPE)
             )
-            began = time.perf_counter()
+            cpu_before, began = _cpu_seconds_of_children(), time.perf_counter()
             # A direct child would inherit this interpreter's peak memory.
             done = subprocess.run(
-                [need("time"), "-f", "%U %S %M", "-o", usage, *command],
+                [timer, "-q", "-f", "%M", "-o", usage, *command],
                 env=clean_environment(home),
                 stdin=cat.stdout if cat else subprocess.DEVNULL,
                 stdout=stack.enter_context(output.open("wb")) if output else subprocess.DEVNULL,
@@ -63,10 +81,11 @@ class Bench:
                 check=False,
             )
             seconds = time.perf_counter() - began
-        if done.returncode:
-            raise failure(command, done.returncode, done.stderr.decode(errors="replace"))
-        user, system, kib = map(float, usage.read_text().split())
-        return Cost(seconds, user + system, kib / 1024)
+            cpu_seconds = _cpu_seconds_of_children() - cpu_before
+        errors = done.stderr.decode(errors="replace")
+        if bool(done.returncode) != bool(refusal) or refusal not in errors:
+            raise failure(command, done.returncode, errors)
+        return Cost(seconds, cpu_seconds, int(usage.read_text()) / 1024)
 
     def read(self, recording: Recording) -> Cost:
         """Also brings the recording into the page cache."""

@@ -17,6 +17,7 @@ class Table:
         self._rows = [columns, ("---", *["--:"] * (len(columns) - 1))]
         self.remarks: list[str] = []
         self.faults: list[str] = []
+        self.headline: Table | None = None  # for the README
         self._has_checks = False
 
     def add(self, *cells: str) -> None:
@@ -67,10 +68,10 @@ def hardware() -> str:
 
 def update_page(part: str, text: str) -> None:
     opening, closing = f"<!-- bench {part} -->\n", f"<!-- end of bench {part} -->"
-    for page in MANUAL.glob("*.md"):
+    for page in (*MANUAL.glob("*.md"), MANUAL.with_name("README.md")):
         before, _, rest = page.read_text().partition(opening)
         _, closed, after = rest.partition(closing)
         if closed:
             page.write_text(before + opening + text + closing + after)
             return
-    raise BenchError(f"no page in {MANUAL} has the markers of {part}")
+    raise BenchError(f"no page has the markers of {part}")

@@ -80,6 +80,11 @@ def _build(folder: Path) -> Workload:
     return Workload(200_000, DWARF, ["make", "-s", "-j2", "-C", tree])
 
 
+def _clang(_folder: Path) -> Workload:
+    compiler: Command = ["clang++", "-O2", "-std=c++17", "-c", SOURCES / "cxx.cc"]
+    return Workload(200_000, DWARF, [*compiler, "-o", "/dev/null"])
+
+
 def _processes(count: int, folder: Path) -> Workload:
     loop = f'for _ in $(seq {count}); do "$0" 0.001; done'
     return Workload(400_000, DWARF, ["sh", "-c", loop, _compile(folder, "small", "small.c")])
@@ -102,6 +107,7 @@ RECIPES: dict[str, Callable[[Path], Workload]] = {
     "cxx-fp": _cxx_with_frame_pointers,
     "python-dwarf": _python,
     "build-dwarf": _build,
+    "clang-dwarf": _clang,
     "ceph-dwarf": _ceph,
     **{f"processes-{count}": partial(_processes, count) for count in (1000, 10_000)},
     **{
