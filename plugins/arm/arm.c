@@ -64,6 +64,10 @@ static bool is_thumb(const struct p2p_site *site, const struct p2p_code *code)
 		return true;
 	if (site->image->function_at(site->image, site->address, &function) && function.size)
 		return function.mode;
+	// A push of lr starts a function, so what comes before tells nothing.
+	const uint32_t word = p2p_code_u32(code, site->address);
+	if (p2p_code_u16(code, site->address) >> 8 == 0xb5 && !looks_like_a32(word))
+		return true;
 
 	uint64_t first = site->address - MODE_SAMPLE_WORDS * 4 / 2;
 	unsigned always = 0;

@@ -115,15 +115,18 @@ static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 	       rule_from_code(&code, &site, ret);
 }
 
-static bool correct_cfi(const struct p2p_site *site, struct p2p_rule *rule)
+static bool correct_cfi(const struct p2p_site *given, struct p2p_rule *rule)
 {
+	struct p2p_site site = *given;
 	struct mips_code code;
 
-	if (!mips_open(site, &code) || is_in_delay_slot(&code, site))
+	if (!mips_open(&site, &code))
 		return false;
+	if (is_in_delay_slot(&code, &site))
+		site.address -= 4;
 
 	const struct p2p_trace_machine machine = machine_of(&code);
-	return p2p_trace_correct_cfi(&machine, site, &code.bytes, rule);
+	return p2p_trace_correct_cfi(&machine, &site, &code.bytes, rule);
 }
 
 // Early in a system call, the kernel's own chain runs on to the user's pc.
