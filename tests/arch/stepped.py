@@ -56,11 +56,8 @@ WITH_MUSL = {
     "armeb": Target("armeb", "armeb-linux-musleabihf"),
     "loongarch64": Target("loongarch64", "loongarch64-linux-musl"),
 }
-MUSL_BUILDS = [
-    ("zig", "-O0", "-fno-sanitize=undefined", TABLES),
-    ("zig", "-O2", TABLES),
-    ("zig", "-Os", TABLES),
-]
+# zig would build its C library again for each level that it sees.
+MUSL_BUILDS = [("zig", "-O2", "-Xclang", level, TABLES) for level in ("-O0", "-O2", "-Os")]
 
 
 class Result(NamedTuple):
