@@ -105,20 +105,23 @@ def test_a_larger_buffer_is_advised_for_a_fixed_period_only_if_one_was_full(was_
 
 
 @pytest.mark.parametrize(
-    ("words", "lost"),
+    ("arguments", "name", "lost"),
     [
-        (["--switch-output=8M", "./app"], 2),
-        (["--switch-output-event", "sched:sched_process_exit"], 2),
-        (["--", "./app", "--switch-output"], 902),
+        ("record --switch-output=8M ./app", "perf.data", 2),
+        ("record --switch-output-event sched:sched_process_exit", "perf.data", 2),
+        ("record -- ./app --switch-output", "perf.data", 902),
+        ("record --timestamp-filename", "perf.data.2026010100000200", 902),
+        ("", "perf.data.2026010100000200", 2),  # perf 7.2 records no arguments
+        ("", "perf.data.20260101", 902),
     ],
 )
-def test_the_closing_total_of_several_files_is_not_the_last_ones(tmp_path, words, lost):
-    recording, words = counted(60), ["perf", "record", *words]
+def test_the_closing_total_of_several_files_is_not_the_last_ones(tmp_path, arguments, name, lost):
+    recording, words = counted(60), ["perf", *arguments.split()]
     strings = [part for word in words for part in features.string(word)]
     recording.features[Feature.CMDLINE] = [("I", len(words)), *strings]
     recording.lost(2)
     recording.lost_samples(902, time=0)
-    _, report, warnings = reported(recording, tmp_path)
+    _, report, warnings = reported(recording.write(tmp_path / name), tmp_path)
     assert report["lost_samples"] == lost
     assert ("losses_of_run" in warnings) == (lost == 2)
 

@@ -29,11 +29,15 @@ static const char *read_string(struct recording *recording, struct cursor *in)
 }
 
 // Nothing else in a file says that it is one of those of --switch-output or --switch-output-event.
+// But perf 7.2 records no arguments, and then the guess from the file's name stands.
 static void read_command_line(struct recording *recording, struct cursor *in)
 {
 	static const char flag[] = "--switch-o";
+	uint32_t count = cursor_u32(in);
 
-	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
+	if (count > 1)
+		recording->is_one_of_several = false;
+	for (; count && !in->overrun; count--) {
 		const struct span word = span_until_nul(cursor_span(in, cursor_u32(in)));
 		if (word.size == 2 && !memcmp(word.data, "--", 2))
 			return;

@@ -5,6 +5,7 @@
 #include <zstd_errors.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "perfdata/simpleperf.h"
 
 enum {
@@ -381,10 +382,24 @@ struct error *reader_next(struct reader *reader, struct record *ret)
 	return seek_record(reader, ret);
 }
 
+// --switch-output adds the date and time, to a hundredth of a second (fetch_current_timestamp() in
+// tools/perf/util/time-utils.c). Compressing the file may have added more.
+static bool is_named_by_time(const char *path)
+{
+	static const char example[] = ".2026010123595999";
+
+	for (const char *at = text_basename(path); (at = strstr(at, ".20")); at++) {
+		if (1 + strspn(at + 1, "0123456789") == strlen(example))
+			return true;
+	}
+	return false;
+}
+
 struct error *reader_open(struct reader *reader, const char *path, struct warnings *warnings)
 {
 	*reader = (struct reader){ .warnings = warnings };
 	recording_init(&reader->recording);
+	reader->recording.is_one_of_several = is_named_by_time(path);
 	block_pool_init(&reader->blocks);
 	TRY(input_open(&reader->input, path, &reader->recording, warnings));
 	begin_part(reader);
