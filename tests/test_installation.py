@@ -75,7 +75,8 @@ def test_the_installed_package_converts_with_the_checkout_gone(unpacked):
 
 
 def test_the_name_perf_to_profile_is_installed_only_on_request(installed, unpacked):
-    assert os.listdir(installed / "prefix/bin") == os.listdir(unpacked / "bin") == ["perf2pprof"]
+    for folder in (installed / "prefix/bin", unpacked / "bin"):
+        assert sorted(os.listdir(folder)) == ["perf2pprof", "perf2pprof-step"]
     assert_unwinds(installed / "requested/bin/perf_to_profile")
 
 
