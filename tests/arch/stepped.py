@@ -51,13 +51,17 @@ GLIBC_BUILDS = [
     ("clang", "-O0", "-g", TABLES, "-Wl,-z,now"),
     ("clang", "-O2", "-g", TABLES),
 ]
-# Debian 12 has no C library for these.
-WITH_MUSL = {
-    "armeb": Target("armeb", "armeb-linux-musleabihf"),
+# Debian 12 has no C library for these. zig's musl for Arm calls main from a function that never
+# saves its return address, so there no stack has a root that could be found.
+NO_LIBC = ("-ffreestanding", "-nostdlib", "-static", "-fno-stack-protector")
+WITH_ZIG = {
+    "armeb": Target(
+        "armeb", "armeb-linux-eabihf", (*NO_LIBC, '-DEXIT="mov r0, #0; mov r7, #1; svc #0"')
+    ),
     "loongarch64": Target("loongarch64", "loongarch64-linux-musl"),
 }
 # zig would build its C library again for each level that it sees.
-MUSL_BUILDS = [("zig", "-O2", "-Xclang", level, TABLES) for level in ("-O0", "-O2", "-Os")]
+ZIG_BUILDS = [("zig", "-O2", "-Xclang", level, TABLES) for level in ("-O0", "-O2", "-Os")]
 
 
 class Result(NamedTuple):
