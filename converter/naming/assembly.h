@@ -17,4 +17,4 @@ MUST_USE struct error *assemble_profile(const struct naming_context *context,
 					struct event_totals_list *events, struct profile **ret);
 
 // What a location of such a profile stands for. Ranges and branches count in the first column.
-enum stack_root assembly_root_of(const struct profile *profile, uint32_t location);
+enum stack_root assembly_root_of(const struct profile *profile, uint32_t id);
