@@ -20,7 +20,8 @@ struct step_list {
 	size_t count, capacity;
 };
 
-// Most are never looked at, so they are kept small until they are.
+// Most are never looked at, so they are kept small until they are: whole trails of a deep recursion
+// would take as much memory as its dumps.
 struct sightings {
 	struct sighting *items;
 	size_t count, capacity;
