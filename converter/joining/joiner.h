@@ -44,7 +44,7 @@ void joiner_release(struct joiner *joiner);
 
 struct join_ticket joiner_begin_job(struct joiner *joiner, size_t chunk_size);
 // For any thread. Takes the sightings, which may be NULL.
-void joiner_end_job(struct joiner *joiner, struct join_ticket ticket, struct sightings *sightings);
+void joiner_end_job(struct joiner *joiner, struct join_ticket ticket, struct sightings *taken);
 
 bool joiner_epoch_is_full(const struct joiner *joiner);
 // Whether some job has to end before the epoch can.
