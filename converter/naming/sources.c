@@ -126,7 +126,7 @@ static bool count_stack(struct source_set *set, size_t tally, struct interned *e
 	counts->samples += value->count;
 	set->has_root[key->root] = true;
 	set->label_uses[tally][key->labels] = 1;
-	if (key->event == NO_EVENT)
+	if (key->event == NO_EVENT && !tally_is_plain(set->tallies->items[tally]))
 		set->counts.time_without_stack =
 			saturating_add(set->counts.time_without_stack, value->off_cpu);
 
