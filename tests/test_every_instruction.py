@@ -49,7 +49,7 @@ def check(step):
         need_tool(f"qemu-{target.machine}")
         command = [*target.command(compiler), "-O2", *flags, str(SOURCE)]
         inputs = sorted(path for path in (ROOT / "step").rglob("*") if path.suffix in SOURCES)
-        inputs += sorted(Path("/usr/lib").glob(f"{target.triplet}/libc.so.6"))
+        inputs.append(Path("/etc/ld.so.cache"))  # a cross loader may take the host's libraries
         inputs += sorted(Path("/usr", target.triplet).glob("lib*/libc.so.6"))
         key = repr([command, *((path, path.stat().st_mtime_ns) for path in inputs)])
         folder = CACHE / hashlib.sha256(key.encode()).hexdigest()[:16]
