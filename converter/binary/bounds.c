@@ -18,7 +18,8 @@ static struct p2p_site site_at(const struct binary *bin, struct elf_addr address
 				  .mode = mode };
 }
 
-bool binary_function_start(struct binary *bin, struct elf_addr address, struct elf_addr *ret)
+bool binary_function_start(struct binary *bin, struct elf_addr address, struct elf_addr *ret,
+			   uint64_t *size)
 {
 	const struct p2p_arch *arch = binary_info(bin)->arch;
 	const struct p2p_site site = site_at(bin, address, 0);
@@ -26,8 +27,10 @@ bool binary_function_start(struct binary *bin, struct elf_addr address, struct e
 
 	if (cfi_find(bin, address, &fde)) {
 		*ret = fde.start;
+		*size = fde.size;
 		return true;
 	}
+	*size = 0;
 	return arch && arch->function_start && arch->function_start(&site, &ret->value) &&
 	       ret->value <= address.value && binary_segment_kind(bin, *ret) == SEGMENT_CODE;
 }

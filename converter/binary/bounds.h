@@ -10,8 +10,10 @@
 
 #include "binary/symbols.h"
 
-// The start of the function that holds `address`, by the unwind tables alone.
-bool binary_function_start(struct binary *bin, struct elf_addr address, struct elf_addr *ret);
+// The start of the function that holds `address`, by the unwind tables alone. `size` is 0 if they
+// do not give it.
+bool binary_function_start(struct binary *bin, struct elf_addr address, struct elf_addr *ret,
+			   uint64_t *size);
 
 // `symbols` are sorted, and each without a size reaches up to the next. This ends those where their
 // functions do, and drops the labels within them. Returns how many symbols remain.

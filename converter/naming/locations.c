@@ -214,6 +214,18 @@ static struct profile_location place_frame(struct builder *builder,
 	};
 }
 
+// First a frame, and later the place of its location.
+static ALWAYS_INLINE void prefetch_after(const struct builder *builder, const struct keyed *entry)
+{
+	const struct keyed *near = entry + FRAMES_PREFETCHED, *far = near + FRAMES_PREFETCHED;
+
+	__builtin_prefetch(source_set_use(builder->set, far->value));
+	__builtin_prefetch(source_set_frame(builder->set, far->value));
+	profile_prefetch_location(builder->profile,
+				  source_set_frame(builder->set, near->value)->address.value,
+				  source_set_use(builder->set, near->value)->mapping->profile_id);
+}
+
 static void add_locations(struct builder *builder, const struct symbol_source *source)
 {
 	const struct keyed *entry = source->frames.items;
@@ -223,12 +235,8 @@ static void add_locations(struct builder *builder, const struct symbol_source *s
 		gather_lines(builder, &source->queries[i]);
 		for (; left && entry->key == source->queries[i].address; entry++, left--) {
 			struct frame_use *use = source_set_use(builder->set, entry->value);
-			if (left > FRAMES_PREFETCHED) {
-				__builtin_prefetch(source_set_use(builder->set,
-								  entry[FRAMES_PREFETCHED].value));
-				__builtin_prefetch(source_set_frame(
-					builder->set, entry[FRAMES_PREFETCHED].value));
-			}
+			if (left > 2 * (size_t)FRAMES_PREFETCHED)
+				prefetch_after(builder, entry);
 
 			const struct frame *frame = source_set_frame(builder->set, entry->value);
 			struct profile_location location =

@@ -57,8 +57,11 @@ static struct symbol_source *find_source(struct source_set *set, const struct ma
 // By content, since each tally has its own mappings of JIT code.
 static struct used_mapping *find_mapping(struct source_set *set, const struct mapping *mapping)
 {
-	if (set->last_found && set->last_found->mapping == mapping)
-		return set->last_found;
+	struct used_mapping **recent =
+		&set->recent[(scatter((uintptr_t)mapping) >> 32) % COUNT_OF(set->recent)];
+
+	if (*recent && (*recent)->mapping == mapping)
+		return *recent;
 
 	const struct mapping_key key =
 		mapping ? mapping_key(mapping) : (struct mapping_key){ .object = UINT64_MAX };
@@ -76,7 +79,7 @@ static struct used_mapping *find_mapping(struct source_set *set, const struct ma
 						     !mapping->jit_function &&
 						     jitdump_may_lag(mapping->jitdump);
 	}
-	return set->last_found = used;
+	return *recent = used;
 }
 
 static struct used_mapping *use_frame(struct source_set *set, uint64_t reference)

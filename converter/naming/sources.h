@@ -88,7 +88,7 @@ struct source_set {
 	// By tally and label set: 1 if a stack has it, and later its id in the profile.
 	uint32_t **label_uses;
 	bool has_root[ROOT_COUNT];
-	struct used_mapping *last_found;
+	struct used_mapping *recent[256]; // by the mapping's pointer
 	struct stack_counts counts; // taken on the way, since each stack is visited anyway
 	struct arena arena;
 };

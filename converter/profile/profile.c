@@ -142,6 +142,13 @@ static struct interned *add_place(struct profile *profile, const struct profile_
 	return add(profile, &profile->locations.table, key, sizeof(place) + lines_size);
 }
 
+void profile_prefetch_location(const struct profile *profile, uint64_t address, uint32_t mapping)
+{
+	const uint64_t place[] = { address, mapping };
+
+	interner_prefetch_slot(&profile->locations.table, interner_hash(place, sizeof(place)));
+}
+
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location)
 {
 	size_t lines_size = location->line_count * sizeof(*location->lines);

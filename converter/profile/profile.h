@@ -123,6 +123,8 @@ uint32_t profile_add_mapping(struct profile *profile, const struct profile_mappi
 uint32_t profile_add_function(struct profile *profile, const struct profile_function *function);
 // Of equal locations, the first with lines supplies them.
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location);
+// For a location with a mapping that will soon be added.
+void profile_prefetch_location(const struct profile *profile, uint64_t address, uint32_t mapping);
 // Give equal sets in one order.
 uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
 			    size_t count);

@@ -38,14 +38,17 @@ size_t unnamed_functions_answer(struct binary *bin, const char *path, struct are
 {
 	const struct span file = file_name_of(path);
 	const struct source_frame *frame = NULL;
-	struct elf_addr start, framed = { 0 }; // the function that `frame` is for
+	struct elf_addr start = { 0 }, framed = { 0 }; // the function that `frame` is for
+	uint64_t size = 0;
 	size_t answered = 0;
 
 	for (struct symbol_query *query = queries; query < queries + count; query++) {
 		const struct elf_addr address = { query->address };
 
-		if (query->frame_count || binary_segment_kind(bin, address) != SEGMENT_CODE ||
-		    !binary_function_start(bin, address, &start))
+		if (query->frame_count || binary_segment_kind(bin, address) != SEGMENT_CODE)
+			continue;
+		if (address.value - start.value >= size &&
+		    !binary_function_start(bin, address, &start, &size))
 			continue;
 		if (!frame || start.value != framed.value)
 			frame = frame_for(file, start, arena);
