@@ -229,10 +229,35 @@ static void run_extended(struct interpreter *state, uint8_t opcode)
 	}
 }
 
+// A long entry is mostly pushes and pops, which need no more than this. Leaves at least one byte.
+static void run_small_steps(struct interpreter *state)
+{
+	const uint8_t *const code = state->in.at;
+	const uint64_t alignment = state->fde->code_alignment, target = state->target.value;
+	uint64_t location = state->location.value;
+	int32_t cfa_offset = state->row.cfa_offset;
+	size_t at = 0;
+
+	for (const size_t size = state->in.left; at + 3 < size; at += 3) {
+		const uint64_t next = location + (code[at] & PRIMARY_OPERAND) * alignment;
+
+		if ((code[at] & PRIMARY_OPCODE) != DW_CFA_advance_loc || next > target ||
+		    code[at + 1] != DW_CFA_def_cfa_offset || code[at + 2] > INT8_MAX)
+			break;
+		location = next;
+		cfa_offset = code[at + 2];
+	}
+	state->location.value = location;
+	state->row.cfa_offset = cfa_offset;
+	cursor_skip(&state->in, at);
+}
+
 static bool run(struct interpreter *state, struct span instructions)
 {
 	state->in = cursor_over(instructions, state->fde->section->big_endian);
 	while (state->in.left && !state->is_past_target) {
+		run_small_steps(state);
+
 		uint8_t opcode = cursor_u8(&state->in), operand = opcode & PRIMARY_OPERAND;
 
 		switch (opcode & PRIMARY_OPCODE) {
