@@ -18,14 +18,14 @@ enum {
 	SMALLEST_PAGE = 4096
 };
 
-static inline enum fetch read_near_cfa(const struct walk *walk, uint64_t cfa, int16_t offset,
+static inline enum fetch read_near_cfa(const struct stack_dump *dump, uint64_t cfa, int16_t offset,
 				       uint64_t *ret)
 {
-	return stack_dump_read(&walk->dump, (struct vaddr){ cfa + (uint64_t)offset }, ret);
+	return stack_dump_read(dump, (struct vaddr){ cfa + (uint64_t)offset }, ret);
 }
 
 // Whatever this cannot do, it leaves to the whole rule, which may still find a way.
-static inline enum step step_short(struct walk *walk, struct short_rule rule)
+static ALWAYS_INLINE enum step step_short(struct walk *walk, struct short_rule rule)
 {
 	if (UNLIKELY(!(rule.flags & SHORT_VALID)))
 		return STEP_NEEDS_WHOLE_RULE;
@@ -44,17 +44,63 @@ static inline enum step step_short(struct walk *walk, struct short_rule rule)
 	if (rule.flags & SHORT_RA_IN_LINK)
 		walk->pc.value = walk->link;
 	else
-		outcome = read_near_cfa(walk, cfa, rule.ra_offset, &walk->pc.value);
+		outcome = read_near_cfa(&walk->dump, cfa, rule.ra_offset, &walk->pc.value);
 	if (UNLIKELY(outcome != FETCH_OK))
 		return outcome == FETCH_PAST_DUMP ? STEP_PAST_DUMP : STEP_NEEDS_WHOLE_RULE;
 	if (rule.flags & SHORT_FP_SAVED) {
-		outcome = read_near_cfa(walk, cfa, rule.fp_offset, &walk->fp);
+		outcome = read_near_cfa(&walk->dump, cfa, rule.fp_offset, &walk->fp);
 		if (!walk_keeps_register(walk, outcome))
 			walk->has_fp = outcome == FETCH_OK;
 	}
 	walk->sp.value = walk->caller_sp;
 	walk->has_link = walk->is_interrupted = false;
 	return STEP_TAKEN;
+}
+
+// Nearly every caller has been met before, keeps its return address on the stack, and lies below
+// its own caller. This goes through such frames with its state in registers, up to the first that
+// is not.
+static void pass_usual_callers(struct walk *walk, struct stack *stack)
+{
+	const struct frame_table *table = stack->table;
+	const struct stack_dump dump = walk->dump;
+	const uint64_t sp_from_cfa = (uint64_t)walk->arch->sp_from_cfa;
+	const uintptr_t tree = (uintptr_t)stack->view->user.code;
+	const unsigned flags = stack->task_flags;
+	const uint32_t max_depth = table->setup->max_depth;
+	uint64_t pc = walk->pc.value, sp = walk->sp.value, fp = walk->fp;
+	uint32_t depth = stack->depth;
+
+	for (; depth < max_depth; depth++) {
+		const struct cached_range *range = stack_cached_range(stack, (struct vaddr){ pc });
+		if (range->tree != tree || pc - range->start.value >= range->size)
+			break;
+
+		const struct frame_slot *slot = frame_table_probe(table, (struct vaddr){ pc },
+								  frame_key(range->mapping, flags));
+		const struct short_rule rule = slot->rule;
+		const uint64_t cfa =
+			(rule.flags & SHORT_CFA_FROM_FP ? fp : sp) + (uint64_t)rule.cfa_offset;
+		const uint64_t caller_sp = (cfa + sp_from_cfa) & dump.word_mask;
+		uint64_t caller_pc;
+
+		if ((rule.flags & ~(SHORT_CFA_FROM_FP | SHORT_FP_SAVED)) != SHORT_VALID ||
+		    slot->id == FRAME_GARBAGE || caller_sp <= sp ||
+		    read_near_cfa(&dump, cfa, rule.ra_offset, &caller_pc) != FETCH_OK ||
+		    !caller_pc ||
+		    ((rule.flags & SHORT_FP_SAVED) &&
+		     read_near_cfa(&dump, cfa, rule.fp_offset, &fp) != FETCH_OK))
+			break;
+		stack->frames[depth] = slot->id;
+		stack->steps[depth] = (struct trail_step){ pc, (uint32_t)caller_sp,
+							   .into_function = rule.into_function };
+		pc = caller_pc;
+		sp = caller_sp;
+	}
+	walk->pc.value = pc;
+	walk->sp.value = sp;
+	walk->fp = fp;
+	stack->depth = depth;
 }
 
 // Why nothing is known of what called the last frame.
@@ -178,6 +224,8 @@ static ALWAYS_INLINE enum unwind_end run(struct walk *walk, struct stack *stack,
 			 (walk->pc.value == pc && walk->sp.value == sp) ||
 			 ++frames_in_place > MAX_FRAMES_IN_PLACE)
 			return walk->is_guess ? lack_of_rule(stack) : UNWIND_NO_PROGRESS;
+		if (!uses_whole_rules && !frames_in_place && !walk->is_guess && walk->has_fp)
+			pass_usual_callers(walk, stack);
 	}
 }
 
