@@ -89,7 +89,7 @@ struct source_set {
 	uint32_t **label_uses;
 	bool has_root[ROOT_COUNT];
 	struct used_mapping *recent[256]; // by the mapping's pointer
-	struct stack_counts counts; // taken on the way, since each stack is visited anyway
+	struct stack_counts counts;	  // taken on the way, since each stack is visited anyway
 	struct arena arena;
 };
 

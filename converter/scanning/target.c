@@ -130,11 +130,22 @@ struct error *target_consult_binary(struct target *target, struct mapped_object 
 	return NULL;
 }
 
+// --call-graph dwarf turns the field on for any event (record_opts__parse_callchain() in
+// tools/perf/builtin-record.c), but a timer leaves it 0.
+static bool may_sample_addresses(const struct attr *attr)
+{
+	const bool is_timer = attr_is_software(attr, SOFTWARE_CPU_CLOCK) ||
+			      attr_is_software(attr, SOFTWARE_TASK_CLOCK);
+
+	return (attr->sample_type & SAMPLE_ADDR) && !attr_is_software(attr, SOFTWARE_DUMMY) &&
+	       !(is_timer && (attr->sample_type & SAMPLE_STACK_USER));
+}
+
 struct error *target_update_basics(struct target *target)
 {
 	struct sum_context *context = &target->context;
 	const struct recording *recording = target->recording;
-	uint64_t fields = 0;
+	bool has_addresses = false;
 
 	if (target->has_fresh_basics)
 		return NULL;
@@ -149,13 +160,13 @@ struct error *target_update_basics(struct target *target)
 	choose_arch(target);
 	for (size_t i = 0; i < recording->events.count; i++) {
 		const struct attr *attr = &recording->events.items[i]->attr;
-		fields |= attr->sample_type;
+		has_addresses |= may_sample_addresses(attr);
 		context->trusts_times |= attr->sample_id_all && (attr->sample_type & SAMPLE_TIME);
 		// It may be --off-cpu, which the catalog will tell at the first sample.
 		target->timeline->keeps_exited_tasks |= attr_is_software(attr, SOFTWARE_BPF_OUTPUT);
 	}
 	target->timeline->keeps_data_mappings =
-		(fields & SAMPLE_ADDR) && (context->labels >> LABEL_DATA_SYMBOL & 1);
+		has_addresses && (context->labels >> LABEL_DATA_SYMBOL & 1);
 	target->has_fresh_basics = true;
 	return NULL;
 }

@@ -8,8 +8,8 @@ static bool names_plain_memory(const char *path)
 		"//anon", "[anon", "/dev/zero", "/anon_hugepage", "[stack", "[heap]", "/SYSV",
 	};
 
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-		if (text_starts_with(path, prefixes[i]))
+	for (size_t i = 0; *path && i < COUNT_OF(prefixes); i++) {
+		if (path[1] == prefixes[i][1] && text_starts_with(path, prefixes[i]))
 			return true;
 	}
 	return !*path;
