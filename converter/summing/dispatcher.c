@@ -179,6 +179,7 @@ struct error *dispatcher_add_chunk(struct dispatcher *dispatcher, struct chunk *
 {
 	struct joiner *joiner = &dispatcher->joiner;
 
+	dispatcher->is_scan_slow = chunk->was_compressed;
 	TRY(submit(dispatcher, (struct job){ .sequence = sequence,
 					     .ticket = joiner_begin_job(joiner, chunk->bytes.size),
 					     .chunk = *chunk }));
@@ -212,7 +213,8 @@ static struct error *wait_for_jobs(struct dispatcher *dispatcher, size_t allowed
 struct error *dispatcher_catch_up(struct dispatcher *dispatcher, size_t spare_memory)
 {
 	const size_t others = dispatcher->jobs.width - 1;
-	const size_t ample = MIN(JOBS_AHEAD * others, MAX_JOBS_AHEAD);
+	const size_t for_each = dispatcher->is_scan_slow ? MAX_JOBS_AHEAD : JOBS_AHEAD;
+	const size_t ample = MIN(for_each * others, MAX_JOBS_AHEAD);
 
 	return wait_for_jobs(dispatcher, MAX(MIN(spare_memory / BLOCK_SIZE, ample), 2 * others));
 }

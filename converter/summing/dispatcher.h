@@ -30,6 +30,7 @@ struct dispatcher {
 	atomic_bool has_common;
 
 	uint64_t sequence; // of the latest job
+	bool is_scan_slow; // it unpacks the records, and so is what all the rest waits for
 	struct joiner joiner;
 
 	struct tally_list finished;
