@@ -80,8 +80,8 @@ def test_a_frame_record_just_past_a_full_dump_is_cut_by_the_dump(
     frame_pointer,
     dumped,
     cause,
-    program,
-    tmp_path,  # noqa: F811
+    program,  # noqa: F811
+    tmp_path,
 ):
     dumps = Dumps(program, stack_size=256)
     dumps.mmap(0x10000, 0x1000, "//anon")

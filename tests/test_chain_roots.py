@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from support import compile_source, convert, need_tool, need_x86_64, record, run_tool
+from support import GO_CACHE, compile_source, convert, need_tool, need_x86_64, record, run_tool
 from support.jit import CODE
 from support.perfdata import KERNEL_START, Event, Recording
 from support.perfdata.event import IP, SP
@@ -230,7 +230,7 @@ func main() {
 def test_go_chains_are_whole_and_those_that_break_in_c_are_marked(tmp_path, link_flags):
     need_x86_64()
     (tmp_path / "main.go").write_text(CGO)
-    settings = {"CGO_ENABLED": "1", "CC": "gcc", "GOCACHE": str(tmp_path.parent / "go-cache")}
+    settings = {"CGO_ENABLED": "1", "CC": "gcc", "GOCACHE": GO_CACHE}
     build = need_tool("go"), "build", f"-ldflags={link_flags}", "-o", "app", "main.go"
     run_tool(*build, cwd=tmp_path, env=os.environ | settings)
     run = convert(record(tmp_path / "perf.data", [tmp_path / "app"], "-g"))

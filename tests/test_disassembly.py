@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import BUILD, Elf, compile_source, convert, need_tool, need_x86_64
+from support import GO_CACHE, Elf, compile_source, convert, need_tool, need_x86_64
 from support import read_profile, recent_go, run_converter, run_tool, skip
 from support.converter import is_sanitized
 from support.oracles import pprof_program
@@ -45,9 +45,9 @@ def pprof(request, tmp_path_factory):
         program = pprof_program()
     else:
         go = recent_go() if request.param == "go-recent" else need_tool("/usr/bin/go")
-        cache = {"GOCACHE": os.environ.get("P2P_GO_CACHE", str(BUILD / "go-cache"))}
-        settings = environment | cache | {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
-        program = run_tool(go, "tool", "-n", "pprof", env=settings).strip()
+        settings = environment | {"GOCACHE": GO_CACHE, "CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
+        # A recent Go builds it first.
+        program = run_tool(go, "tool", "-n", "pprof", env=settings, timeout=400).strip()
 
     def run(*words):
         command = '"$0" -sample_index=samples "$@" 2>&1; true'

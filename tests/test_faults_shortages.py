@@ -254,9 +254,10 @@ def test_a_shortage_gives_the_right_output_or_an_error(tmp_path, prepare, resour
     with starved(tmp_path, command.words, command.stdin) as run:
         right = run(resource)
         assert right.status == 0 and right.files, right.stderr
-        # A leak check is slow, so in CI only the plain conversion gets one for every request.
-        is_sampled = is_sanitized() and "CI" in os.environ and prepare is not dwarf_recording
-        for first in range(1, right.requests + 1, 5 if is_sampled and resource == MEMORY else 1):
+        # A leak check is slow, so in CI only some requests get one.
+        is_sampled = is_sanitized() and "CI" in os.environ and resource == MEMORY
+        stride = (3 if prepare is dwarf_recording else 11) if is_sampled else 1
+        for first in range(1, right.requests + 1, stride):
             outcome = run(resource, first, lasts)
             statuses[outcome.status] += 1
             try:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support import (
-    BUILD,
+    GO_CACHE,
     Elf,
     convert,
     need_tool,
@@ -77,7 +77,7 @@ def go_build(folder, go, *flags, name="app", source=SOURCE, **variables):
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
-        "GOCACHE": os.environ.get("P2P_GO_CACHE", str(BUILD / "go-cache")),
+        "GOCACHE": GO_CACHE,
         "GOTOOLCHAIN": "local",
         "GOPROXY": "off",
         "CGO_ENABLED": "0",

@@ -1,6 +1,6 @@
 """What the end-to-end tests share. Builders of recordings are in `support.perfdata`."""
 
-from .converter import BUILD, PROGRAM, ROOT, TESTDATA, Run, convert, run_converter
+from .converter import BUILD, GO_CACHE, PROGRAM, ROOT, TESTDATA, Run, convert, run_converter
 from .elf import Elf
 from .live import perf, record
 from .oracles import Instruction, disassemble, source_lines, standalone_pprof
@@ -9,6 +9,7 @@ from .tools import compile_source, need_tool, need_x86_64, recent_go, run_tool, 
 
 __all__ = [
     "BUILD",
+    "GO_CACHE",
     "PROGRAM",
     "ROOT",
     "TESTDATA",

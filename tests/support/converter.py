@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTDATA = ROOT / "testdata"
 BUILD = Path(os.environ.get("P2P_BUILD", ROOT / "build")).resolve()
 PROGRAM = BUILD / "bin" / "perf2pprof"
+GO_CACHE = os.environ.get("P2P_GO_CACHE", str(BUILD / "go-cache"))
 TIMEOUT = 60
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
