@@ -40,5 +40,6 @@ def prepare(folder: Path) -> Command:
     if not root.exists():
         _unpack(root)
     (private,) = root.glob("usr/lib/*-linux-*/ceph")
-    search_path = f"LD_LIBRARY_PATH={private}:{private.parent}"
+    libraries = [private, private.parent, root / "lib" / private.parent.name]
+    search_path = f"LD_LIBRARY_PATH={':'.join(map(str, libraries))}"
     return ["env", search_path, "sh", "-ec", _LOOP, root / "usr/bin"]
