@@ -33,7 +33,7 @@ _arguments -s -S \
 	'--no-wall[do not add the column wall]' \
 	'--symfs=[seek every recorded path under this folder]:folder:_files -/' \
 	'--buildid-dir=[the build-ID cache of perf]:folder:_files -/' \
-	'*--debug-dir=[also seek debug files in this folder]:folder:_files -/' \
+	'*--debug-dir=[also seek binaries and debug files in this folder]:folder:_files -/' \
 	'--debuginfod[fetch missing files from DEBUGINFOD_URLS]' \
 	'--kallsyms=[the symbols of the recorded kernel]:file:_files' \
 	'(-k --vmlinux)'{-k+,--vmlinux=}'[the recorded kernel, for lines and inlines]:file:_files' \

@@ -68,7 +68,7 @@ const struct flag flags[] = {
 	     .section = "Symbols"),
 	FLAG("buildid-dir", 0, TEXT, buildid_dir, "DIR",
 	     "perf's build-ID cache (default: ~/.debug)"),
-	FLAG("debug-dir", 0, LIST, debug_dirs, "DIR", "also seek debug files in DIR"),
+	FLAG("debug-dir", 0, LIST, debug_dirs, "DIR", "also seek binaries and debug files in DIR"),
 	FLAG("debuginfod", 0, SWITCH, debuginfod, NULL, "fetch missing files from DEBUGINFOD_URLS"),
 	FLAG("kallsyms", 0, TEXT, kallsyms, "FILE", "the recorded kernel's symbols"),
 	FLAG("vmlinux", 'k', TEXT, vmlinux, "FILE", "the recorded kernel, for lines and inlines"),
