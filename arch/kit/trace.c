@@ -311,12 +311,24 @@ static bool is_goal(const struct p2p_trace *trace, uint64_t address, bool is_int
 	       !!(trace->goal->flags & P2P_SITE_INTERRUPTED) == is_interrupted;
 }
 
+// A prologue comes before any call. So a path from a likely start that meets one later has passed a
+// call that never returns, and would count the frames of two functions.
+static bool has_entered_next_function(const struct p2p_trace *trace, uint64_t address)
+{
+	const struct p2p_trace_machine *machine = trace->machine;
+
+	return trace->goal && trace->path.calls && !trace->function_end &&
+	       machine->looks_like_start && machine->looks_like_start(trace->code, address);
+}
+
 static bool follow_path(struct p2p_trace *trace, struct p2p_rule *ret)
 {
 	uint64_t address = trace->path.address;
 
 	while (trace->steps_left && p2p_code_left(trace->code, address)) {
 		trace->steps_left--;
+		if (has_entered_next_function(trace, address))
+			return false;
 		if (is_goal(trace, address, true))
 			return make_rule_from_start(trace, ret);
 
@@ -392,10 +404,11 @@ static bool trace_from_likely_start(struct p2p_trace *trace, const struct p2p_si
 			reach = back + MAX_PROLOGUE_SIZE;
 		}
 	}
-	// Where calls push, a wrong start mostly leaves the stack out of line at a call.
+	// Where calls push, a wrong start mostly leaves the stack out of line at a call. 32-bit
+	// code does not align every call.
 	return is_found &&
 	       ((site->flags & P2P_SITE_INTERRUPTED) || machine->arch->dwarf_ra != P2P_NONE ||
-		ret->cfa.offset % (2 * p2p_slot_size(machine->arch)) == 0);
+		p2p_slot_size(machine->arch) < 8 || ret->cfa.offset % 16 == 0);
 }
 
 // Where calls push, a path that runs past a call that never returns, and through the function after
@@ -409,6 +422,19 @@ static bool may_have_overrun(const struct p2p_trace *trace, const struct p2p_rul
 		p2p_value_is(arch->dwarf_sp, trace->path.sp_at_call + p2p_slot_size(arch)));
 }
 
+// The link may be on its way to the stack in another register, which may_read_stale_link() misses.
+// If the frame pointer is a copy of the stack pointer by then, the two offsets are equal.
+static bool may_have_stored_link(const struct p2p_trace *trace, const struct p2p_rule *rule)
+{
+	const struct path *path = &trace->path;
+
+	for (unsigned i = 0; rule->return_address.how == P2P_AT && i < path->slot_count; i++)
+		if (path->slots[i].place.base != rule->cfa.base &&
+		    path->slots[i].place.offset == rule->cfa.offset + rule->return_address.offset)
+			return true;
+	return false;
+}
+
 // Whether a rule found from the function's start would be better.
 static bool is_doubtful(const struct p2p_trace *trace, const struct p2p_site *site,
 			const struct p2p_rule *rule)
@@ -420,6 +446,8 @@ static bool is_doubtful(const struct p2p_trace *trace, const struct p2p_site *si
 		return true;
 	if (arch->dwarf_ra == P2P_NONE)
 		return may_have_overrun(trace, rule);
+	if ((site->flags & P2P_SITE_INTERRUPTED) && may_have_stored_link(trace, rule))
+		return true;
 	// perf does not record every register, and a caller's CFI is passed over only for lack of
 	// one.
 	return rule->cfa.base != arch->dwarf_sp &&

@@ -109,12 +109,16 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	       p2p_clone_has_result(site, &code, 0xd4000001, 4); // svc 0
 }
 
-// stp x29, x30, [sp, #-N]!, or sub sp, sp, #N
 static bool looks_like_start(const struct p2p_code *code, uint64_t address)
 {
 	const uint32_t insn = p2p_code_u32(code, address);
 
-	return (insn & 0xffe07fff) == 0xa9a07bfd || (insn & 0xff8003ff) == 0xd10003ff;
+	return (insn & 0xffffffbf) == 0xd503233f ||  // paciasp, pacibsp
+	       insn == 0xd503245f ||		     // bti c
+	       (insn & 0xffe07fff) == 0xa9a07bfd ||  // stp x29, x30, [sp, #-N]!
+	       (insn & 0xff8003ff) == 0xd10003ff ||  // sub sp, sp, #N
+	       ((insn & 0xffe00000) == 0xd2800000 && // mov xM, #N; sub sp, sp, xM
+		p2p_code_u32(code, address + 4) == (0xcb2063ff | p2p_bits(insn, 4, 0) << 16));
 }
 
 static const struct p2p_trace_machine machine = {

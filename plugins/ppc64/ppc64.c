@@ -77,10 +77,12 @@ static bool reloads_toc(const struct p2p_site *site)
 	return insn == 0xe8410018 || insn == 0xe8410028;
 }
 
-// mflr r0
+// mflr r0; or a global entry point, which sets the TOC pointer by addis r2,r12,N or lis r2,N
 static bool looks_like_start(const struct p2p_code *code, uint64_t address)
 {
-	return p2p_code_u32(code, address) == 0x7c0802a6;
+	const uint32_t insn = p2p_code_u32(code, address);
+
+	return insn == 0x7c0802a6 || insn >> 16 == 0x3c4c || insn >> 16 == 0x3c40;
 }
 
 static const struct p2p_trace_machine machine = {

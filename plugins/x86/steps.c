@@ -228,9 +228,8 @@ static bool follows_an_end(const struct p2p_code *code, uint64_t address)
 	       (address % 16 == 0 && (last == 0x90 || last == 0xcc || last == 0 || fifth == 0xe8));
 }
 
-// After the end of other code, a push of a preserved register or room for locals. i386 passes
-// arguments in the same way, so there it would tell nothing.
-static bool looks_like_start(const struct p2p_code *code, uint64_t address)
+// After the end of other code, a push of a preserved register or room for locals.
+static bool looks_like_start_64(const struct p2p_code *code, uint64_t address)
 {
 	const bool moves_first = (p2p_code_u16(code, address) & 0xfffa) == 0x8948 &&
 				 p2p_code_u8(code, address + 2) >= 0xc0;
@@ -244,6 +243,31 @@ static bool looks_like_start(const struct p2p_code *code, uint64_t address)
 	return (pushes || subtracts || word == 0xfa1e0ff3) && follows_an_end(code, address);
 }
 
+// A call of the next instruction, or of "mov (%esp),REGISTER; ret".
+static bool reads_pc(const struct p2p_code *code, uint64_t address)
+{
+	const int32_t distance = (int32_t)p2p_code_u32(code, address + 1);
+
+	return p2p_code_u8(code, address) == 0xe8 &&
+	       (!distance || (p2p_code_u32(code, p2p_displace(address + 5, distance)) &
+			      0xffffc7ff) == 0xc324048b);
+}
+
+// i386 passes arguments by pushes too. They are a prologue's only if it goes on to read the pc.
+static bool looks_like_start_32(const struct p2p_code *code, uint64_t address)
+{
+	uint64_t at = address;
+
+	// lea 4(%esp),%ecx; and $N,%esp
+	if (p2p_code_u32(code, at) == 0x04244c8d && p2p_code_u16(code, at + 4) == 0xe483)
+		return true;
+	if (!follows_an_end(code, address))
+		return false;
+	while (at - address < 5 && (p2p_code_u8(code, at) & 0xf8) == 0x50) // push REGISTER
+		at++;
+	return reads_pc(code, p2p_code_u16(code, at) == 0xec83 ? at + 3 : at); // sub $N,%esp
+}
+
 static const struct p2p_trace_machine machine_64 = {
 	.arch = &x86_64_arch,
 	.preserved = 1 << 3 | 1 << 6 | P2P_TRACE_RANGE(12, 15), // rbx, rbp, r12 to r15
@@ -251,7 +275,7 @@ static const struct p2p_trace_machine machine_64 = {
 	.is_dead_end = x86_is_dead_end,
 	.callee_pops = x86_callee_pops,
 	.traces_from_start = true,
-	.looks_like_start = looks_like_start,
+	.looks_like_start = looks_like_start_64,
 };
 
 static const struct p2p_trace_machine machine_32 = {
@@ -261,6 +285,7 @@ static const struct p2p_trace_machine machine_32 = {
 	.is_dead_end = x86_is_dead_end,
 	.callee_pops = x86_callee_pops,
 	.traces_from_start = true,
+	.looks_like_start = looks_like_start_32,
 };
 
 static const struct p2p_trace_machine *machine_of(const struct p2p_arch *arch)
