@@ -8,7 +8,7 @@ import struct
 
 import pytest
 from arch.fixtures import CALLERS, FIXTURES, assert_true_callers, build_template, edited_root
-from support import BUILD, convert, need_tool, run_converter, run_tool
+from support import BUILD, ROOT, compile_source, convert, need_tool, run_converter, run_tool
 
 NEW_MACHINE = 0x7E57
 PLUGINS = {
@@ -70,6 +70,47 @@ def test_pkg_config_gives_what_a_plugin_needs(prefix, tmp_path):
 
     assert os.path.samefile(folder, prefix / "lib" / "perf2pprof")
     run_converter("--check-plugin", "mine.so", cwd=tmp_path)
+
+
+def test_registers_past_those_that_a_trace_tracks_are_unknown(tmp_path):
+    source = """#include <perf2pprof/kit.h>
+        static unsigned high, link_from;
+        static struct p2p_trace_step step(struct p2p_trace *t, const struct p2p_code *c,
+                                          uint64_t at)
+        {
+            p2p_trace_constant(t, high, 1);
+            p2p_trace_forget(t, high);
+            p2p_trace_load(t, high, high, 0);
+            p2p_trace_store(t, high, 1, 0);
+            p2p_trace_add_register(t, high, high, 1, high);
+            p2p_trace_add(t, 2, link_from, 0);
+            return p2p_trace_flow(P2P_TRACE_RETURN, 4, at ? high : 2);
+        }
+        static bool no_symbol(const struct p2p_image *i, uint64_t at, struct p2p_symbol *ret)
+        { return false; }
+        static bool has_rule(uint64_t address, unsigned from)
+        {
+            static const uint8_t bytes[8];
+            const struct p2p_arch arch = {
+                .size = sizeof(arch), .word_size = 8, .dwarf_sp = 1, .dwarf_ra = 2 };
+            const struct p2p_trace_machine machine = { .arch = &arch, .step = step };
+            const struct p2p_image image = { .function_at = no_symbol };
+            const struct p2p_site site = {
+                .image = &image, .address = address, .flags = P2P_SITE_INTERRUPTED };
+            const struct p2p_code code = { .span = { .data = bytes, .size = 8 } };
+            link_from = from;
+            return p2p_trace_rule(&machine, &site, &code, &(struct p2p_rule){ 0 });
+        }
+        int main(void)
+        {
+            for (high = P2P_TRACE_REGISTERS; high; high = high < 99 ? high + 1 : high * 2)
+                if (!has_rule(0, 2) || has_rule(0, high) || has_rule(4, 2))
+                    return 1;
+        }"""
+    kit = [ROOT / f"arch/kit/{name}.c" for name in ("trace", "trace_path", "rule", "code")]
+    flags = ["-O0", "-fsanitize=bounds", "-fsanitize-undefined-trap-on-error", f"-I{ROOT}/arch"]
+
+    run_tool(compile_source(tmp_path / "high", source, *flags, *kit))
 
 
 @pytest.mark.parametrize("machine", PLUGINS)

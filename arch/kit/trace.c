@@ -45,11 +45,10 @@ static void return_from_call(struct p2p_trace *trace, uint64_t address)
 		p2p_value_is(machine->arch->dwarf_sp, p2p_slot_size(machine->arch));
 	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++)
 		if (reg != machine->arch->dwarf_sp && !is_preserved(machine, reg) &&
-		    !(trace->path.has_realigned &&
-		      p2p_value_equals(trace->path.registers[reg], cfa)))
+		    !(trace->path.has_realigned && p2p_value_equals(get_register(trace, reg), cfa)))
 			p2p_trace_forget(trace, reg);
 
-	const struct p2p_value sp = trace->path.registers[machine->arch->dwarf_sp];
+	const struct p2p_value sp = get_register(trace, machine->arch->dwarf_sp);
 	if (sp.how == P2P_IS && sp.base == machine->arch->dwarf_sp)
 		trace->path.sp_at_call =
 			sp.offset > trace->path.sp_at_call ? sp.offset : trace->path.sp_at_call;
@@ -71,22 +70,20 @@ static struct p2p_value relative_to(struct p2p_value cfa, struct p2p_value value
 static bool finish_rule(const struct p2p_trace *trace, struct p2p_value cfa,
 			struct p2p_value return_address, struct p2p_rule *ret)
 {
-	const struct p2p_value *registers = trace->path.registers;
-
 	ret->flags = P2P_RULE_GUESS;
 	ret->cfa = cfa;
 	ret->return_address = return_address;
 	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++)
 		if (is_preserved(trace->machine, reg) &&
-		    !p2p_value_equals(registers[reg], p2p_value_is(reg, 0)))
-			p2p_rule_save(ret, reg, relative_to(cfa, registers[reg]));
+		    !p2p_value_equals(get_register(trace, reg), p2p_value_is(reg, 0)))
+			p2p_rule_save(ret, reg, relative_to(cfa, get_register(trace, reg)));
 	return true;
 }
 
 // A function that realigns its stack keeps the CFA in its frame.
 static bool make_realigned_rule(const struct p2p_trace *trace, unsigned reg, struct p2p_rule *ret)
 {
-	const struct p2p_value cfa = trace->path.registers[reg];
+	const struct p2p_value cfa = get_register(trace, reg);
 
 	return is_known(cfa) &&
 	       finish_rule(trace, cfa, p2p_value_at(P2P_CFA, -p2p_slot_size(trace->machine->arch)),
@@ -98,7 +95,7 @@ static bool make_realigned_rule(const struct p2p_trace *trace, unsigned reg, str
 static bool may_read_stale_link(const struct p2p_trace *trace, unsigned link)
 {
 	const struct path *path = &trace->path;
-	const struct p2p_value loaded = path->registers[link];
+	const struct p2p_value loaded = get_register(trace, link);
 
 	for (unsigned i = 0; loaded.how == P2P_AT && i < path->slot_count; i++)
 		if (p2p_value_equals(path->slots[i].content, p2p_value_is(link, 0)) &&
@@ -111,13 +108,13 @@ static bool may_read_stale_link(const struct p2p_trace *trace, unsigned link)
 static bool make_rule(struct p2p_trace *trace, unsigned link, struct p2p_rule *ret)
 {
 	const struct p2p_arch *arch = trace->machine->arch;
-	const struct p2p_value *registers = trace->path.registers;
-	struct p2p_value sp = registers[arch->dwarf_sp];
+	struct p2p_value sp = get_register(trace, arch->dwarf_sp);
 	struct p2p_value cfa = sum(sp, -arch->sp_from_cfa);
 
 	if (trace->path.is_on_other_stack && !trace->path.calls && link == arch->dwarf_ra) {
 		trace->switches_stacks = true;
-		trace->loads_link = !p2p_value_equals(registers[link], p2p_value_is(link, 0));
+		trace->loads_link =
+			!p2p_value_equals(get_register(trace, link), p2p_value_is(link, 0));
 	}
 
 	if (cfa.how != P2P_IS || !is_known(cfa) || (sp.base == arch->dwarf_sp && sp.offset < 0) ||
@@ -125,7 +122,7 @@ static bool make_rule(struct p2p_trace *trace, unsigned link, struct p2p_rule *r
 		return false;
 
 	// A word that is not in this frame, or in the caller's save area, is some function pointer.
-	struct p2p_value return_address = relative_to(cfa, registers[link]);
+	struct p2p_value return_address = relative_to(cfa, get_register(trace, link));
 	if (return_address.how == P2P_AT ? return_address.base != P2P_CFA
 					 : !is_known(return_address) || return_address.offset)
 		return false;
@@ -161,7 +158,7 @@ static bool pops_before(struct p2p_trace *trace, uint64_t address, uint64_t jump
 	while (address < jump) {
 		const struct p2p_trace_step step =
 			trace->machine->step(trace, trace->code, address);
-		const struct p2p_value value = trace->path.registers[sp];
+		const struct p2p_value value = get_register(trace, sp);
 
 		if (step.flow != P2P_TRACE_NEXT || value.how != P2P_IS || value.base != sp ||
 		    value.offset <= 0)
@@ -193,8 +190,8 @@ static bool make_tail_call_rule(struct p2p_trace *trace, uint64_t jump, struct p
 	if (arch->dwarf_ra == P2P_NONE)
 		return false;
 
-	struct p2p_value link = trace->path.registers[arch->dwarf_ra];
-	struct p2p_value sp = trace->path.registers[arch->dwarf_sp];
+	struct p2p_value link = get_register(trace, arch->dwarf_ra);
+	struct p2p_value sp = get_register(trace, arch->dwarf_sp);
 	// Start-up code clears the link as it hands over. The zeroed rule marks it as outermost.
 	if (p2p_value_equals(link, p2p_value_is(CONSTANT, 0)))
 		return true;
@@ -209,7 +206,7 @@ static bool make_tail_call_rule(struct p2p_trace *trace, uint64_t jump, struct p
 static bool find_saved(const struct p2p_trace *trace, unsigned reg, struct p2p_value *ret)
 {
 	const struct path *path = &trace->path;
-	const struct p2p_value sp = path->registers[trace->machine->arch->dwarf_sp];
+	const struct p2p_value sp = get_register(trace, trace->machine->arch->dwarf_sp);
 
 	for (unsigned i = 0; i < path->slot_count; i++) {
 		*ret = path->slots[i].place;
@@ -227,7 +224,7 @@ static struct p2p_value from_site(const struct p2p_trace *trace, struct p2p_valu
 	const unsigned bases[] = { trace->machine->arch->dwarf_sp, trace->machine->arch->dwarf_fp };
 
 	for (size_t i = 0; i < 2 && bases[i] < P2P_TRACE_REGISTERS; i++) {
-		const struct p2p_value base = trace->path.registers[bases[i]];
+		const struct p2p_value base = get_register(trace, bases[i]);
 
 		if (base.how == P2P_IS && base.base == address.base)
 			return p2p_value_is(bases[i], address.offset - base.offset);
@@ -250,7 +247,7 @@ static struct p2p_value find_kept_cfa(const struct p2p_trace *trace, struct p2p_
 		if (p2p_value_equals(path->slots[i].content, cfa))
 			return word_at(from_site(trace, path->slots[i].place));
 	for (unsigned reg = 0; reg < P2P_TRACE_REGISTERS; reg++)
-		if (p2p_value_equals(path->registers[reg], cfa))
+		if (p2p_value_equals(get_register(trace, reg), cfa))
 			return p2p_value_is(reg, 0);
 	return unknown;
 }
@@ -265,7 +262,7 @@ static struct p2p_value find_original(const struct p2p_trace *trace, unsigned re
 		return place.base == cfa.base ? p2p_value_at(P2P_CFA, place.offset - cfa.offset)
 					      : word_at(from_site(trace, place));
 	// A function that never returns need not keep it.
-	return p2p_value_equals(trace->path.registers[reg], p2p_value_is(reg, 0))
+	return p2p_value_equals(get_register(trace, reg), p2p_value_is(reg, 0))
 		       ? p2p_value_is(reg, 0)
 		       : unknown;
 }

@@ -1,25 +1,31 @@
 #include "trace_path.h"
 
+static void set_register(struct p2p_trace *trace, unsigned reg, struct p2p_value value)
+{
+	if (reg < P2P_TRACE_REGISTERS)
+		trace->path.registers[reg] = value;
+}
+
 void p2p_trace_add(struct p2p_trace *trace, unsigned to, unsigned from, int64_t amount)
 {
-	trace->path.registers[to] = sum(trace->path.registers[from], amount);
+	set_register(trace, to, sum(get_register(trace, from), amount));
 	if (to != trace->machine->arch->dwarf_sp || from == to)
 		return;
 
-	const struct p2p_value sp = trace->path.registers[to];
+	const struct p2p_value sp = get_register(trace, to);
 	trace->path.is_on_other_stack =
 		sp.how != P2P_IS || (sp.base != to && !is_preserved(trace->machine, sp.base));
 }
 
 void p2p_trace_constant(struct p2p_trace *trace, unsigned to, int64_t value)
 {
-	trace->path.registers[to] = sum(p2p_value_is(CONSTANT, 0), value);
+	set_register(trace, to, sum(p2p_value_is(CONSTANT, 0), value));
 }
 
 void p2p_trace_add_register(struct p2p_trace *trace, unsigned to, unsigned from, int factor,
 			    unsigned amount)
 {
-	struct p2p_value value = trace->path.registers[amount];
+	struct p2p_value value = get_register(trace, amount);
 
 	if (value.how == P2P_IS && value.base == CONSTANT)
 		p2p_trace_add(trace, to, from, (int64_t)factor * value.offset);
@@ -32,7 +38,7 @@ void p2p_trace_forget(struct p2p_trace *trace, unsigned reg)
 	const struct p2p_arch *arch = trace->machine->arch;
 	const bool realigns = trace->goal && reg == arch->dwarf_sp && !trace->path.has_realigned;
 
-	trace->path.registers[reg] = realigns ? p2p_value_is(REALIGNED, 0) : unknown;
+	set_register(trace, reg, realigns ? p2p_value_is(REALIGNED, 0) : unknown);
 	trace->path.has_realigned |= realigns;
 }
 
@@ -50,24 +56,24 @@ static unsigned find_slot(const struct path *path, struct p2p_value place)
 void p2p_trace_load(struct p2p_trace *trace, unsigned to, unsigned base, int64_t offset)
 {
 	struct path *path = &trace->path;
-	struct p2p_value place = sum(path->registers[base], offset);
+	struct p2p_value place = sum(get_register(trace, base), offset);
 	unsigned slot = find_slot(path, place);
 	const struct p2p_arch *arch = trace->machine->arch;
 
 	if (to == arch->dwarf_sp)
 		path->is_on_other_stack = base != arch->dwarf_sp && base != arch->dwarf_fp;
 	if (place.how != P2P_IS || place.base == CONSTANT)
-		path->registers[to] = unknown;
+		set_register(trace, to, unknown);
 	else if (slot < path->slot_count)
-		path->registers[to] = path->slots[slot].content;
+		set_register(trace, to, path->slots[slot].content);
 	else
-		path->registers[to] = p2p_value_at(place.base, place.offset);
+		set_register(trace, to, p2p_value_at(place.base, place.offset));
 }
 
 void p2p_trace_store(struct p2p_trace *trace, unsigned from, unsigned base, int64_t offset)
 {
 	struct path *path = &trace->path;
-	struct p2p_value place = sum(path->registers[base], offset);
+	struct p2p_value place = sum(get_register(trace, base), offset);
 	unsigned slot = find_slot(path, place);
 
 	// Any other base may have been changed by an instruction that was ignored.
@@ -76,7 +82,7 @@ void p2p_trace_store(struct p2p_trace *trace, unsigned from, unsigned base, int6
 	if (slot == path->slot_count)
 		path->slot_count++;
 	path->slots[slot].place = place;
-	path->slots[slot].content = path->registers[from];
+	path->slots[slot].content = get_register(trace, from);
 }
 
 void p2p_trace_transfer_words(struct p2p_trace *trace, bool is_load, const unsigned *registers,

@@ -61,6 +61,12 @@ static inline struct p2p_value sum(struct p2p_value value, int64_t amount)
 	return p2p_value_is(value.base, value.offset + (int32_t)amount);
 }
 
+// The number comes from a plugin, and so perhaps from an instruction's bits.
+static inline struct p2p_value get_register(const struct p2p_trace *trace, unsigned reg)
+{
+	return reg < P2P_TRACE_REGISTERS ? trace->path.registers[reg] : unknown;
+}
+
 static inline bool is_preserved(const struct p2p_trace_machine *machine, unsigned reg)
 {
 	return reg < 64 && (machine->preserved >> reg & 1);

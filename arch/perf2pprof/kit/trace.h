@@ -25,7 +25,7 @@
 #include <perf2pprof/kit/code.h>
 
 enum {
-	P2P_TRACE_REGISTERS = 66, // DWARF numbers that can be tracked
+	P2P_TRACE_REGISTERS = 66, // DWARF numbers that are tracked; higher ones are always unknown
 	P2P_TRACE_SCRATCH = 64,	  // no machine's register: for values on their way to the pc
 };
 
