@@ -136,6 +136,7 @@ static void prepare(struct p2p_trace *trace, const struct p2p_trace_machine *mac
 	trace->image = image;
 	trace->code = code;
 	trace->function_end = 0;
+	trace->tail_call_rule = NULL;
 	trace->stops_at_calls = trace->has_reached_goal = trace->switches_stacks = false;
 }
 
@@ -199,6 +200,16 @@ static bool make_tail_call_rule(struct p2p_trace *trace, uint64_t jump, struct p
 			? sp.base == link.base && sp.offset - arch->sp_from_cfa > link.offset
 			: follows_epilogue(trace, jump)) &&
 	       make_rule(trace, arch->dwarf_ra, ret);
+}
+
+static void note_tail_call(struct p2p_trace *trace, uint64_t jump, uint64_t target)
+{
+	struct p2p_symbol callee;
+
+	if (trace->tail_call_rule && trace->image->function_at(trace->image, target, &callee) &&
+	    callee.address == target && !strstr(callee.name, ".cold") &&
+	    make_tail_call_rule(trace, jump, trace->tail_call_rule))
+		trace->tail_call_rule = NULL;
 }
 
 // Where the value that `reg` had at the function's start was saved, if it was. A slot below the
@@ -339,6 +350,7 @@ static bool follow_path(struct p2p_trace *trace, struct p2p_rule *ret)
 			p2p_trace_fork(trace, step.target);
 			break;
 		case P2P_TRACE_JUMP:
+			note_tail_call(trace, address - step.size, step.target);
 			p2p_trace_fork(trace, step.target);
 			return false;
 		case P2P_TRACE_CALL:
@@ -501,12 +513,21 @@ bool p2p_trace_near_end(const struct p2p_trace_machine *machine, const struct p2
 			const struct p2p_code *code, struct p2p_rule *ret)
 {
 	struct p2p_trace trace; // too large to zero for nothing
+	struct p2p_rule at_tail_call = { 0 };
 
 	prepare(&trace, machine, site->image, code);
 	trace.stops_at_calls = true;
+	if (machine->arch->dwarf_ra != P2P_NONE)
+		trace.tail_call_rule = &at_tail_call;
 	begin(&trace, NULL);
 	p2p_trace_fork(&trace, site->address);
-	return follow_paths(&trace, ret);
+	if (follow_paths(&trace, ret))
+		return true;
+	// The function that a tail call leads to may make a call on every path.
+	if (!at_tail_call.flags)
+		return false;
+	*ret = at_tail_call;
+	return true;
 }
 
 bool p2p_trace_near_start(const struct p2p_trace_machine *machine, const struct p2p_site *site,

@@ -42,6 +42,7 @@ struct p2p_trace {
 	bool stops_at_calls;
 	bool has_reached_goal;
 	bool switches_stacks, loads_link; // on a path without calls, as longjmp() does
+	struct p2p_rule *tail_call_rule; // where to put that of the first direct tail call, or NULL
 	struct path path;
 	unsigned waiting_count;
 	struct path waiting[MAX_WAITING_PATHS];
