@@ -9,7 +9,6 @@
 
 // Values of e_flags that <elf.h> may lack.
 enum {
-	FLAGS_O32 = 1,	     // in bits 15 to 12
 	FLAGS_RELEASE_6 = 9, // in the top four bits; 10 for 64-bit code
 	FLAGS_OCTEON = 0x8b, // in bits 23 to 16
 	FLAGS_OCTEON_2 = 0x8d,
@@ -62,8 +61,7 @@ bool mips_open(const struct p2p_site *site, struct mips_code *ret)
 	const uint32_t flags = site->image->elf_flags;
 	const uint32_t level = flags >> 28, model = p2p_bits(flags, 23, 16);
 
-	// Of the three ABIs, only o32 has a number in these bits.
-	ret->saves_64_bits = p2p_bits(flags, 15, 12) != FLAGS_O32;
+	ret->saves_64_bits = false;
 	ret->is_release_6 = level == FLAGS_RELEASE_6 || level == FLAGS_RELEASE_6 + 1;
 	ret->is_octeon =
 		model == FLAGS_OCTEON || model == FLAGS_OCTEON_2 || model == FLAGS_OCTEON_3;

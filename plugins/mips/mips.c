@@ -11,6 +11,15 @@
 
 #include "mips.h"
 
+// Only the descriptor tells o32 from n64: e_flags need not name the ABI.
+static bool open_code(bool is_wide, const struct p2p_site *site, struct mips_code *ret)
+{
+	if (!mips_open(site, ret))
+		return false;
+	ret->saves_64_bits = is_wide;
+	return true;
+}
+
 // Its size is 0 if no call returns to the site.
 static struct mips_transfer call_before(const struct p2p_site *site)
 {
@@ -32,11 +41,15 @@ static uint32_t call_size(const struct p2p_site *site)
 	return call_before(site).size;
 }
 
-static uint32_t call_target(const struct p2p_site *caller, const struct p2p_site *callee)
+static uint32_t call_target(bool is_wide, const struct p2p_site *caller,
+			    const struct p2p_site *callee)
 {
 	const uint64_t target = call_before(caller).target;
+	struct mips_code code;
 
-	return target ? mips_classify_target(caller, target, callee) : P2P_TARGET_UNKNOWN;
+	if (!target || !open_code(is_wide, caller, &code))
+		return P2P_TARGET_UNKNOWN;
+	return mips_classify_target(&code, caller, target, callee);
 }
 
 // A system call saves only the registers that the kernel's C code may change (SAVE_SOME in Linux's
@@ -49,11 +62,11 @@ static bool loses_frame_pointer(const struct p2p_site *site)
 					  mips_word(&code, site->address) == MIPS_SYSCALL);
 }
 
-static bool override_rule(const struct p2p_site *site, struct p2p_rule *ret)
+static bool override_rule(bool is_wide, const struct p2p_site *site, struct p2p_rule *ret)
 {
 	struct mips_code code;
 
-	if (!mips_open(site, &code))
+	if (!open_code(is_wide, site, &code))
 		return false;
 	if (!(site->flags & P2P_SITE_HAS_CFI) && mips_is_context_root(&code, site)) {
 		ret->flags = P2P_RULE_SIGNAL; // like a trampoline, it is returned to without a call
@@ -99,12 +112,12 @@ static bool is_in_delay_slot(const struct mips_code *code, const struct p2p_site
 	       mips_transfer_at(code, site->address - 4).size == 8;
 }
 
-static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
+static bool fallback_rule(bool is_wide, const struct p2p_site *given, struct p2p_rule *ret)
 {
 	struct p2p_site site = *given;
 	struct mips_code code;
 
-	if (!mips_open(&site, &code))
+	if (!open_code(is_wide, &site, &code))
 		return false;
 	if (is_in_delay_slot(&code, &site))
 		site.address -= 4;
@@ -115,12 +128,12 @@ static bool fallback_rule(const struct p2p_site *given, struct p2p_rule *ret)
 	       rule_from_code(&code, &site, ret);
 }
 
-static bool correct_cfi(const struct p2p_site *given, struct p2p_rule *rule)
+static bool correct_cfi(bool is_wide, const struct p2p_site *given, struct p2p_rule *rule)
 {
 	struct p2p_site site = *given;
 	struct mips_code code;
 
-	if (!mips_open(&site, &code))
+	if (!open_code(is_wide, &site, &code))
 		return false;
 	if (is_in_delay_slot(&code, &site))
 		site.address -= 4;
@@ -142,22 +155,23 @@ static uint32_t repair_chain(const struct p2p_chain *chain)
 	return count;
 }
 
-static bool function_start(const struct p2p_site *site, uint64_t *ret)
+static bool function_start(bool is_wide, const struct p2p_site *site, uint64_t *ret)
 {
 	struct p2p_rule rule = { 0 };
 	struct p2p_stub stub;
 	struct mips_code code;
 
-	return mips_open(site, &code) && !mips_find_stub(site->image, site->address, &stub) &&
-	       fallback_rule(site, &rule) && rule.return_address.how != P2P_UNDEFINED &&
+	return open_code(is_wide, site, &code) &&
+	       !mips_find_stub(site->image, site->address, &stub) &&
+	       fallback_rule(is_wide, site, &rule) && rule.return_address.how != P2P_UNDEFINED &&
 	       mips_function_start(&code, site, rule.return_address.how == P2P_AT, ret);
 }
 
-static bool function_end(const struct p2p_site *site, uint64_t limit, uint64_t *ret)
+static bool function_end(bool is_wide, const struct p2p_site *site, uint64_t limit, uint64_t *ret)
 {
 	struct mips_code code;
 
-	if (!mips_open(site, &code))
+	if (!open_code(is_wide, site, &code))
 		return false;
 
 	const struct p2p_trace_machine machine = machine_of(&code);
@@ -172,31 +186,62 @@ static bool clone_result(const struct p2p_site *site, uint16_t *ret)
 	return mips_open(site, &code) && p2p_clone_has_result(site, &code.bytes, MIPS_SYSCALL, 4);
 }
 
+#define DEFINE_HOOKS(width, is_wide)                                                         \
+	static uint32_t call_target_##width(const struct p2p_site *caller,                   \
+					    const struct p2p_site *callee)                   \
+	{                                                                                    \
+		return call_target(is_wide, caller, callee);                                 \
+	}                                                                                    \
+	static bool override_rule_##width(const struct p2p_site *site, struct p2p_rule *ret) \
+	{                                                                                    \
+		return override_rule(is_wide, site, ret);                                    \
+	}                                                                                    \
+	static bool fallback_rule_##width(const struct p2p_site *site, struct p2p_rule *ret) \
+	{                                                                                    \
+		return fallback_rule(is_wide, site, ret);                                    \
+	}                                                                                    \
+	static bool correct_cfi_##width(const struct p2p_site *site, struct p2p_rule *rule)  \
+	{                                                                                    \
+		return correct_cfi(is_wide, site, rule);                                     \
+	}                                                                                    \
+	static bool function_start_##width(const struct p2p_site *site, uint64_t *ret)       \
+	{                                                                                    \
+		return function_start(is_wide, site, ret);                                   \
+	}                                                                                    \
+	static bool function_end_##width(const struct p2p_site *site, uint64_t limit,        \
+					 uint64_t *ret)                                      \
+	{                                                                                    \
+		return function_end(is_wide, site, limit, ret);                              \
+	}
+
+DEFINE_HOOKS(32, false)
+DEFINE_HOOKS(64, true)
+
 static const struct p2p_register registers[] = {
 	{ 1, 1 }, { 2, 2 }, { 3, 3 },	   { 4, 4 },	   { 5, 5 },
 	{ 6, 6 }, { 7, 7 }, P2P_SAME_8(8), P2P_SAME_8(16), P2P_SAME_8(24),
 };
 
-#define IN_EVERY_ABI                                                                    \
-	.size = sizeof(struct p2p_arch), .needs_version = 3, .elf_machine = EM_MIPS,    \
-	.insn_align = 4, .usual_call_size = 8, .register_count = P2P_LENGTH(registers), \
-	.registers = registers, .perf_pc = 0, .dwarf_sp = MIPS_SP, .dwarf_fp = MIPS_FP, \
-	.dwarf_ra = MIPS_RA, .call_size = call_size, .override_rule = override_rule,    \
-	.fallback_rule = fallback_rule, .repair_chain = repair_chain,                   \
-	.adjust_symbol = p2p_discard_marker_symbol, .find_stub = mips_find_stub,        \
-	.clone_result = clone_result, .function_start = function_start,                 \
-	.correct_cfi = correct_cfi, .function_end = function_end,                       \
-	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target
+#define WITH_REGISTERS_OF(width)                                                             \
+	.size = sizeof(struct p2p_arch), .needs_version = 3, .elf_machine = EM_MIPS,         \
+	.insn_align = 4, .usual_call_size = 8, .register_count = P2P_LENGTH(registers),      \
+	.registers = registers, .perf_pc = 0, .dwarf_sp = MIPS_SP, .dwarf_fp = MIPS_FP,      \
+	.dwarf_ra = MIPS_RA, .call_size = call_size, .override_rule = override_rule_##width, \
+	.fallback_rule = fallback_rule_##width, .repair_chain = repair_chain,                \
+	.adjust_symbol = p2p_discard_marker_symbol, .find_stub = mips_find_stub,             \
+	.clone_result = clone_result, .function_start = function_start_##width,              \
+	.correct_cfi = correct_cfi_##width, .function_end = function_end_##width,            \
+	.loses_frame_pointer = loses_frame_pointer, .call_target = call_target_##width
 
 const struct p2p_arch mips_n64_arch = {
-	IN_EVERY_ABI,
+	WITH_REGISTERS_OF(64),
 	.name = "mips64",
 	.recorded_on = (const char *const[]){ "mips64*", NULL },
 	.word_size = 8,
 };
 
 static const struct p2p_arch mips_n32_arch = {
-	IN_EVERY_ABI,
+	WITH_REGISTERS_OF(64),
 	.name = "mipsn32",
 	.recorded_on = (const char *const[]){ "mips64*", NULL },
 	.word_size = 4,
@@ -206,7 +251,7 @@ static const struct p2p_arch mips_n32_arch = {
 };
 
 const struct p2p_arch mips_o32_arch = {
-	IN_EVERY_ABI,
+	WITH_REGISTERS_OF(32),
 	.name = "mips",
 	.recorded_on = (const char *const[]){ "mips*", NULL },
 	.word_size = 4,

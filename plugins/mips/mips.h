@@ -101,7 +101,8 @@ static inline bool mips_is_save(const struct mips_code *code, uint32_t insn)
 
 // decode.c
 
-// False also for the addresses of MIPS16 and microMIPS code, which are odd.
+// False also for the addresses of MIPS16 and microMIPS code, which are odd. The site does not
+// tell the ABI, so whoever needs `saves_64_bits` sets it afterwards.
 bool mips_open(const struct p2p_site *site, struct mips_code *ret);
 struct mips_transfer mips_transfer_at(const struct mips_code *code, uint64_t address);
 // The register that an instruction sets, other than by linking; or MIPS_ZERO.
@@ -128,8 +129,8 @@ bool mips_is_dead_end(const struct p2p_code *bytes, uint64_t address);
 bool mips_function_start(const struct mips_code *code, const struct p2p_site *site,
 			 bool has_saved_link, uint64_t *ret);
 // The P2P_TARGET_* of a call to `target` in the code of `caller`.
-uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
-			      const struct p2p_site *callee);
+uint32_t mips_classify_target(const struct mips_code *code, const struct p2p_site *caller,
+			      uint64_t target, const struct p2p_site *callee);
 // `ret` stays as it is on failure.
 bool mips_rule_from_prologue(const struct mips_code *code, const struct p2p_site *site,
 			     struct p2p_rule *ret);

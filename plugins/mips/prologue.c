@@ -203,22 +203,17 @@ bool mips_function_start(const struct mips_code *code, const struct p2p_site *si
 }
 
 // It follows the code from the target, since a wrapper may jump to the callee.
-uint32_t mips_classify_target(const struct p2p_site *caller, uint64_t target,
-			      const struct p2p_site *callee)
+uint32_t mips_classify_target(const struct mips_code *code, const struct p2p_site *caller,
+			      uint64_t target, const struct p2p_site *callee)
 {
-	struct mips_code code;
 	struct prologue prologue;
-
-	if (!mips_open(caller, &code))
-		return P2P_TARGET_UNKNOWN;
-
 	const bool is_near = caller->image == callee->image &&
-			     p2p_code_left(&code.bytes, callee->address - 1) &&
-			     find_prologue(&code, callee, callee->address, &prologue);
+			     p2p_code_left(&code->bytes, callee->address - 1) &&
+			     find_prologue(code, callee, callee->address, &prologue);
 	const uint64_t entry =
-		is_near ? mips_run_start(&code, prologue.start, MAX_PROLOGUE_SIZE) : 0;
+		is_near ? mips_run_start(code, prologue.start, MAX_PROLOGUE_SIZE) : 0;
 	for (unsigned i = 0; i < MAX_LOOK_AHEAD; i++) {
-		const struct mips_transfer transfer = mips_transfer_at(&code, target);
+		const struct mips_transfer transfer = mips_transfer_at(code, target);
 		const uint64_t taken = transfer.flow == MIPS_BRANCH ? transfer.target : target;
 
 		if (is_near && ((target >= entry && target <= prologue.start) ||
