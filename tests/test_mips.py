@@ -47,8 +47,20 @@ def test_calls_are_objdumps_with_and_without_delay_slots(target, tmp_path):
     check = binary.check_plugin("mips")
 
     assert check.count("calls in the disassembly") == check.count("possible return") == count
-    # The usual size has a delay slot, which compact calls lack.
-    assert re.findall(r"fault: (\w+)", check.text) == ["usual_call_size"] * ("r6" in target)
+    assert check.passed, check.text
+    assert check.count("usual_call_size counts a delay slot") == (4 if "r6" in target else 0)
+
+
+def test_o32_code_need_not_name_its_abi(tmp_path):
+    source = "addiu $sp, -24; sw $31, 20($sp); jalr $25; nop; site: lw $31, 20($sp); jr $31"
+    labelled, binary = assemble(tmp_path, f"{source}; addiu $sp, 24", "mips-linux-gnu")
+    data = bytearray(binary.path.read_bytes())
+    data[38] &= 0x0F  # bits 15 to 12 of a big-endian e_flags
+    binary.path.write_bytes(data)
+
+    (rule,) = binary.ask("return", [labelled.address("site")])
+
+    assert parse_rule(rule) == {"cfa": "29+24", "ra": "[cfa-4]"}
 
 
 @pytest.mark.parametrize("machine, start", [("mips64", 0xFFFFFFFF80100000), ("mips", 0x80100000)])

@@ -121,6 +121,25 @@ def assemble(folder, target, source, *flags):
     return compile_source(folder / "code", source, *flags, compiler="clang", suffix=".s")
 
 
+def test_compact_calls_excuse_only_a_usual_size_that_has_a_delay_slot(tmp_path, mutate):
+    source = ".set noreorder; f: balc f; jalrc $25; balc f; jrc $31\n"
+    binary = assemble(tmp_path, "mipsisa64r6el-linux-gnuabi64", source)
+
+    mutate("mips64", "none", binary=binary, status=0)
+    assert "usual_call_size" in lines(mutate("mips64", "long-usual-size", binary=binary), "fault")
+    for mutation in ("longer-calls", "shorter-calls"):
+        assert "fault: call_size" in lines(mutate("mips64", mutation, binary=binary), "fault")
+
+
+def test_a_partial_listing_is_told_with_the_share_that_it_covers(tmp_path):
+    binary = assemble(tmp_path, "aarch64-linux-gnu", "f: .rept 100; bl f; .endr\n")
+    rows = disassembly(binary).splitlines(keepends=True)
+
+    for listing in (rows[:-40], rows[:-50] + rows[-10:]):
+        run = check(plugin("arm"), binary, listing=b"".join(listing))
+        assert "160 bytes: the disassembly covers 60%" in lines(run, "unchecked")
+
+
 def test_a_signal_rule_is_held_against_cfi_that_describes_the_frame(tmp_path, mutate):
     # As in glibc: the stack pointer is saved at sp+160, and the pc at sp+168.
     source = """.cfi_startproc simple; .cfi_signal_frame
@@ -167,6 +186,7 @@ def test_a_listing_counts_the_same_however_it_was_made_and_saved():
     plain = disassembly(binary)
     calls = len(re.findall(rb"\tcall ", plain))
     flags = [["-dw"], ["-D"], ["-dlrC"], ["-d", "-Mintel"]]
+    flags += [["-d", f"--disassembler-color={kind}"] for kind in ("on", "extended")]
 
     for listing in [
         b"\xef\xbb\xbf" + plain.replace(b"\n", b"\r\n").rstrip(),

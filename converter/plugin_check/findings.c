@@ -71,6 +71,10 @@ static const struct kind {
 				     true,
 				     FOUND_LISTED_CALL,
 				     FEW },
+	[FOUND_COMPACT_CALL] = { .text = "usual_call_size counts a delay slot that the call lacks",
+				 true,
+				 FOUND_LISTED_CALL,
+				 ALL },
 
 	[FOUND_BAD_RULE] = { .text = "a rule names an unlisted register, or is out of range",
 			     true },

@@ -94,8 +94,27 @@ static struct error *add_instruction(struct reading *reading, uint64_t address, 
 	return listed.text && ARRAY_PUSH(listing, listed) ? NULL : error_no_memory();
 }
 
+// Colours are set by "ESC [ NUMBERS m".
+static void remove_colours(char *line)
+{
+	char *out = line;
+
+	for (const char *in = line; *in; in++) {
+		const size_t length =
+			text_starts_with(in, "\033[") ? 2 + strspn(in + 2, "0123456789;") : 0;
+
+		if (length && in[length] == 'm')
+			in += length;
+		else
+			*out++ = *in;
+	}
+	*out = '\0';
+}
+
 static struct error *read_line(void *context, char *line)
 {
+	remove_colours(line);
+
 	struct reading *reading = context;
 	struct listing *listing = reading->listing;
 	struct listed_bytes bytes = { 0 };
@@ -163,6 +182,7 @@ struct error *listing_read(const char *path, const struct lone_binary *lone,
 {
 	struct reading reading = { .listing = ret, .lone = lone, .mnemonics = mnemonics };
 
+	ret->delay_slots = mnemonics->delay_slots;
 	TRY(lines_visit(path, read_line, &reading));
 	if (!ret->count)
 		return error_new("%s: it lists none of the binary's instructions with their bytes, "
@@ -183,6 +203,38 @@ const struct listed *listing_at(const struct listing *listing, uint64_t address)
 	return below < listing->count && listing->items[below].address == address
 		       ? &listing->items[below]
 		       : NULL;
+}
+
+// The size of a gap in the listing; 0 if it has only zeros.
+static uint64_t weigh_gap(const struct binary *bin, uint64_t start, uint64_t end)
+{
+	const struct span bytes = binary_bytes_from(bin, (struct elf_addr){ start });
+
+	for (size_t i = 0; start + i < end && i < bytes.size; i++) {
+		if (bytes.data[i])
+			return end - start;
+	}
+	return 0;
+}
+
+uint64_t listing_count_missing(const struct listing *listing, const struct lone_binary *lone)
+{
+	const struct listed *items = listing->items;
+	uint64_t missing = 0;
+
+	for (size_t i = 0; i < lone->code.count; i++) {
+		uint64_t at = lone->code.items[i].address;
+		const uint64_t end = at + lone->code.items[i].size;
+
+		for (size_t next = BISECT(j, listing->count, items[j].address < at);
+		     next < listing->count && items[next].address < end; next++) {
+			if (at < items[next].address)
+				missing += weigh_gap(lone->binary, at, items[next].address);
+			at = MAX(at, items[next].address + items[next].size);
+		}
+		missing += weigh_gap(lone->binary, at, end);
+	}
+	return missing;
 }
 
 void listing_release(struct listing *listing)

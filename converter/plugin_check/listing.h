@@ -24,6 +24,7 @@ struct listed {
 struct listing {
 	struct listed *items;
 	size_t count, capacity;
+	unsigned delay_slots; // as in struct mnemonics
 	struct arena arena;
 };
 
@@ -33,4 +34,6 @@ MUST_USE struct error *listing_read(const char *path, const struct lone_binary *
 				    const struct mnemonics *mnemonics, struct listing *ret);
 // The instruction that starts at `address`, or NULL.
 const struct listed *listing_at(const struct listing *listing, uint64_t address);
+// How many bytes of the binary's code it leaves out, other than runs of zeros.
+uint64_t listing_count_missing(const struct listing *listing, const struct lone_binary *lone);
 void listing_release(struct listing *listing);

@@ -80,6 +80,8 @@ static struct error *read_line(void *context, char *line)
 	if (!is_for_all && number != reading->elf_machine)
 		return NULL;
 	reading->has_calls |= meaning.kind == MNEMONIC_CALL;
+	if (meaning.kind == MNEMONIC_CALL)
+		reading->table->delay_slots = MAX(reading->table->delay_slots, meaning.followers);
 	return add_pattern(reading->table, meaning, line);
 }
 

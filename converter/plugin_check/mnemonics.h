@@ -20,6 +20,7 @@ struct mnemonic {
 struct mnemonics {
 	struct mnemonic_pattern *items;
 	size_t count, capacity;
+	unsigned delay_slots; // the most that any call has
 };
 
 // Reads the lines for one machine: those in `own_path`, unless it is NULL, and then the installed

@@ -18,10 +18,13 @@ static void print_line(FILE *out, const char *label, const char *text)
 	fputc('\n', out);
 }
 
+// perf2pprof-step reads this, to tell which plugin a binary gets.
 static void print_identity(const struct p2p_arch *arch, FILE *out)
 {
 	fprintf(out, "%-10s %u-bit  e_machine %-5u", arch->name, arch->word_size * 8U,
 		arch->elf_machine);
+	if (arch->elf_flags_mask)
+		fprintf(out, " e_flags&%#x=%#x", arch->elf_flags_mask, arch->elf_flags);
 }
 
 void plugin_list_print(const struct plugin_set *plugins, FILE *out)
@@ -84,7 +87,14 @@ static void print_descriptor(const struct p2p_arch *arch, FILE *out)
 static void print_gaps_in_code(const struct trial *trial, FILE *out)
 {
 	const struct listing *listing = trial->listing;
+	const uint64_t size = trial->lone->code_size;
+	const uint64_t missing = listing->count ? listing_count_missing(listing, trial->lone) : 0;
 
+	if (missing)
+		fprintf(out,
+			"unchecked: calls and stubs in %" PRIu64
+			" bytes: the disassembly covers %" PRIu64 "%% of the code\n",
+			missing, (size - missing) * 100 / size);
 	for (size_t i = 0; i < trial->lone->code.count; i++) {
 		const struct code_range *range = &trial->lone->code.items[i];
 		const size_t first =

@@ -45,6 +45,20 @@ static uint32_t judged_size(const struct trial *trial, const struct p2p_site *si
 	return start && start->kind != MNEMONIC_SKIP ? size : 0;
 }
 
+// One size cannot suit calls both with and without a delay slot, so it may be that of the former.
+static void try_usual_size(struct trial *trial, const struct listed *call, uint32_t size)
+{
+	const uint32_t usual = trial->arch->usual_call_size;
+
+	if (size - usual < call->size)
+		return;
+
+	const bool counts_slots =
+		!call->followers && usual == size * (1 + trial->listing->delay_slots);
+	findings_note(&trial->findings, counts_slots ? FOUND_COMPACT_CALL : FOUND_OTHER_USUAL_SIZE,
+		      call->address);
+}
+
 static void try_listed(struct trial *trial, const struct spot *spot)
 {
 	const uint32_t expected = spot->listed->call_size;
@@ -65,8 +79,7 @@ static void try_listed(struct trial *trial, const struct spot *spot)
 		return;
 	if (expected) {
 		findings_note(&trial->findings, FOUND_LISTED_CALL, start);
-		if (expected - trial->arch->usual_call_size >= first->size)
-			findings_note(&trial->findings, FOUND_OTHER_USUAL_SIZE, start);
+		try_usual_size(trial, first, expected);
 		trial_return(trial, spot, &site);
 	}
 	if (size != expected)

@@ -121,5 +121,7 @@ const struct p2p_arch *p2p_plugin_v1(uint32_t index)
 		mutant.dwarf_ra = ordinary_register();
 	if (is("other-usual-size"))
 		mutant.usual_call_size = original->usual_call_size > 4 ? 4 : 12;
+	if (is("long-usual-size"))
+		mutant.usual_call_size = 12;
 	return &mutant;
 }
