@@ -18,7 +18,6 @@ class Porter:
         self.prefix = (folder / "first").rename(folder / "prefix")
         self.folder = folder
         self.guide = (self.prefix / "share/doc/perf2pprof/docs/porting.md").read_text()
-        (self.prefix / "lib/perf2pprof/mips.so").unlink()
 
         # A kit that was built for coverage or sanitizers needs their libraries.
         commands = (BUILD / "compile_commands.json").read_text()
@@ -55,7 +54,24 @@ def porter(tmp_path_factory):
 def test_the_guide_ends_with_a_plugin_that_passes_both_checks(porter):
     assert re.findall("(?m)^(passed|fault)", porter.output) == ["passed"] * 2
     assert re.search(r"\d{4} samples: .* 0 wrong \((99|100)\.\d% exact", porter.output)
-    assert re.search(f"(?m)^example .* {porter.prefix}/lib/perf2pprof/example.so$", porter.output)
+    assert "\nplugin: mine/build/example.so\n" in porter.output
+
+
+def test_the_guide_leaves_our_own_plugins_in_use(porter):
+    assert "replaced" not in porter.run("perf2pprof --list-plugins")
+
+
+def test_a_plugin_for_another_abi_is_not_taken_for_the_one_that_was_stepped(porter):
+    text = porter.run(
+        """mips64el-linux-gnuabi64-gcc -mabi=n32 -mno-abicalls -fno-pic -nostdlib -static -o n32 \\
+            -xassembler - <<<'.globl __start; __start: li $4, 0; li $2, 6058; syscall'
+        mkdir -p o32
+        sed 's/.word_size = 8/.word_size = 4, .elf_flags_mask = 0x20/' mine/plugin.c >o32.c
+        cc -shared -fPIC -I$PREFIX/include o32.c -L$PREFIX/lib -lperf2pprof-kit -o o32/o32.so
+        perf2pprof-step --plugin-dir o32 mipsn32el n32 2>&1 || [ $? = 1 ]"""
+    )
+
+    assert "no plugin in o32 is for this program (32-bit" in text and "refused" not in text
 
 
 def test_each_step_gains_what_the_guide_says(porter):

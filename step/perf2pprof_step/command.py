@@ -1,7 +1,6 @@
 """The command line."""
 
 import argparse
-import json
 import shutil
 import signal
 import subprocess
@@ -12,10 +11,11 @@ from pathlib import Path
 from . import Failure
 from .elf import Elf
 from .machine import find_machine
-from .mappings import Mapping
+from .plugin import find_plugin
 from .profile import read_stacks
 from .recording import write_recording
 from .stepping import Subject, step_through
+from .truth import read_truth, write_truth
 from .verdicts import EXACT, WRONG, Verdicts
 
 _RECORDING, _TRUTH = "perf.data", "truth.json"
@@ -32,7 +32,7 @@ def _parse_options() -> argparse.Namespace:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--plugin-dir", metavar="DIR", action="append", default=[], help="seek plugins here first")
+    add("--plugin-dir", metavar="DIR", action="append", default=[], help="check a plugin in DIR")
     add("--machines", metavar="FILE", type=Path, help="descriptions of further machines")
     add("--qemu", metavar="FILE", help="the emulator (default: qemu-MACHINE)")
     add("--sysroot", metavar="DIR", type=Path, help="where the program's libraries are")
@@ -63,33 +63,29 @@ def _record(options: argparse.Namespace, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     run = step_through(subject, options.max_steps, folder.resolve())
     write_recording(folder / _RECORDING, subject, run)
-    truth = {"code": run.mappings, "stacks": [step.stacks() for step in run.steps]}
-    (folder / _TRUTH).write_text(json.dumps(truth, default=str))
+    write_truth(folder / _TRUTH, run)
 
 
-def _judge(options: argparse.Namespace, converter: Path, folder: Path, profile: Path) -> Verdicts:
-    try:
-        truth = json.loads((folder / _TRUTH).read_text())
-        true_stacks, code = truth["stacks"], [Mapping(*each) for each in truth["code"]]
-    except (ValueError, KeyError, TypeError):
-        raise Failure(f"{folder / _TRUTH}: not written by --keep") from None
-    command: list[str | Path] = [
-        converter,
-        "-i",
-        folder / _RECORDING,
-        "-o",
-        profile,
-        "--no-join",
-        "--labels=tid",
-    ]
-    command += [f"--plugin-dir={each}" for each in options.plugin_dir]
-    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
-    if done.returncode:
-        raise Failure(f"{converter} failed:\n{done.stderr.strip()}")
-    verdicts = Verdicts(true_stacks, read_stacks(profile), code)
+def _judge(
+    options: argparse.Namespace, converter: Path, folder: Path, profile: Path
+) -> tuple[str, Verdicts]:
+    """Also returns the plugin that was judged."""
+
+    def run(*words: str | Path) -> subprocess.CompletedProcess[str]:
+        command = [converter, *words, *(f"--plugin-dir={each}" for each in options.plugin_dir)]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise Failure(f"{converter} failed:\n{done.stderr.strip()}")
+        return done
+
+    truth = read_truth(folder / _TRUTH)
+    listing = run("--list-plugins").stdout
+    plugin = find_plugin(listing, Elf(truth.code[0].path), len(options.plugin_dir))
+    done = run("-i", folder / _RECORDING, "-o", profile, "--no-join", "--labels=tid")
+    verdicts = Verdicts(truth.stacks, read_stacks(profile), truth.code)
     if options.verbose or not verdicts.totals[EXACT]:
         print(done.stderr, end="", file=sys.stderr)
-    return verdicts
+    return plugin, verdicts
 
 
 def main(converter: Path) -> int:
@@ -99,13 +95,13 @@ def main(converter: Path) -> int:
             folder = options.again or options.keep or Path(scratch)
             if not options.again:
                 _record(options, folder)
-            verdicts = _judge(options, converter, folder, Path(scratch, "profile.pb.gz"))
+            plugin, verdicts = _judge(options, converter, folder, Path(scratch, "profile.pb.gz"))
     except (Failure, OSError) as error:
         print(f"perf2pprof-step: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    print(*verdicts.lines(options.verbose), sep="\n")
+    print(f"plugin: {plugin}", *verdicts.lines(options.verbose), sep="\n")
     totals = verdicts.totals
     return 3 if totals[WRONG] or 100 * totals[EXACT] < options.min_exact * totals.total() else 0

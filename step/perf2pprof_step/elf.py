@@ -32,7 +32,7 @@ class Elf:
         self.order = ">" if self.byte_order == "big" else "<"
         self._header = self.order + "16sHHIWWWIHHHHHH".replace("W", self._word)
         fields = struct.unpack_from(self._header, self.data)
-        self._machine, table, self._flags, size, count = (fields[i] for i in (2, 5, 7, 9, 10))
+        self.machine, table, self.flags, size, count = (fields[i] for i in (2, 5, 7, 9, 10))
         try:
             self._segments = [self._read_segment(table + size * i) for i in range(count)]
         except (struct.error, OverflowError):
@@ -65,6 +65,6 @@ class Elf:
         else:
             segment = struct.pack(self.order + "8I", _PT_LOAD, *place, _PF_R | _PF_X, PAGE)
         size = struct.calcsize(self._header)
-        fields = (_ET_DYN, self._machine, 1, 0, size, 0, self._flags, size, len(segment), 1)
+        fields = (_ET_DYN, self.machine, 1, 0, size, 0, self.flags, size, len(segment), 1)
         header = struct.pack(self._header, self.data[:16], *fields, 0, 0, 0)
         return (header + segment).ljust(PAGE, b"\0") + code

@@ -1,5 +1,6 @@
 """A program under qemu-user, driven through GDB's remote protocol on a Unix socket."""
 
+import os
 import re
 import resource
 import socket
@@ -105,13 +106,22 @@ def _forbid_core_files() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
+def _sysroot_options(sysroot: Path) -> list[str]:
+    """qemu takes what the sysroot lacks from the host, whose ld.so.cache names its own libc."""
+    libraries = [*sysroot.glob("lib*/libc.so.*"), *sysroot.glob("lib/*/libc.so.*")]
+    folders = ":".join(sorted({f"/{each.parent.relative_to(sysroot)}" for each in libraries}))
+    return ["-L", str(sysroot), *(["-E", f"LD_LIBRARY_PATH={folders}"] if folders else [])]
+
+
 @contextmanager
 def start_qemu(qemu: str, sysroot: Path | None, command: list[str]) -> Iterator[Qemu]:
-    """The program gets an empty environment, and stands at its first instruction."""
+    """The program gets none of our environment, and stands at its first instruction."""
+    if not os.access(command[0], os.X_OK):  # qemu would end without a word
+        raise Failure(f"{command[0]} is not executable; use chmod +x")
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as connection:
         address, log, output = (Path(folder, name) for name in ("gdb", "log", "output"))
         options = ["-g", str(address), "-strace", "-D", str(log)]
-        options += ["-L", str(sysroot)] if sysroot else []
+        options += _sysroot_options(sysroot) if sysroot else []
         with output.open("wb") as sink:
             process = subprocess.Popen(
                 [qemu, *options, *command],
