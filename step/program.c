@@ -46,6 +46,13 @@ FUNCTION int tail_call_after_frame(int value)
 	return leaf_with_frame(value);
 }
 
+// Its callee has no way to a return but through a call.
+FUNCTION int tail_call_to_caller(int value)
+{
+	sink = leaf(value);
+	return tail_call_after_frame(value);
+}
+
 FUNCTION int indirect_calls(int value)
 {
 	sink = pointer(value);
@@ -150,7 +157,7 @@ FUNCTION void plain_code(void)
 {
 	const int value = three;
 
-	sink = tail_call_after_frame(value);
+	sink = tail_call_to_caller(value);
 	sink = indirect_calls(value);
 	sink = shrink_wrapped(0);
 	sink = shrink_wrapped(value);
@@ -165,6 +172,16 @@ FUNCTION void plain_code(void)
 }
 
 #if __STDC_HOSTED__
+// Clang for Arm does not save the return address in a function that cannot return, so no plugin
+// could find its caller. Elsewhere, -DDEAD_ENDS makes a harder test.
+#ifdef DEAD_ENDS
+#define ALWAYS 1
+#define LEAVES __attribute__((noreturn))
+#else
+#define ALWAYS three
+#define LEAVES
+#endif
+
 static jmp_buf landing;
 
 FUNCTION int compare(const void *left, const void *right)
@@ -200,10 +217,13 @@ FUNCTION void signals(void)
 	sink = 0;
 }
 
-// Its call is its last instruction.
-FUNCTION __attribute__((noreturn)) void jumps_out(void)
+// The call of longjmp() is mostly its last instruction.
+FUNCTION LEAVES void jumps_out(void)
 {
-	longjmp(landing, leaf(1) | 1);
+	const int value = leaf(1) | 1;
+
+	if (ALWAYS)
+		longjmp(landing, value);
 }
 
 FUNCTION void long_jump(void)
@@ -226,7 +246,9 @@ int main(void)
 	library_calls();
 	signals();
 	long_jump();
-	_exit(0);
+	if (ALWAYS)
+		_exit(0);
+	return 1;
 }
 #else
 FUNCTION void _start(void)

@@ -4,11 +4,13 @@ The true stacks come from perf2pprof-step, which watches calls and owes nothing 
 """
 
 import hashlib
+import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
-from arch.stepped import NO_TABLES, SOURCE, TABLES, WITH_GLIBC, run_step
+from arch.stepped import NO_TABLES, SOURCE, STRIPPED, TABLES, WITH_GLIBC, run_step
 from support import BUILD, ROOT, TESTDATA, compile_source, need_tool, need_x86_64, run_tool
 from support.converter import clean_environment
 
@@ -49,7 +51,7 @@ def check(step):
         need_tool(f"qemu-{target.machine}")
         command = [*target.command(compiler), "-O2", *flags, str(SOURCE)]
         inputs = sorted(path for path in (ROOT / "step").rglob("*") if path.suffix in SOURCES)
-        inputs.append(Path("/etc/ld.so.cache"))  # a cross loader may take the host's libraries
+        inputs.append(Path("/etc/ld.so.cache"))  # it changes with the host's libraries
         inputs += sorted(Path("/usr", target.triplet).glob("lib*/libc.so.6"))
         key = repr([command, *((path, path.stat().st_mtime_ns) for path in inputs)])
         folder = CACHE / hashlib.sha256(key.encode()).hexdigest()[:16]
@@ -71,12 +73,24 @@ def test_no_stack_is_wrong_and_nearly_all_are_exact(check, name):
     assert result.count("cut") < result.count("samples") * (0.02 if flags else 0.01), result.text
 
 
-@pytest.mark.parametrize("name", ["riscv64", "s390x"])
-def test_no_stack_is_wrong_without_unwind_tables(check, name):
-    result = check(WITH_GLIBC[name], "clang", NO_TABLES, "-fno-unwind-tables", NOW)
+def test_no_stack_is_wrong_without_unwind_tables(check):
+    result = check(WITH_GLIBC["s390x"], "clang", NO_TABLES, "-fno-unwind-tables", NOW)
     assert not result.count("wrong") and result.count("exact") > 10 * result.count("cut"), (
         result.text
     )
+
+
+@pytest.mark.parametrize("name", ["aarch64", "i386", "ppc64le", "riscv64"])
+def test_no_stack_is_wrong_in_stripped_code_that_never_returns(check, name):
+    result = check(WITH_GLIBC[name], "clang", *STRIPPED, "-DDEAD_ENDS")
+    assert not result.count("wrong") and result.count("exact") > 50 * result.count("cut"), (
+        result.text
+    )
+
+
+def test_a_sysroots_libraries_come_before_the_hosts(check):
+    result = check(WITH_GLIBC["i386"], "clang", *STRIPPED, "-DDEAD_ENDS")
+    assert "/usr/i686-linux-gnu/lib/libc.so.6" in result.text and "/lib32/" not in result.text
 
 
 @pytest.mark.parametrize("build", X86_64_BUILDS)
@@ -86,7 +100,7 @@ def test_every_stack_is_exact_on_x86_64(check, build):
     assert result.count("exact") == result.count("samples") > 800, result.text
 
 
-@pytest.mark.parametrize("machine", ["armeb", "loongarch64"])
+@pytest.mark.parametrize("machine", ["aarch64_be", "armeb", "loongarch64"])
 def test_every_stack_is_exact_in_a_program_without_libc(step, machine):
     need_tool(f"qemu-{machine}")
     result = step("-v", machine, TESTDATA / "step" / machine)
@@ -124,6 +138,51 @@ def test_a_faulty_plugin_fails_with_its_faults_listed_by_function(
 
     assert result.status == 3 and result.count(verdict) > 0.9 * result.count("samples"), result.text
     assert f"{verdict} after leaf_with_frame" in result.text
+
+
+@pytest.fixture
+def kept(step, tmp_path):
+    need_tool("qemu-armeb")
+    program = shutil.copy(TESTDATA / "step/armeb", tmp_path / "program")
+    result = step("--keep", tmp_path / "kept", "armeb", program)
+    assert result.text.startswith(f"plugin: {BUILD.resolve()}/lib/perf2pprof/arm.so\n")
+    return tmp_path / "kept"
+
+
+def test_only_a_plugin_from_the_given_folder_can_pass(step, kept, tmp_path):
+    folder = tmp_path / "my plugins"
+    folder.mkdir()
+
+    def again():
+        return step("--plugin-dir", f"{folder}/", "--again", kept)
+
+    assert again().status == 1
+    shutil.copy(BUILD / "lib/perf2pprof/s390.so", folder)
+    (folder / "broken.so").write_text("text")
+    status, text = again()
+    assert status == 1 and "32-bit, e_machine 40" in text and "broken.so: " in text
+    shutil.copy(BUILD / "lib/perf2pprof/arm.so", folder)
+    status, text = again()
+    assert status == 0 and text.startswith(f"plugin: {folder}/")
+
+
+def test_a_kept_run_is_refused_once_it_or_its_files_have_changed(step, kept, tmp_path):
+    with (tmp_path / "program").open("ab") as file:
+        file.write(b"\0")
+    status, text = step("--again", kept)
+    assert status == 1 and f"{tmp_path}/program has changed" in text
+
+    truth = json.loads((kept / "truth.json").read_text())
+    for stacks in ([], [[]], [[[]]], [1]):
+        (kept / "truth.json").write_text(json.dumps(truth | {"stacks": stacks}))
+        status, text = step("--again", kept)
+        assert status == 1 and "not written by --keep" in text
+
+
+def test_a_program_without_the_execute_bit_is_refused_with_that_cause(step, tmp_path):
+    need_tool("qemu-armeb")
+    status, text = step("armeb", shutil.copyfile(TESTDATA / "step/armeb", tmp_path / "program"))
+    assert status == 1 and "is not executable" in text
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "step" / "program.c"
 TABLES, NO_TABLES = "-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"
+STRIPPED = ("-s", NO_TABLES, "-fno-unwind-tables", "-Wl,-z,now")
 
 
 class Target(NamedTuple):
@@ -50,11 +51,18 @@ GLIBC_BUILDS = [
     ("gcc", "-O2", NO_TABLES, "-fno-unwind-tables", "-Wl,-z,now"),
     ("clang", "-O0", "-g", TABLES, "-Wl,-z,now"),
     ("clang", "-O2", "-g", TABLES),
+    ("gcc", "-O2", *STRIPPED, "-DDEAD_ENDS"),
+    ("clang", "-O2", *STRIPPED),
 ]
 # Debian 12 has no C library for these. zig's musl for Arm calls main from a function that never
 # saves its return address, so there no stack has a root that could be found.
 NO_LIBC = ("-ffreestanding", "-nostdlib", "-static", "-fno-stack-protector")
 WITH_ZIG = {
+    "aarch64_be": Target(
+        "aarch64_be",
+        "aarch64_be-linux-none",
+        (*NO_LIBC, '-DEXIT="mov x0, #0; mov x8, #93; svc #0"'),
+    ),
     "armeb": Target(
         "armeb", "armeb-linux-eabihf", (*NO_LIBC, '-DEXIT="mov r0, #0; mov r7, #1; svc #0"')
     ),
