@@ -51,6 +51,8 @@ bool x86_find_stub(const struct p2p_arch *arch, const struct p2p_image *image, u
 {
 	struct p2p_code plt;
 
+	if (p2p_code_open_section(image, ".text", address, &plt)) // spares four searches
+		return false;
 	if (!p2p_code_open_plt(image, address, &plt) &&
 	    !p2p_code_open_section(image, ".plt.sec", address, &plt) &&
 	    !p2p_code_open_section(image, ".plt.got", address, &plt))
