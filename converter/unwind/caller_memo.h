@@ -13,12 +13,12 @@ enum {
 	MEMO_MAX_CALLERS = 32
 };
 
-// Everything but the callers' addresses that their frames depend on.
+// Everything but the callers' addresses that their frames, and the stack's end, depend on.
 struct memo_key {
 	const struct range *user_code, *kernel_code;
 	const struct mapping *kernel_image;
 	const struct event *event;
-	uint32_t mode, size;
+	size_t mode, leaf_role, size;
 };
 
 struct caller_memo {
@@ -41,7 +41,7 @@ static inline bool caller_memo_holds(const struct caller_memo *memo, const struc
 				     struct span callers)
 {
 	return memo->key.size == key->size && memo->key.mode == key->mode &&
-	       memo->key.event == key->event && memo->key.user_code == key->user_code &&
+	       memo->key.leaf_role == key->leaf_role && memo->key.event == key->event && memo->key.user_code == key->user_code &&
 	       memo->key.kernel_code == key->kernel_code &&
 	       memo->key.kernel_image == key->kernel_image &&
 	       !memcmp(memo->words, callers.data, callers.size);

@@ -82,13 +82,16 @@ static enum frame_role add_role(struct frame_roles *roles, const struct frame_ta
 	return role;
 }
 
+uint8_t chain_root_role_of(struct frame_roles *roles, const struct frame_table *table, uint32_t id)
+{
+	return LIKELY(id < roles->count && roles->items[id]) ? roles->items[id]
+							     : (uint8_t)add_role(roles, table, id);
+}
+
 static inline enum frame_role role_at(struct frame_roles *roles, const struct stack *stack,
 				      uint32_t index)
 {
-	const uint32_t id = stack->frames[index];
-
-	return LIKELY(id < roles->count && roles->items[id]) ? roles->items[id]
-							     : add_role(roles, stack->table, id);
+	return chain_root_role_of(roles, stack->table, stack->frames[index]);
 }
 
 enum unwind_end chain_root_judge(struct frame_roles *roles, struct stack *stack,

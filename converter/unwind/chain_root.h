@@ -15,6 +15,8 @@ struct frame_roles {
 	size_t count, capacity;
 };
 
+// Two stacks with the same callers are judged alike if this is equal for their leaves.
+uint8_t chain_root_role_of(struct frame_roles *roles, const struct frame_table *table, uint32_t id);
 // `end` is how the walk ended. May shorten the stack.
 enum unwind_end chain_root_judge(struct frame_roles *roles, struct stack *stack,
 				 enum unwind_end end);

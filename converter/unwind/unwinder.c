@@ -465,6 +465,13 @@ static void push_frames(struct job *job, struct span deferred)
 		job->end = UNWIND_NO_PLUGIN;
 }
 
+static void make_stack(struct job *job, struct span deferred)
+{
+	push_frames(job, deferred);
+	if (job->is_chain || job->end == UNWIND_BRANCH_LIMIT)
+		job->end = chain_root_judge(&job->unwinder->roles, &job->stack, job->end);
+}
+
 // If the stack will be just the callchain, and its callers' frames do not depend on its leaf,
 // returns the leaf's frame and sets the other two. Otherwise FRAME_GARBAGE.
 static uint32_t independent_leaf(struct job *job, struct span *callers, struct caller_memo **memo)
@@ -493,23 +500,28 @@ static uint32_t independent_leaf(struct job *job, struct span *callers, struct c
 	return is_mapped ? leaf->id : FRAME_GARBAGE;
 }
 
-static void push_frames_by_memo(struct job *job, uint32_t leaf, struct span callers,
+static void make_stack_by_memo(struct job *job, uint32_t leaf, struct span callers,
 				struct caller_memo *memo)
 {
 	struct stack *stack = &job->stack;
-	const struct memo_key key = { stack->view->user.code,	   stack->view->kernel.code,
-				      stack->view->kernel.program, job->sample->event,
-				      job->sample->mode,	   (uint32_t)callers.size };
+	const struct memo_key key = {
+		.user_code = stack->view->user.code,
+		.kernel_code = stack->view->kernel.code,
+		.kernel_image = stack->view->kernel.program,
+		.event = job->sample->event,
+		.mode = job->sample->mode,
+		.leaf_role = chain_root_role_of(&job->unwinder->roles, stack->table, leaf),
+		.size = callers.size,
+	};
 
 	if (caller_memo_holds(memo, &key, callers)) {
 		stack->frames[0] = leaf;
 		memcpy(stack->frames + 1, caller_memo_frames(memo), memo->depth * sizeof(uint32_t));
 		stack->depth = memo->depth + 1;
 		job->end = memo->end;
-		job->is_chain = true;
 		return;
 	}
-	push_frames(job, (struct span){ 0 });
+	make_stack(job, (struct span){ 0 });
 	if (!stack->depth ||
 	    stack->depth - 1 > MEMO_MAX_CALLERS) // memory ran out, or the file changed
 		return;
@@ -545,12 +557,9 @@ enum unwind_end unwinder_run(struct unwinder *unwinder, const struct unwind_inpu
 	struct caller_memo *memo = NULL;
 	uint32_t leaf = deferred.size ? FRAME_GARBAGE : independent_leaf(&job, &callers, &memo);
 	if (leaf != FRAME_GARBAGE && memo)
-		push_frames_by_memo(&job, leaf, callers, memo);
+		make_stack_by_memo(&job, leaf, callers, memo);
 	else
-		push_frames(&job, deferred);
-	// Not part of a memo, since the leaf itself may be the root.
-	if (job.is_chain || job.end == UNWIND_BRANCH_LIMIT)
-		job.end = chain_root_judge(&unwinder->roles, &job.stack, job.end);
+		make_stack(&job, deferred);
 	if (UNLIKELY(sample->lacks_callers))
 		job.end = UNWIND_UNSUPPORTED;
 	*depth = job.stack.depth;
