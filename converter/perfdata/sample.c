@@ -4,6 +4,7 @@ enum {
 	WORD = sizeof(uint64_t),
 	// The kernel shrinks a dump only so that its record fits in 64 KiB.
 	NEVER_SHRUNK_DUMP = 32 << 10,
+	FIELDS_UP_TO_STACK = (SAMPLE_WEIGHT - 1) | SAMPLE_IDENTIFIER,
 };
 
 // As in perf, id 0 means the first event. An unknown id is not guessed at: its layout may be any.
@@ -117,6 +118,27 @@ static void parse_stack(struct cursor *in, struct sample *sample)
 	sample->stack_is_full = valid == size;
 }
 
+static bool parse_after_stack(const struct attr *attr, struct cursor *in, struct sample *sample)
+{
+	const uint64_t type = attr->sample_type;
+
+	sample->weight = optional_word(in, type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
+	// Its upper half holds two latencies, whose meaning depends on the machine.
+	if (type & SAMPLE_WEIGHT_STRUCT)
+		sample->weight &= UINT32_MAX;
+	sample->data_source = optional_word(in, type & SAMPLE_DATA_SRC);
+	optional_word(in, type & SAMPLE_TRANSACTION);
+	if ((type & SAMPLE_REGS_INTR) && !parse_registers(in, attr->interrupt_registers_size,
+							  &(struct span){ 0 }, &(unsigned){ 0 }))
+		return false;
+	optional_word(in, type & SAMPLE_PHYS_ADDR);
+	sample->cgroup = optional_word(in, type & SAMPLE_CGROUP);
+	optional_word(in, type & SAMPLE_DATA_PAGE_SIZE);
+	optional_word(in, type & SAMPLE_CODE_PAGE_SIZE);
+	cursor_skip(in, optional_word(in, type & SAMPLE_AUX));
+	return true;
+}
+
 // The fields come in this order, which is not that of their bits. False at a layout that we do not
 // know.
 static bool parse_details(const struct attr *attr, struct cursor *in, struct sample *sample)
@@ -139,21 +161,7 @@ static bool parse_details(const struct attr *attr, struct cursor *in, struct sam
 	}
 	if (type & SAMPLE_STACK_USER)
 		parse_stack(in, sample);
-	sample->weight = optional_word(in, type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
-	// Its upper half holds two latencies, whose meaning depends on the machine.
-	if (type & SAMPLE_WEIGHT_STRUCT)
-		sample->weight &= UINT32_MAX;
-	sample->data_source = optional_word(in, type & SAMPLE_DATA_SRC);
-	optional_word(in, type & SAMPLE_TRANSACTION);
-	if ((type & SAMPLE_REGS_INTR) && !parse_registers(in, attr->interrupt_registers_size,
-							  &(struct span){ 0 }, &(unsigned){ 0 }))
-		return false;
-	optional_word(in, type & SAMPLE_PHYS_ADDR);
-	sample->cgroup = optional_word(in, type & SAMPLE_CGROUP);
-	optional_word(in, type & SAMPLE_DATA_PAGE_SIZE);
-	optional_word(in, type & SAMPLE_CODE_PAGE_SIZE);
-	cursor_skip(in, optional_word(in, type & SAMPLE_AUX));
-	return true;
+	return LIKELY(!(type & ~(uint64_t)FIELDS_UP_TO_STACK)) || parse_after_stack(attr, in, sample);
 }
 
 static bool has_stated_dump(const struct sample *sample)
