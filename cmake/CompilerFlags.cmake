@@ -20,6 +20,7 @@ endif()
 # code too, so that the many tests link quickly; clang 14 cannot do that.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT P2P_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
 	set(P2P_LTO -flto=auto)
-	set(P2P_LTO_OBJECTS -flto -ffat-lto-objects)
+	# Merging neighbouring loads stalls on fields that have just been stored one by one.
+	set(P2P_LTO_OBJECTS -flto -ffat-lto-objects -O3 -fno-tree-slp-vectorize)
 	add_link_options(-fno-lto)
 endif()

@@ -77,6 +77,11 @@ static inline const void *interned_key(const struct interned *entry)
 	return entry->key;
 }
 
+static inline void *interner_value_at(const struct interner *table, size_t id)
+{
+	return table->items[id]->key + interned_value_offset(table->items[id]->key_size);
+}
+
 // NULL for no entry, so that it can wrap interner_add() and interner_find().
 static inline void *interned_value(struct interned *entry)
 {
@@ -114,7 +119,8 @@ static inline struct interner *interner_with_values(struct interner *table, size
 
 // Each of these gives a pointer to the value, or NULL where the function of the same name does.
 #define INTERNER_VALUE(typed, entry) ((__typeof__((typed)->value_type))interned_value(entry))
-#define INTERNER_AT(typed, id) INTERNER_VALUE(typed, (typed)->table.items[id])
+#define INTERNER_AT(typed, id) \
+	((__typeof__((typed)->value_type))interner_value_at(&(typed)->table, id))
 #define INTERNER_FIND_BYTES(typed, key, size) \
 	INTERNER_VALUE(typed, interner_find(&(typed)->table, key, size))
 #define INTERNER_ADD_BYTES(typed, key, size, added) \

@@ -161,7 +161,8 @@ static bool parse_details(const struct attr *attr, struct cursor *in, struct sam
 	}
 	if (type & SAMPLE_STACK_USER)
 		parse_stack(in, sample);
-	return LIKELY(!(type & ~(uint64_t)FIELDS_UP_TO_STACK)) || parse_after_stack(attr, in, sample);
+	return LIKELY(!(type & ~(uint64_t)FIELDS_UP_TO_STACK)) ||
+	       parse_after_stack(attr, in, sample);
 }
 
 static bool has_stated_dump(const struct sample *sample)

@@ -93,8 +93,8 @@ size_t worker_cache_memory(const struct worker *worker)
 }
 
 // NULL if the filters turn the sample away.
-static ALWAYS_INLINE const struct cached_task *admit(struct worker *worker, const struct sample *sample,
-				       struct moment moment, bool is_wanted)
+static ALWAYS_INLINE const struct cached_task *
+admit(struct worker *worker, const struct sample *sample, struct moment moment, bool is_wanted)
 {
 	const struct sum_context *context = worker->context;
 	struct tally *tally = worker->tally;
@@ -186,8 +186,8 @@ static void add_sums(const struct worker *worker, const struct event_info *info,
 
 // Counts the stack in the key once for an event, which in a group need not be the sample's own.
 static ALWAYS_INLINE void add_count(struct worker *worker, const struct sample *sample,
-		      const struct cached_task *task, uint32_t depth, struct counter_share share,
-		      const struct sample_note *note)
+				    const struct cached_task *task, uint32_t depth,
+				    struct counter_share share, const struct sample_note *note)
 {
 	const struct event_info *info = &worker->context->catalog.events[share.event];
 	const bool is_own = share.event == sample->event->index;

@@ -41,8 +41,8 @@ static inline bool caller_memo_holds(const struct caller_memo *memo, const struc
 				     struct span callers)
 {
 	return memo->key.size == key->size && memo->key.mode == key->mode &&
-	       memo->key.leaf_role == key->leaf_role && memo->key.event == key->event && memo->key.user_code == key->user_code &&
-	       memo->key.kernel_code == key->kernel_code &&
+	       memo->key.leaf_role == key->leaf_role && memo->key.event == key->event &&
+	       memo->key.user_code == key->user_code && memo->key.kernel_code == key->kernel_code &&
 	       memo->key.kernel_image == key->kernel_image &&
 	       !memcmp(memo->words, callers.data, callers.size);
 }

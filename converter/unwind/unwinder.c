@@ -501,7 +501,7 @@ static uint32_t independent_leaf(struct job *job, struct span *callers, struct c
 }
 
 static void make_stack_by_memo(struct job *job, uint32_t leaf, struct span callers,
-				struct caller_memo *memo)
+			       struct caller_memo *memo)
 {
 	struct stack *stack = &job->stack;
 	const struct memo_key key = {
