@@ -20,7 +20,10 @@ endif()
 # code too, so that the many tests link quickly; clang 14 cannot do that.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT P2P_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
 	set(P2P_LTO -flto=auto)
-	# Merging neighbouring loads stalls on fields that have just been stored one by one.
-	set(P2P_LTO_OBJECTS -flto -ffat-lto-objects -O3 -fno-tree-slp-vectorize)
+	set(P2P_LTO_OBJECTS -flto -ffat-lto-objects)
+	if(CMAKE_BUILD_TYPE MATCHES "^Rel")
+		# Merged loads would stall on fields that have just been stored one by one.
+		list(APPEND P2P_LTO_OBJECTS -O3 -fno-tree-slp-vectorize)
+	endif()
 	add_link_options(-fno-lto)
 endif()

@@ -25,9 +25,15 @@ def installed(tmp_path_factory):
     clone, build = folder / "clone", folder / "clone/build"
     run_tool(need_tool("git"), "clone", "--depth", "1", ROOT.as_uri(), clone)
     # Unoptimized, which builds several times faster.
-    flags = ("-G", "Ninja", "-DBUILD_TESTING=OFF", "-DCMAKE_BUILD_TYPE=None")
+    flags = (
+        "-G",
+        "Ninja",
+        "-DBUILD_TESTING=OFF",
+        "-DCMAKE_BUILD_TYPE=Debug",
+        "-DCMAKE_C_FLAGS_DEBUG=",
+    )
     run_tool("cmake", "-S", clone, "-B", build, *flags)
-    run_tool("cmake", "--build", build)
+    run_tool("cmake", "--build", build, timeout=400)
     for prefix in ("prefix", "requested"):
         run_tool("cmake", "--install", build, "--prefix", folder / prefix)
     run_tool(
