@@ -46,8 +46,7 @@ def pprof(request, tmp_path_factory):
     else:
         go = recent_go() if request.param == "go-recent" else need_tool("/usr/bin/go")
         settings = environment | {"GOCACHE": GO_CACHE, "CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
-        # A recent Go builds it first.
-        program = run_tool(go, "tool", "-n", "pprof", env=settings, timeout=400).strip()
+        program = run_tool(go, "tool", "-n", "pprof", env=settings).strip()
 
     def run(*words):
         command = '"$0" -sample_index=samples "$@" 2>&1; true'

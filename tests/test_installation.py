@@ -33,7 +33,7 @@ def installed(tmp_path_factory):
         "-DCMAKE_C_FLAGS_DEBUG=",
     )
     run_tool("cmake", "-S", clone, "-B", build, *flags)
-    run_tool("cmake", "--build", build, timeout=400)
+    run_tool("cmake", "--build", build)
     for prefix in ("prefix", "requested"):
         run_tool("cmake", "--install", build, "--prefix", folder / prefix)
     run_tool(
