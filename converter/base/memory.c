@@ -21,8 +21,8 @@ void memory_init(void)
 {
 	mallopt(M_MMAP_THRESHOLD, HUGE_PAGE_SIZE);
 	mallopt(M_TRIM_THRESHOLD, 8 * HUGE_PAGE_SIZE);
-	mallopt(M_TOP_PAD,
-		HUGE_PAGE_SIZE); // or a thread's heap grows by a system call for each page
+	// Or a thread's heap grows by a system call for each page.
+	mallopt(M_TOP_PAD, HUGE_PAGE_SIZE);
 }
 
 void memory_give_back(void)

@@ -5,6 +5,8 @@
 #include "binary/host.h"
 #include "binary/store.h"
 
+#define DELETED_SUFFIX " (deleted)" // on the path of a file that was unlinked
+
 struct binary_request {
 	const char *path;	  // as recorded; "[vdso]" too
 	struct build_id build_id; // if the recording gives just one

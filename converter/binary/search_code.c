@@ -7,8 +7,6 @@
 #include "binary/search.h"
 #include "binary/segments.h"
 
-static const char deleted_suffix[] = " (deleted)";
-
 // Keeps the better of the candidate and the file that we have. Returns whether to stop searching.
 static bool offer(struct search *search, struct elf_file *candidate)
 {
@@ -101,10 +99,10 @@ static bool try_running_program(struct search *search, const struct binary_reque
 static bool try_recorded_path(struct search *search, const struct binary_request *request)
 {
 	size_t length = strlen(request->path);
-	bool is_deleted = text_ends_with(request->path, deleted_suffix);
+	bool is_deleted = text_ends_with(request->path, DELETED_SUFFIX);
 
 	if (is_deleted)
-		length -= strlen(deleted_suffix);
+		length -= strlen(DELETED_SUFFIX);
 	search->path = arena_copy(&search->attempts->arena, request->path, length);
 	if (!search->path)
 		return false;

@@ -55,26 +55,20 @@ static bool is_path(const char *path, const char *wanted)
 	if (!*wanted || !text_starts_with(path, wanted))
 		return false;
 	path += strlen(wanted);
-	return !*path || !strcmp(path, " (deleted)");
-}
-
-static struct binary *binary_of(const struct mapped_object *object)
-{
-	const struct binary_match *match = object->match;
-
-	return match ? match->binary : NULL;
+	return !*path || !strcmp(path, DELETED_SUFFIX);
 }
 
 static enum likeness likeness_of(const struct wish *wish, const struct mapped_object *object)
 {
 	const char *path = object->request.path, *name = text_basename(path);
+	const struct binary *bin = mapped_object_found(object);
 	const struct build_id id = shown_build_id(object);
 	char digits[BUILD_ID_TEXT_SIZE];
 
 	if (is_path(path, wish->text) || is_path(name, wish->text) ||
 	    is_path(path, wish->real_path) || build_id_matches(&id, &wish->id) ||
 	    is_path(build_id_format(&id, digits), wish->text) ||
-	    (binary_of(object) && is_path(binary_info(binary_of(object))->path, wish->text)))
+	    (bin && is_path(binary_info(bin)->path, wish->text)))
 		return LIKE_EXACTLY;
 	if (object->kind == OBJECT_KERNEL)
 		return text_starts_with(text_basename(wish->text), "vmlinux") ||
@@ -91,15 +85,17 @@ bool chosen_binary_has(const struct chosen_binary *chosen, const struct mapping 
 		return false;
 	if (chosen->is_kernel)
 		return mapping->object->kind == OBJECT_KERNEL;
-	return binary_of(mapping->object) &&
-	       is_same_build(binary_of(mapping->object), chosen->binary);
+	return mapped_object_found(mapping->object) &&
+	       is_same_build(mapped_object_found(mapping->object), chosen->binary);
 }
 
 static bool are_one(const struct mapped_object *a, const struct mapped_object *b)
 {
-	if (binary_of(a) && binary_of(b))
-		return is_same_build(binary_of(a), binary_of(b));
-	return a->kind == b->kind && a->place == b->place && !binary_of(a) && !binary_of(b);
+	const struct binary *of_a = mapped_object_found(a), *of_b = mapped_object_found(b);
+
+	if (of_a && of_b)
+		return is_same_build(of_a, of_b);
+	return a->kind == b->kind && a->place == b->place && !of_a && !of_b;
 }
 
 // The order of the sources is an accident of threads.
@@ -190,7 +186,7 @@ static struct error *choose(const struct naming_context *context, const struct s
 	ret->is_kernel = object->kind == OBJECT_KERNEL;
 	ret->name = ret->is_kernel ? "vmlinux" : text_basename(path);
 	ret->binary = ret->is_kernel ? kernel_symbols_image(context->kernel, &ret->kernel_bias)
-				     : binary_of(object);
+				     : mapped_object_found(object);
 	if (ret->is_kernel && !ret->binary)
 		return error_new("the kernel's code was not found: pass --vmlinux");
 	if (!ret->is_kernel && object->kind != OBJECT_FILE)

@@ -66,19 +66,12 @@ struct error *layout_choose(const struct naming_context *context, const struct s
 	return options->supply(options->context, ret->chosen.binary, ret->chosen.name, &ret->file);
 }
 
-static struct binary *binary_of(const struct mapping *mapping)
-{
-	const struct binary_match *match = mapping ? mapping->object->match : NULL;
-
-	return match ? match->binary : NULL;
-}
-
 // Go's pprof takes a mapping to begin where the first executable segment's alignment does
 // (loadAddress in its src/cmd/internal/objfile/elf.go), but the loader rounds down only to a page.
 // They differ where lld has linked for pages of 64 KiB. Returns by how much.
 static uint64_t missing_lead(const struct mapping *mapping)
 {
-	const struct binary *bin = binary_of(mapping);
+	const struct binary *bin = mapping ? mapped_object_found(mapping->object) : NULL;
 	const struct elf_file *file = bin ? binary_files(bin)->in_role[ROLE_CODE] : NULL;
 	struct elf_addr start;
 

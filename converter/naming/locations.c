@@ -29,10 +29,10 @@ struct builder {
 
 struct build_id shown_build_id(const struct mapped_object *object)
 {
-	const struct binary_match *match = object->match;
+	const struct binary *bin = mapped_object_found(object);
 
-	if (match && match->binary)
-		return binary_info(match->binary)->build_id;
+	if (bin)
+		return binary_info(bin)->build_id;
 	return build_id_without_padding(object->request.build_id);
 }
 

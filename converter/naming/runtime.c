@@ -31,8 +31,7 @@ enum runtime runtime_of_program(const struct mapping *program)
 	if (!program)
 		return RUNTIME_NATIVE;
 
-	const struct binary_match *match = program->object->match;
-	return match && match->binary && binary_has_go(match->binary)
-		       ? RUNTIME_GO
-		       : runtime_of_path(program->object->request.path);
+	struct binary *bin = mapped_object_found(program->object);
+	return bin && binary_has_go(bin) ? RUNTIME_GO
+					 : runtime_of_path(program->object->request.path);
 }

@@ -272,11 +272,10 @@ void target_peek_at_mapping(struct target *target, const struct record *record)
 	struct recording *recording = target->recording;
 	struct cursor in = cursor_over(record->body, recording->big_endian);
 	const struct mmap_record mmap = mmap_record_parse(record, &in);
-	const size_t length = strlen(KERNEL_IMAGE_PREFIX);
 
 	if (!in.overrun && !recording->kernel_id.size &&
-	    (record->misc & MISC_MODE_MASK) == MODE_KERNEL && mmap.path.size >= length &&
-	    !memcmp(mmap.path.data, KERNEL_IMAGE_PREFIX, length))
+	    (record->misc & MISC_MODE_MASK) == MODE_KERNEL &&
+	    span_starts_with(mmap.path, KERNEL_IMAGE_PREFIX))
 		recording->kernel_id = mmap.build_id;
 }
 

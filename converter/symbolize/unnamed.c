@@ -10,12 +10,11 @@
 // The same in every run: without the folder, and whether or not the file was still there.
 static struct span file_name_of(const char *path)
 {
-	static const char deleted[] = " (deleted)";
 	const char *name = text_basename(path);
 	size_t length = strlen(name);
 
-	if (text_ends_with(name, deleted))
-		length -= strlen(deleted);
+	if (text_ends_with(name, DELETED_SUFFIX))
+		length -= strlen(DELETED_SUFFIX);
 	else if (*name == '[' && name[length - 1] == ']')
 		return (struct span){ (const uint8_t *)name + 1, length - 2 };
 	return (struct span){ (const uint8_t *)name, length };

@@ -93,6 +93,14 @@ enum object_kind object_kind_of(const char *path, bool is_executable, bool has_b
 // Seeks the file on first use. NULL if it is not to be had. Thread-safe.
 struct binary *mapped_object_binary(struct mapped_object *object, struct binary_finder *finder);
 
+// The same without seeking: NULL too if it has not been asked for.
+static inline struct binary *mapped_object_found(const struct mapped_object *object)
+{
+	const struct binary_match *match = object->match;
+
+	return match ? match->binary : NULL;
+}
+
 static inline struct file_off mapping_file_offset(const struct mapping *mapping,
 						  struct vaddr address)
 {
