@@ -107,7 +107,10 @@ def test_registers_past_those_that_a_trace_tracks_are_unknown(tmp_path):
                 if (!has_rule(0, 2) || has_rule(0, high) || has_rule(4, 2))
                     return 1;
         }"""
-    kit = [ROOT / f"arch/kit/{name}.c" for name in ("trace", "trace_path", "rule", "code")]
+    kit = [
+        ROOT / f"arch/kit/{name}.c"
+        for name in ("trace", "trace_path", "trace_rule", "rule", "code")
+    ]
     flags = ["-O0", "-fsanitize=bounds", "-fsanitize-undefined-trap-on-error", f"-I{ROOT}/arch"]
 
     run_tool(compile_source(tmp_path / "high", source, *flags, *kit))

@@ -73,6 +73,12 @@ static inline bool is_preserved(const struct p2p_trace_machine *machine, unsigne
 	return reg < 64 && (machine->preserved >> reg & 1);
 }
 
+// For a path that has come to a return through `link`, to one that takes the CFA from `reg`, and
+// from the function's start to the goal.
+bool p2p_trace_rule_at_return(struct p2p_trace *trace, unsigned link, struct p2p_rule *ret);
+bool p2p_trace_rule_by_cfa(const struct p2p_trace *trace, unsigned reg, struct p2p_rule *ret);
+bool p2p_trace_rule_from_start(struct p2p_trace *trace, struct p2p_rule *ret);
+
 // Short traces that pass no call, and so cannot run on past one that never returns.
 bool p2p_trace_near_end(const struct p2p_trace_machine *machine, const struct p2p_site *site,
 			const struct p2p_code *code, struct p2p_rule *ret);
