@@ -3,7 +3,8 @@
 // A stack is a list of frame ids, leaf first. Each address is studied once by each thread, and
 // every later sample that has it costs one lookup in a hash table:
 //
-//     unwinder   chooses among the sample's sources, and splits a callchain at its markers
+//     unwinder   chooses among the sample's sources
+//     callchain  splits one at its markers, and has the plugin repair it
 //     dump_walk  applies one rule after another to the registers and the stack dump
 //     chain_root tells whether a callchain got to where its thread began
 //     stack      virtual address -> mapping
