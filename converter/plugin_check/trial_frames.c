@@ -145,10 +145,11 @@ static bool only_reads_pc(const struct trial *trial, const struct spot *spot,
 {
 	struct spot next;
 
+	if (!spot->has_cfi_rule || trial->arch->dwarf_ra != P2P_NONE)
+		return false;
 	spot_describe(trial, site->address, &next);
-	return spot->has_cfi_rule && next.has_cfi_rule && trial->arch->dwarf_ra == P2P_NONE &&
-	       next.cfi_rule.cfa.offset ==
-		       (int64_t)spot->cfi_rule.cfa.offset + trial->arch->slot_size;
+	return next.has_cfi_rule && next.cfi_rule.cfa.offset == (int64_t)spot->cfi_rule.cfa.offset +
+									trial->arch->slot_size;
 }
 
 void trial_return(struct trial *trial, const struct spot *spot, const struct p2p_site *site)

@@ -49,8 +49,10 @@ static bool place_image(struct kernel_symbols *kernel, struct binary *image)
 	struct placed_list placed;
 	struct elf_addr linked, text = { 0 }, stext = { 0 };
 
-	(void)binary_symbol_address(image, "_text", &text);
-	(void)binary_symbol_address(image, "_stext", &stext);
+	if (!*kernel->lists.reference_symbol) {
+		(void)binary_symbol_address(image, "_text", &text);
+		(void)binary_symbol_address(image, "_stext", &stext);
+	}
 
 	const char *reference = kernel_lists_reference(&kernel->lists, text.value, stext.value);
 	if (!binary_symbol_address(image, reference, &linked))

@@ -147,7 +147,7 @@ class Binary:
     def compare_cfi_rows(self) -> Tally:
         """The same with readelf, for machines that libdw lacks: the CFA and slots of each row."""
         expected = {}
-        for entry in output_of("readelf", "-wF", self.path).split("\n\n"):
+        for entry in self.frame_rows.split("\n\n"):
             head, *rows = [line.split() for line in entry.strip().splitlines()] or [[]]
             if "FDE" not in head or not rows:
                 continue
@@ -193,8 +193,12 @@ class Binary:
         return tally
 
     @cached_property
+    def frame_rows(self) -> str:
+        return output_of("readelf", "-wF", self.path)
+
+    @cached_property
     def link_register(self) -> str:
-        return re.search(r" CIE .* ra=(\d+)", output_of("readelf", "-wF", self.path))[1]
+        return re.search(r" CIE .* ra=(\d+)", self.frame_rows)[1]
 
     @cached_property
     def stack_pointer(self) -> int:
