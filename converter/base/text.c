@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -97,6 +98,15 @@ bool text_ends_with(const char *text, const char *suffix)
 	size_t length = strlen(text), suffix_length = strlen(suffix);
 
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+const char *text_number_before(const char *start, const char *end, char separator)
+{
+	const char *at = end;
+
+	while (at > start && isdigit((unsigned char)at[-1]))
+		at--;
+	return at < end && at > start && at[-1] == separator ? at - 1 : NULL;
 }
 
 const char *text_basename(const char *path)

@@ -19,6 +19,8 @@ void text_print(FILE *out, const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+// Where `separator` and a number end the text from `start` to `end`: the separator. Else NULL.
+const char *text_number_before(const char *start, const char *end, char separator);
 // What follows the last slash.
 const char *text_basename(const char *path);
 

@@ -351,6 +351,13 @@ const struct symbol *binary_function_at(struct binary *bin, struct elf_addr addr
 	return index_find(binary_attach(bin, &kind), address);
 }
 
+const struct symbol *binary_function_starting_at(struct binary *bin, struct elf_addr address)
+{
+	const struct symbol *symbol = binary_function_at(bin, address);
+
+	return symbol && symbol->address.value == address.value ? symbol : NULL;
+}
+
 const struct symbol *binary_variable_at(struct binary *bin, struct elf_addr address)
 {
 	static const struct binary_attachment kind = { variables_create, index_destroy };

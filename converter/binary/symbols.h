@@ -32,6 +32,7 @@ struct symbol {
 
 // Of several names for one address, these give the one that a programmer would use. NULL if none.
 const struct symbol *binary_function_at(struct binary *bin, struct elf_addr address);
+const struct symbol *binary_function_starting_at(struct binary *bin, struct elf_addr address);
 const struct symbol *binary_variable_at(struct binary *bin, struct elf_addr address);
 
 // The value of a symbol, such as the kernel's "_text".

@@ -32,7 +32,6 @@ static const char *read_string(struct recording *recording, struct cursor *in)
 // But perf 7.2 records no arguments, and then the guess from the file's name stands.
 static void read_command_line(struct recording *recording, struct cursor *in)
 {
-	static const char flag[] = "--switch-o";
 	uint32_t count = cursor_u32(in);
 
 	if (count > 1)
@@ -41,7 +40,7 @@ static void read_command_line(struct recording *recording, struct cursor *in)
 		const struct span word = span_until_nul(cursor_span(in, cursor_u32(in)));
 		if (word.size == 2 && !memcmp(word.data, "--", 2))
 			return;
-		if (word.size >= strlen(flag) && !memcmp(word.data, flag, strlen(flag)))
+		if (span_starts_with(word, "--switch-o"))
 			recording->is_one_of_several = true;
 	}
 }

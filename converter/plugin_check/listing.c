@@ -196,9 +196,14 @@ struct error *listing_read(const char *path, const struct lone_binary *lone,
 	return NULL;
 }
 
+size_t listing_count_below(const struct listing *listing, uint64_t address)
+{
+	return BISECT(i, listing->count, listing->items[i].address < address);
+}
+
 const struct listed *listing_at(const struct listing *listing, uint64_t address)
 {
-	const size_t below = BISECT(i, listing->count, listing->items[i].address < address);
+	const size_t below = listing_count_below(listing, address);
 
 	return below < listing->count && listing->items[below].address == address
 		       ? &listing->items[below]
@@ -226,7 +231,7 @@ uint64_t listing_count_missing(const struct listing *listing, const struct lone_
 		uint64_t at = lone->code.items[i].address;
 		const uint64_t end = at + lone->code.items[i].size;
 
-		for (size_t next = BISECT(j, listing->count, items[j].address < at);
+		for (size_t next = listing_count_below(listing, at);
 		     next < listing->count && items[next].address < end; next++) {
 			if (at < items[next].address)
 				missing += weigh_gap(lone->binary, at, items[next].address);

@@ -32,6 +32,7 @@ struct listing {
 // released even after an error.
 MUST_USE struct error *listing_read(const char *path, const struct lone_binary *lone,
 				    const struct mnemonics *mnemonics, struct listing *ret);
+size_t listing_count_below(const struct listing *listing, uint64_t address);
 // The instruction that starts at `address`, or NULL.
 const struct listed *listing_at(const struct listing *listing, uint64_t address);
 // How many bytes of the binary's code it leaves out, other than runs of zeros.

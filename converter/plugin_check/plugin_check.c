@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/bisect.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "plugin_check/trial.h"
@@ -97,8 +96,7 @@ static void print_gaps_in_code(const struct trial *trial, FILE *out)
 			missing, (size - missing) * 100 / size);
 	for (size_t i = 0; i < trial->lone->code.count; i++) {
 		const struct code_range *range = &trial->lone->code.items[i];
-		const size_t first =
-			BISECT(j, listing->count, listing->items[j].address < range->address);
+		const size_t first = listing_count_below(listing, range->address);
 
 		if (range->is_cut) {
 			fprintf(out, "unchecked: all but the first %d MiB",

@@ -43,16 +43,6 @@ static bool drop_any_suffix(const char *name, const char *const *suffixes, struc
 	return false;
 }
 
-// Where `separator` and a number end the text from `start` to `end`: the separator. Else NULL.
-static const char *number_before(const char *start, const char *end, char separator)
-{
-	const char *at = end;
-
-	while (at > start && isdigit((unsigned char)at[-1]))
-		at--;
-	return at < end && at > start && at[-1] == separator ? at - 1 : NULL;
-}
-
 static uint32_t line_after(const char *colon)
 {
 	const unsigned long line = strtoul(colon + 1, NULL, 10);
@@ -93,14 +83,14 @@ static bool read_v8(const char *name, struct reading *ret)
 		return false;
 
 	const char *function = after_any(tier, tiers) ?: tier, *end = strchr(function, '\0');
-	const char *column = number_before(function, end, ':');
+	const char *column = text_number_before(function, end, ':');
 	if (!column && function == tier)
 		return drop_any_suffix(name, wasm_tiers, ret);
 
 	*ret = (struct reading){ "JS:*", span_between(function, end), .tail = "" };
 
 	// Old versions give no column.
-	const char *line = column ? number_before(function, column, ':') ?: column : NULL;
+	const char *line = column ? text_number_before(function, column, ':') ?: column : NULL;
 	const char *space = line ? space_before_script(function, line) : NULL;
 	if (space) {
 		ret->script = span_between(space + 1, line);
@@ -123,7 +113,7 @@ static bool read_python(const char *name, struct reading *ret)
 static bool read_ruby(const char *name, struct reading *ret)
 {
 	const char *sign = text_starts_with(name, "[JIT] ") ? strchr(name, '@') : NULL;
-	const char *line = sign ? number_before(sign, strchr(sign, '\0'), ':') : NULL;
+	const char *line = sign ? text_number_before(sign, strchr(sign, '\0'), ':') : NULL;
 
 	if (line) {
 		ret->script = span_between(sign + 1 + (sign[1] == '@'), line);
@@ -186,7 +176,7 @@ static bool read_erlang(const char *name, struct reading *ret)
 static bool read_php(const char *name, struct reading *ret)
 {
 	const char *start = text_starts_with(name, "TRACE-") ? strchr(name, '$') : NULL;
-	const char *end = start ? number_before(start + 1, strchr(start, '\0'), '$') : NULL;
+	const char *end = start ? text_number_before(start + 1, strchr(start, '\0'), '$') : NULL;
 
 	if (end)
 		*ret = (struct reading){ "JIT", span_between(start, end), .tail = "" };
@@ -198,7 +188,7 @@ static bool read_julia(const char *name, struct reading *ret)
 {
 	static const char *const kinds[] = { "julia_", "japi1_", "jfptr_", NULL };
 	const char *start = after_any(name, kinds);
-	const char *end = start ? number_before(start, strchr(start, '\0'), '_') : NULL;
+	const char *end = start ? text_number_before(start, strchr(start, '\0'), '_') : NULL;
 
 	if (end)
 		ret->head = span_between(name, end);

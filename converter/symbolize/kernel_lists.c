@@ -169,8 +169,6 @@ static bool refuse(struct kernel_lists *lists, const char *path, const char *rea
 	return false;
 }
 
-// kallsyms_show_value() in Linux decides whether a reader sees addresses or zeros, by its
-// privileges, kptr_restrict and perf_event_paranoid.
 static const char *why_without_symbols(struct span text)
 {
 	if (byte_source_is_packed(text))
@@ -178,6 +176,8 @@ static const char *why_without_symbols(struct span text)
 	return list_is_utf16(text) ? "is in UTF-16 (save it as UTF-8)" : "holds no symbols";
 }
 
+// kallsyms_show_value() in Linux decides whether a reader sees addresses or zeros, by its
+// privileges, kptr_restrict and perf_event_paranoid.
 bool kernel_lists_read(struct kernel_lists *lists, enum list_origin origin,
 		       enum kallsyms_extent extent, struct placed_list *ret)
 {

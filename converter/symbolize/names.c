@@ -1,7 +1,6 @@
 #include "symbolize/names.h"
 
-#include <ctype.h>
-
+#include "base/text.h"
 #include "symbolize/demangle.h"
 
 // pprof takes a name that equals its system name, and has such characters, for C++ that it should
@@ -48,14 +47,9 @@ const char *symbol_without_version(const char *symbol, struct arena *arena)
 // The length without a final `suffix` and the number that may follow it.
 static size_t without_suffix(const char *name, size_t length, const char *suffix)
 {
-	size_t end = length, size = strlen(suffix);
+	const char *dot = text_number_before(name, name + length, '.');
+	const size_t end = dot ? (size_t)(dot - name) : length, size = strlen(suffix);
 
-	while (end && isdigit((unsigned char)name[end - 1]))
-		end--;
-	if (end < length && end && name[end - 1] == '.')
-		end--;
-	else
-		end = length;
 	return end > size && !memcmp(name + end - size, suffix, size) ? end - size : length;
 }
 

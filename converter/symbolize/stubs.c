@@ -177,8 +177,8 @@ static const char *resolver_name(struct binary *bin, const struct relocation *re
 	}
 	resolver.value &= ~(uint64_t)info->arch->mode_mask;
 
-	const struct symbol *symbol = binary_function_at(bin, resolver);
-	return symbol && symbol->address.value == resolver.value ? symbol->name : "";
+	const struct symbol *symbol = binary_function_starting_at(bin, resolver);
+	return symbol ? symbol->name : "";
 }
 
 static const char *target_name(struct binary *bin, const struct p2p_stub *stub)

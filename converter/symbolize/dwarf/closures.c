@@ -129,12 +129,9 @@ static void visit_code(struct survey *survey, const struct entry_walk *walk)
 	for (struct address_range range; ranges_next(&ranges, &range);) {
 		add_edges(survey, own, range, 1);
 		add_edges(survey, caller.own, range, -1);
-		if (!is_inlined && own && !own->symbol) {
-			const struct symbol *symbol =
-				binary_function_at(survey->closures->bin, range.start);
-			own->symbol = symbol && symbol->address.value == range.start.value ? symbol
-											   : NULL;
-		}
+		if (!is_inlined && own && !own->symbol)
+			own->symbol =
+				binary_function_starting_at(survey->closures->bin, range.start);
 	}
 
 	const struct source_place call = place_of_call(values);

@@ -352,9 +352,7 @@ const struct source_frame *function_namer_name(struct function_namer *namer,
 	if (scope->caller)
 		return name_inlined(namer, unit, scope->entry);
 
-	const struct symbol *symbol = binary_function_at(namer->bin, scope->start);
-	if (symbol && symbol->address.value != scope->start.value)
-		symbol = NULL;
+	const struct symbol *symbol = binary_function_starting_at(namer->bin, scope->start);
 	return name_function(namer, unit, scope->entry, symbol);
 }
 

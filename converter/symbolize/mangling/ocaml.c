@@ -24,11 +24,7 @@ static const char *find_separator(const char *name)
 
 static const char *before_number(const char *start, const char *end)
 {
-	const char *at = end;
-
-	while (at > start && isdigit((unsigned char)at[-1]))
-		at--;
-	return at < end && at > start && at[-1] == '_' ? at - 1 : end;
+	return text_number_before(start, end, '_') ?: end;
 }
 
 // Flambda 2 ends a name with two numbers and "_code".
